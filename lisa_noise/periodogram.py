@@ -1,0 +1,58 @@
+"""The tapered Fourier transform inside a band: all that a fit sees of the data."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.fft
+
+from lisa_noise.errors import InputError
+from lisa_noise.series import TimeSeries
+
+TAPER = 0.1  # share of the record in the Tukey window's two ramps
+EDGE_TOLERANCE = 1e-9  # relative: a band edge that falls on a Fourier bin keeps that bin despite rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Periodogram:
+    """d = rfft(w x) sqrt(2 dt / sum w^2), so that E[d_i conj(d_j)] is the one-sided S_ij."""
+
+    f: np.ndarray  # (frequency,) [Hz], evenly spaced
+    d: np.ndarray  # (channel, frequency), complex [unit / sqrt(Hz)]
+    channels: tuple[str, ...]
+    df: float  # [Hz]
+    inflation: float = 1.0  # v = N sum(w^4) / sum(w^2)^2: the taper makes v bins worth one
+    kernel_width: float = 0.0  # rms width of the taper's spectral kernel [Hz]
+    t0: float = 0.0  # time of the first sample [s]
+
+    def select(self, indices: list[int]) -> "Periodogram":
+        """Only the channels at `indices`."""
+        return replace(self, d=self.d[indices], channels=tuple(self.channels[i] for i in indices))
+
+
+def tukey(size: int) -> np.ndarray:
+    """The default taper; equal to scipy's, whose module takes a second to import."""
+    edge = np.minimum(np.arange(size), np.arange(size)[::-1]) / (size - 1)
+    return np.sin(np.pi * np.minimum(edge / TAPER, 0.5)) ** 2
+
+
+def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Periodogram:
+    """Taper `series`, unless it has a window already, and keep the Fourier bins from `fmin` to `fmax` [Hz]."""
+    nyquist = 0.5 / series.dt
+    if fmax > nyquist * (1 + EDGE_TOLERANCE):
+        raise InputError(
+            f"fmax is {fmax:g} Hz, but samples {series.dt:g} s apart stop at {nyquist:g} Hz. Lower fmax or resample."
+        )
+    window = tukey(series.size) if series.window is None else series.window
+    tapered = series.values * window if series.window is None else series.values
+    power = np.sum(window**2)
+    first = max(int(np.ceil(fmin * series.duration * (1 - EDGE_TOLERANCE))), 1)
+    last = min(int(np.floor(fmax * series.duration * (1 + EDGE_TOLERANCE))), series.size // 2)
+    return Periodogram(
+        f=np.arange(first, last + 1) / series.duration,
+        d=scipy.fft.rfft(tapered)[:, first : last + 1] * np.sqrt(2 * series.dt / power),
+        channels=series.channels,
+        df=1 / series.duration,
+        inflation=float(series.size * np.sum(window**4) / power**2),
+        kernel_width=float(np.sqrt(np.sum(np.diff(window) ** 2) / power) / (2 * np.pi * series.dt)),
+        t0=series.t0,
+    )
