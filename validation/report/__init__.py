@@ -1,0 +1,1 @@
+"""Views of stored results: the HTML page, JUnit, Markdown and the terminal."""
