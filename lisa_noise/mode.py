@@ -1,0 +1,101 @@
+"""The posterior's mode, by damped Fisher scoring, and the Gaussian that approximates the posterior there."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from lisa_noise.algebra import Array, Split, whitener
+from lisa_noise.bins import Bins
+from lisa_noise.evidence import reweigh
+from lisa_noise.model import Design, Formula, Model, Sparsity
+from lisa_noise.posterior import Posterior, log_likelihood
+from lisa_noise.runtime import jax, jnp
+
+TOLERANCE = 0.05  # nats that a further step promises: far below the posterior's own spread
+MAX_ITERATIONS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """`model` starts at the mode, and has the penalty weights that maximise the evidence."""
+
+    model: Model
+    precision: np.ndarray  # (parameter, parameter): Fisher matrix plus prior precision
+    log_likelihood: float
+    converged: bool
+    iterations: int
+
+    @property
+    def theta(self) -> np.ndarray:
+        return self.model.start
+
+    def root(self) -> np.ndarray:
+        """U with U U^T the covariance: theta = mode + U z for unit normal z."""
+        lower = scipy.linalg.cholesky(self.precision, lower=True)
+        return scipy.linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
+
+
+def _packed(matrix: Split) -> Array:
+    """The p^2 real numbers of a Hermitian matrix, such that tr(A B) is the dot product of two packings."""
+    return (matrix.re + matrix.im).reshape(-1, matrix.re.shape[-1])
+
+
+@partial(jax.jit, static_argnums=0)
+def _linearise(formula: Formula, theta: Array, design: Design, bins: Bins, directions: Array) -> tuple[Array, Array]:
+    """In the frame where S = I and each bin has unit weight: dS along each direction, and the residual P - S."""
+    spectrum, tangent = jax.linearize(lambda at: formula(at, design), theta)
+    white, _ = whitener(spectrum)
+    root = jnp.sqrt(bins.weight)
+    slopes = jax.vmap(lambda direction: _packed(white.around(tangent(direction))) * root)(directions)
+    return slopes, _packed(white.around(bins.power.minus(spectrum))) * root
+
+
+def score_and_fisher(posterior: Posterior, theta: np.ndarray, sparsity: Sparsity | None) -> tuple[Array, Array]:
+    """The gradient of ln L and its expected curvature, sum over bins of (n_b / v) tr(S^-1 dS S^-1 dS)."""
+    directions = np.eye(len(theta)) if sparsity is None else sparsity.directions
+    slopes, residual = map(
+        np.asarray, _linearise(posterior.formula, theta, posterior.design, posterior.bins, directions)
+    )
+    if sparsity is not None:
+        slopes = slopes[sparsity.group] * sparsity.weight[:, None]
+    slopes = slopes.reshape(len(theta), -1)
+    return slopes @ residual.ravel(), slopes @ slopes.T
+
+
+def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations: int = MAX_ITERATIONS) -> Mode:
+    """Climb from `model.start`, tuning the penalty weights on the way."""
+    posterior = Posterior.of(model, bins)
+    sparsity = model.shape.sparsity(bins.f)
+    theta, prior, precision = model.start, model.prior, model.prior.precision()
+    value = float(log_likelihood(posterior, theta))
+    if not np.isfinite(value):
+        raise ValueError("The model's spectrum is not finite and positive definite at its starting point.")
+    damping, promise, converged = 0.0, np.inf, False
+    for iteration in range(1, iterations + 1):  # noqa: B007
+        score, fisher = score_and_fisher(posterior, theta, sparsity)
+        offset = theta - prior.mean
+        if prior.penalty is not None and promise < 100 * len(theta):  # near enough for the quadratic picture to hold
+            prior = reweigh(prior, offset, score, fisher)
+            precision = prior.precision()
+        gradient, curvature = score - precision @ offset, fisher + precision
+        promise = gradient @ _solve(curvature, gradient) / 2
+        if converged := promise < tolerance:
+            break
+        for _ in range(30):
+            step = _solve(curvature + damping * np.diag(np.diag(curvature)), gradient)
+            trial = float(log_likelihood(posterior, theta + step))
+            gain = trial - value - step @ precision @ (offset + step / 2)
+            expected = step @ (gradient - curvature @ step / 2)
+            damping = damping / 8 if gain > expected / 2 else max(4 * damping, 1e-7) if gain < expected / 4 else damping
+            if gain > 0:
+                theta, value = theta + step, trial
+                break
+        else:
+            break
+    return Mode(replace(model, start=theta, prior=prior), curvature, value, bool(converged), iteration)
+
+
+def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(matrix, check_finite=False), vector, check_finite=False)

@@ -1,0 +1,28 @@
+"""Posterior draws, and how well they have mixed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lisa_noise.records import Diagnostics
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    theta: np.ndarray  # (chain, draw, parameter)
+    log_likelihood: np.ndarray  # (chain, draw)
+    diagnostics: Diagnostics
+
+
+def diagnose(values: np.ndarray, max_rhat: float, min_ess: float, divergences: int = 0) -> Diagnostics:
+    """Judge `values` (chain, draw, quantity) by rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021)."""
+    from arviz_stats.base import array_stats
+
+    rhat = float(np.max(array_stats.rhat(values, chain_axis=0, draw_axis=1)))
+    ess = float(np.min(array_stats.ess(values, chain_axis=0, draw_axis=1)))
+    converged = rhat <= max_rhat and ess >= min_ess
+    message = (
+        f"After {values.shape[1]} draws in each of {len(values)} chains, R-hat is {rhat:.3f} (at most {max_rhat:g} is "
+        f"needed) and ESS {ess:.0f} (at least {min_ess:g})."
+    )
+    return Diagnostics(rhat, ess, converged, divergences, "" if converged else message)
