@@ -1,0 +1,117 @@
+"""Where the spacecraft are: a daily table from lisaorbits, cached because lisaorbits takes seconds to load."""
+
+import hashlib
+import logging
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import platformdirs
+from scipy.interpolate import BSpline, make_interp_spline
+
+from lisa_noise.errors import InputError
+from lisa_noise.files import replacing
+from lisa_noise.series import DAY
+from simulate.injections import LINKS
+
+C = 299792458.0  # [m/s]
+NOMINAL_ARM = 2.5e9 / C  # [s]
+MODEL_DAYS = 4000  # the length of Keplerian and constant orbits; ESA's are about as long
+SPLINE_MARGIN = 6  # rows kept on each side of a run, for its quintic splines
+CACHE_FORMAT = 1
+RECEIVER, EMITTER = np.array([[int(end) - 1 for end in link] for link in LINKS]).T
+
+
+def smooth(t: np.ndarray, values: np.ndarray) -> BSpline:
+    """A quintic spline through `values` (len(t), ...), or the highest degree that so few points allow."""
+    return make_interp_spline(t, values, k=min(5, len(t) - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class OrbitTable:
+    """The constellation, about once a day."""
+
+    t: np.ndarray  # (row,) TCB [s]
+    ltt: np.ndarray  # (row, link) light travel times [s]
+    position: np.ndarray  # (row, spacecraft, 3) ICRS [m]
+
+    def around(self, start: float, stop: float) -> "OrbitTable":
+        """Only the rows needed from `start` to `stop` [s]."""
+        first, last = np.searchsorted(self.t, [start, stop])
+        rows = slice(max(first - SPLINE_MARGIN, 0), last + SPLINE_MARGIN)
+        return OrbitTable(self.t[rows], self.ltt[rows], self.position[rows])
+
+    @cached_property
+    def light_travel_times(self) -> BSpline:
+        """t -> (len(t), link) [s]"""
+        return smooth(self.t, self.ltt)
+
+    @cached_property
+    def positions(self) -> BSpline:
+        """t -> (len(t), spacecraft, 3) [m]"""
+        return smooth(self.t, self.position)
+
+
+def from_oem(files: list[Path]) -> OrbitTable:
+    """The orbits in three OEM files, one per spacecraft."""
+    return _cached(b"".join(file.read_bytes() for file in files), partial(_read_oem, files))
+
+
+def keplerian(arm: float) -> OrbitTable:
+    """Keplerian orbits with a mean light travel time of `arm` [s]."""
+
+    def build() -> OrbitTable:
+        return _tabulate(import_lisaorbits().KeplerianOrbits(L=arm * C), np.arange(MODEL_DAYS + 1) * DAY)
+
+    return _cached(f"keplerian {arm!r}".encode(), build)
+
+
+def constant(arms: float | tuple[float, ...]) -> OrbitTable:
+    """A triangle at rest. `arms` [s] is one length, or those of 12, 23 and 31."""
+    l12, l23, l31 = np.broadcast_to(arms, 3)
+    x3 = (l12**2 + l31**2 - l23**2) / (2 * l12)
+    corners = C * np.array([[0, 0, 0], [l12, 0, 0], [x3, np.sqrt(l31**2 - x3**2), 0]])
+    t = np.arange(MODEL_DAYS + 1) * DAY
+    return OrbitTable(t, np.tile([l12, l23, l31, l31, l23, l12], (len(t), 1)), np.tile(corners, (len(t), 1, 1)))
+
+
+def import_lisaorbits() -> ModuleType:
+    """lisaorbits, without its warnings about astropy's constants and about its own choice of interpolation."""
+    with warnings.catch_warnings(action="ignore"):
+        import lisaorbits
+    logging.getLogger("lisaorbits").setLevel(logging.ERROR)
+    return lisaorbits
+
+
+def _read_oem(files: list[Path]) -> OrbitTable:
+    lisaorbits = import_lisaorbits()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            orbits = lisaorbits.OEMOrbits(*map(str, files))
+    except Exception as error:  # the OEM parser raises a dozen unrelated types
+        raise InputError(f"The files in {files[0].parent} are not three matching OEM orbits: {error}") from error
+    rows = max(int((orbits.t_end - orbits.t_start) / DAY), 2 * SPLINE_MARGIN)
+    return _tabulate(orbits, np.linspace(orbits.t_start, orbits.t_end, rows))
+
+
+def _tabulate(orbits: Any, t: np.ndarray) -> OrbitTable:
+    return OrbitTable(t, orbits.compute_ltt(t, [int(link) for link in LINKS]), orbits.compute_position(t))
+
+
+def _cached(content: bytes, build: Callable[[], OrbitTable]) -> OrbitTable:
+    key = hashlib.sha256(f"{CACHE_FORMAT} {version('lisaorbits')} ".encode() + content).hexdigest()[:24]
+    path = platformdirs.user_cache_path("lisa-noise") / "orbits" / f"{key}.npz"
+    with suppress(OSError, ValueError, EOFError, BadZipFile), path.open("rb") as file:
+        return OrbitTable(**np.load(file))
+    table = build()
+    with suppress(OSError, InputError), replacing(path) as scratch, scratch.open("wb") as out:  # read-only homes
+        np.savez(out, **asdict(table))
+    return table
