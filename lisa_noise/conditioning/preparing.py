@@ -1,0 +1,111 @@
+"""The one path from a time series to its periodogram."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from lisa_noise.conditioning import refusals
+from lisa_noise.conditioning.transients import transient_ends
+from lisa_noise.conditioning.trend import remove_trend, trend_degree
+from lisa_noise.conditioning.windows import find_missing, gap_window, undo_window
+from lisa_noise.decimation import PASSBAND, decimate, decimation_factor
+from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
+from lisa_noise.series import TimeSeries
+
+MOST_DROPPED = 0.3  # share of the record that may go as transients
+PASSES = 12
+
+log = logging.getLogger(__name__)
+
+
+def prepare(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0) -> Periodogram:
+    """The periodogram from `fmin` to `fmax` [Hz], free of trends, transients and gaps. Refuses what cannot be fitted.
+
+    `seed` fixes the draws that fill short gaps.
+    """
+    return _clean(series, fmin, fmax, seed)[1]
+
+
+def condition(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0) -> TimeSeries:
+    """The tapered series that `prepare` transforms: no NaN, and `window` is the taper that was used."""
+    return _clean(series, fmin, fmax, seed)[0]
+
+
+def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[TimeSeries, Periodogram]:
+    refusals.check_band(series, fmin, fmax)
+    refusals.check_samples(series)
+    series = undo_window(series)
+    missing = find_missing(series)
+    first, last = int(np.argmin(missing)), series.size - int(np.argmin(missing[::-1]))
+    if missing[first:last].any() and (factor := decimation_factor(series.dt, fmax)) > 1 and not missing.all():
+        series = _decimated(series, missing, factor)
+        missing = find_missing(series)
+        first, last = int(np.argmin(missing)), series.size - int(np.argmin(missing[::-1]))
+    whole_span = last - first
+    for _ in range(PASSES):
+        tapered, filled = _taper(series, missing, (first, last), (fmin, fmax), seed)
+        whole = periodogram(tapered, 0.0, 0.5 / series.dt)
+        band = _within(whole, fmin, fmax)
+        assert tapered.window is not None
+        early, late = transient_ends(band, tapered.window, first, last)
+        if not early + late:
+            break
+        if series.window is not None:  # the caller's window does not shut the transient out
+            series = undo_window(series, always=True)
+            missing = find_missing(series)
+        if last - first - early - late < (1 - MOST_DROPPED) * whole_span:
+            log.warning("The record's ends are far louder than its middle, over more than can be dropped")
+            break
+        first, last = first + early, last - late
+    if last - first < whole_span:
+        log.info("Dropped %.4g s of transients at the record's ends", (whole_span - last + first) * series.dt)
+    refusals.check_independent(band.channels, band.d)
+    refusals.check_stopband(whole, fmax)
+    return tapered, replace(band, inflation=band.inflation / (1 - filled))
+
+
+def _taper(
+    series: TimeSeries, missing: np.ndarray, span: tuple[int, int], band: tuple[float, float], seed: int
+) -> tuple[TimeSeries, float]:
+    """Taper, detrend and fill the samples in `span`. Also returns the share of the weight that was filled in."""
+    if series.window is None:
+        window, holes = gap_window(missing, *span, len(series.channels), period=1 / (band[0] * series.dt))
+        values = series.values * window
+    else:
+        window, holes, values = series.window, np.empty(0, dtype=int), series.values.copy()
+    known = window
+    if missing.any():
+        values[:, missing] = 0.0
+        known = np.where(missing, 0.0, window)
+        refusals.check_remainder(series, float(known @ known) / series.size, *band)
+    degree = trend_degree(band[0] * (span[1] - span[0]) * series.dt)
+    before = np.sqrt(np.vecdot(values, values))
+    remove_trend(values, known, degree)
+    if np.any(before > 100 * np.sqrt(np.vecdot(values, values))):
+        remove_trend(values, known, degree)  # what rounding left of a trend far above the noise
+        refusals.check_alive(series.channels, before, np.sqrt(np.vecdot(values, values)))
+    tapered = replace(series, values=values, window=window)
+    if not len(holes):
+        return tapered, 0.0
+    from lisa_noise.conditioning.filling import fill  # scipy.linalg is slow to import
+
+    refusals.check_independent(series.channels, periodogram(tapered, *band).d)
+    return fill(tapered, holes, band, degree, seed), float(1 - known @ known / (window @ window))
+
+
+def _decimated(series: TimeSeries, missing: np.ndarray, factor: int) -> TimeSeries:
+    """Gaps cannot be filled under a laser residual a million times the noise, so that goes first."""
+
+    def load(first: int, last: int) -> np.ndarray:
+        return np.where(missing[first:last], np.nan, series.values[:, first:last])
+
+    factor = next(k for k in range(factor, 0, -1) if series.size % k == 0 or k == factor // 2 + 1)
+    values = decimate(load, series.size, range(0, series.size, factor))
+    passband = (series.passband[0], min(series.passband[1], PASSBAND / (factor * series.dt)))
+    return replace(series, values=values, dt=factor * series.dt, passband=passband)
+
+
+def _within(whole: Periodogram, fmin: float, fmax: float) -> Periodogram:
+    first, last = np.searchsorted(whole.f, [fmin * (1 - EDGE_TOLERANCE), fmax * (1 + EDGE_TOLERANCE)])
+    return replace(whole, f=whole.f[first:last].copy(), d=whole.d[:, first:last].copy())

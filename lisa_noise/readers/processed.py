@@ -1,0 +1,85 @@
+"""MojitoProcessor's output: segments that were filtered, resampled and windowed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import h5py
+import numpy as np
+
+from lisa_noise.errors import InputError
+from lisa_noise.readers.record import Loader, Record, pick_channels, stack
+
+USABLE_GAIN = 0.95  # a filter that keeps this share of the power costs a fit about ten nats a week
+
+
+def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
+    """All segments on one time axis, with their windows. A segment that was left out is a gap."""
+    names = sorted(file["processed"], key=lambda name: (len(name), name))
+    if not names:
+        raise InputError("it holds no processed segment.")
+    groups = [file["processed"][name] for name in names]
+    labels = [label for label in groups[0] if label != "t"]
+    picked = pick_channels(labels, channels)
+    dt, t0, length = float(groups[0].attrs["dt"]), float(groups[0]["t"][0]), len(groups[0]["t"])
+    starts = [round((group["t"][0] - t0) / dt) for group in groups]
+    if np.any(np.diff(starts) < length) or any(len(group["t"]) != length for group in groups):
+        raise InputError("its segments overlap or differ in length, but consecutive ones of one length are needed.")
+    loaders = [stack([group[labels[i]].__getitem__ for i in picked.values()], None) for group in groups]
+    settings = {name: dict(group.attrs) for name, group in file.get("pipeline_params", {}).items()}
+    taper = _window(settings.get("window", {}), length)
+    if taper is None and not np.any(loaders[0](0, 1)) and not np.any(loaders[0](length - 1, length)):
+        raise InputError(
+            "its segments start and end at zero, so they were windowed, but it does not say how. "
+            "Pass window_kwargs to MojitoProcessor's write()."
+        )
+
+    def join(parts: Sequence[Loader], shape: tuple[int, ...], blank: float) -> Loader:
+        def load(first: int, last: int) -> np.ndarray:
+            values = np.full((*shape, last - first), blank)
+            for start, part in zip(starts, parts, strict=True):
+                low, high = max(first, start), min(last, start + length)
+                if low < high:
+                    values[..., low - first : high - first] = part(low - start, high - start)
+            return values
+
+        return load
+
+    window = None if taper is None else join([lambda first, last: taper[first:last]] * len(starts), (), 0.0)
+    load = join(loaders, (len(picked),), np.nan)
+    return Record(load, starts[-1] + length, dt, t0, tuple(picked), window, _passband(settings, dt))
+
+
+def _window(settings: Mapping[str, Any], size: int) -> np.ndarray | None:
+    """The taper of one segment, with the processor's defaults."""
+    if not settings:
+        return None
+    name = settings.get("window", "tukey")
+    if name == "planck":
+        from scipy.special import expit
+
+        ramp = np.clip(settings.get("alpha", 0.05), 1e-9, 0.5) * (size - 1)
+        x = np.minimum(np.minimum(np.arange(size), np.arange(size)[::-1]) / ramp, 1)
+        with np.errstate(divide="ignore"):
+            return expit(1 / (1 - x) - 1 / x)
+    from scipy.signal import get_window
+
+    return get_window((name, settings.get("alpha", 0.025)) if name == "tukey" else name, size, fftbins=False)
+
+
+def _passband(settings: Mapping[str, Mapping[str, Any]], dt: float) -> tuple[float, float]:
+    """Where the Butterworth filter, run forwards and backwards, and the resampler together keep the power."""
+    given = {key: value for group in ("filter", "downsample") for key, value in settings.get(group, {}).items()}
+    given = {key: value for key, value in given.items() if not isinstance(value, str)}  # None is stored as text
+    f = np.geomspace(1e-8, 0.5 / dt, 20_000)
+    low, high = given.get("highpass_cutoff", 5e-6), given.get("lowpass_cutoff")
+    detuning = low / f if high is None else (f**2 - low * high) / (f * (high - low))
+    gain = (1 + detuning ** (2 * given.get("order", 2))) ** -2.0
+    if "target_fs" in given:
+        # scipy's resample_poly: a windowed sinc that reaches ten output samples each way
+        lag = np.linspace(-10, 10, 161)
+        taps = np.sinc(lag) * np.kaiser(len(lag), given.get("kaiser_window", 31.0))
+        gain *= (np.cos(2 * np.pi * dt * np.outer(f, lag)) @ taps / taps.sum()) ** 2
+    usable = f[gain >= USABLE_GAIN]
+    if not len(usable):
+        raise InputError(f"its filter keeps {USABLE_GAIN:.0%} of the power at no frequency. Process a wider band.")
+    return float(usable[0]), float(usable[-1])
