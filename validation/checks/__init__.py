@@ -1,0 +1,1 @@
+"""One module per family of checks. They return numbers and records; the sections of the report draw them."""

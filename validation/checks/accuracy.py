@@ -1,0 +1,116 @@
+"""How far is the estimate from the truth, and do its error bars say so?"""
+
+import math
+
+import numpy as np
+
+from validation import scores, significance
+from validation.algebra import cholesky, psds, solve_lower
+from validation.check import Check, bounded, not_applicable, tested
+from validation.evidence import Evidence
+from validation.inspection import Inspected
+
+# Bands come from a model that is itself an approximation, so widths inside these factors count as right.
+TOO_NARROW, TOO_WIDE = 1.1, 2.0
+FOLLOWS = 2.5  # sigmas: an estimate that ignores its data gets there once in 160 runs
+FOLLOWS_KL = 25.0  # [nats]: a fit of the data scores sqrt(2 KL), so from here on it clears FOLLOWS by 4 sigma
+KL_QUESTION = "How much log-likelihood is lost by taking the estimate for the truth (KL)?"
+
+
+def kl_check(f: np.ndarray, divergence: np.ndarray, limit: float) -> Check:
+    edges = scores.bands(f, 2.0)
+    octaves = np.bincount(scores.band_index(f, edges), np.nan_to_num(divergence))
+    total, indefinite = octaves.sum(), np.isnan(divergence).sum()
+    detail = f"This octave has the most: {octaves.max():,.1f} nats."
+    if indefinite:
+        detail = f"Infinite: the estimate is indefinite in {indefinite:,} bins. The others add up to {total:,.0f} nats."
+    return bounded(
+        "accuracy.kl",
+        KL_QUESTION,
+        math.inf if indefinite else total,
+        limit,
+        unit="nats",
+        band=edges[int(np.argmax(octaves))],
+        detail=detail,
+        basis="the setting limits.kl, by default what the matrix model is held to on such data. "
+        "A right model with k effective parameters scores k/2.",
+        causes="A model too stiff or too free for this band; see the whitening checks for which way it errs.",
+    )
+
+
+def riae_check(riae: float, welch: float) -> Check:
+    question = "Is the integrated absolute error (RIAE) below Welch's?"
+    basis = "Welch's estimate from the same data. RIAE sees only the loudest bins, so it is no part of the verdict."
+    return bounded("accuracy.riae", question, riae, welch, basis=basis, required=False)
+
+
+def coverage_check(inspected: Inspected, truth: np.ndarray) -> Check:
+    """The truth should lie as far from the middle of the draws as a draw does.
+
+    Neighbouring frequencies err together, so one run has few degrees of freedom: a handful for a parametric model.
+    The draws tell how many, since each could have been the truth.
+    """
+    id, question = "accuracy.coverage", "Are the credible bands as wide as the errors?"
+    if inspected.draws is None:
+        return not_applicable(id, question, "The estimate has no draws.")
+    draws, truth = inspected.draws[:, inspected.even], truth[inspected.grid[inspected.even]]
+    both = scores.quantities(np.concatenate([truth[None], draws]))
+    pulls = {}  # (truth and draws,): the mean distance from the draws' mean, in their standard deviations
+    for name, values in both.items():
+        spread = values[1:].std(axis=0)
+        varies = spread > 1e-9 * np.abs(values[1:]).mean(axis=0)
+        if varies.any():
+            pulls[name] = np.mean(np.abs(values - values[1:].mean(axis=0))[:, varies] / spread[varies], axis=1)
+    causes = "A likelihood that overcounts the data, a prior that is too tight, or a bias that the model cannot see."
+    if not pulls:
+        return Check(id, question, "fail", detail="All draws are the same: the bands have no width.", causes=causes)
+    pulls["all quantities"] = np.mean(list(pulls.values()), axis=0)
+    squares = np.array(list(pulls.values())) ** 2
+    ratio = squares[:, 0] / squares[:, 1:].mean(axis=1)
+    dof = np.maximum(2 * (squares[:, 1:].mean(axis=1) / squares[:, 1:].std(axis=1).clip(1e-6)) ** 2, 1)
+    excess = ratio / np.clip(ratio, TOO_WIDE**-2, TOO_NARROW**2)
+    z = np.sqrt(significance.deviance(excess[:, None], np.minimum(dof, 1e4) / 2))
+    worst = int(np.argmax(z)) if z.any() else len(z) - 1
+    covered = np.mean(list(scores.coverage(draws, truth).values()))
+    return tested(
+        id,
+        question,
+        z[worst],
+        len(z),
+        detail=f"The 90% bands cover {covered:.0%} of the truth. For {list(pulls)[worst]}, errors are "
+        f"{math.sqrt(ratio[worst]):.2f} times what the bands say, with about {dof[worst]:.0f} degrees of freedom.",
+        basis=f"this check's share of the false-alarm budget, for errors above {TOO_NARROW:g} times "
+        f"or below {1 / TOO_WIDE:g} times what the bands say.",
+        causes=causes,
+    )
+
+
+def follows_data_check(inspected: Inspected, evidence: Evidence, kl: float) -> Check:
+    """A fit errs towards its own data's scatter. A fixed guess does not, however near the truth it is.
+
+    With E independent of the data, ln L(E) - ln L(truth) has the mean -KL and the variance 2 KL.
+    """
+    id, question = "accuracy.follows_data", "Does the posterior depend on these data?"
+    if inspected.draws is None or not evidence.fitted:
+        return not_applicable(id, question, "Only a posterior made from these data is asked.")
+    if kl < FOLLOWS_KL:
+        return not_applicable(id, question, f"Within {FOLLOWS_KL:g} nats of the truth, it cannot be told.")
+    assert evidence.true_spectrum is not None
+    gain = _log_likelihood(inspected.spectrum, evidence) - _log_likelihood(evidence.true_spectrum, evidence)
+    return bounded(
+        id,
+        question,
+        (gain + kl) / math.sqrt(2 * kl * evidence.data.inflation) if math.isfinite(kl) else math.nan,
+        FOLLOWS,
+        at_least=True,
+        unit="sigma",
+        detail=f"Its ln L minus the truth's is {gain:,.0f}; an estimate that ignored the data would get {-kl:,.0f}.",
+        basis="an estimate that ignores its data passes once in 160 runs; a fit of them scores about sqrt(2 KL).",
+        causes="A cached or fixed result, a sampler that sees only the prior, or a bias far above the scatter.",
+    )
+
+
+def _log_likelihood(spectrum: np.ndarray, evidence: Evidence) -> float:
+    lower = cholesky(spectrum)
+    z = solve_lower(lower, evidence.data.d.T[..., None])
+    return -float(np.sum(np.abs(z) ** 2) + 2 * np.log(psds(lower)).sum())
