@@ -9,22 +9,24 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lisa_noise.basis import AET, XYZ_TO_AET
+from lisa_noise.basis import AET, XYZ_TO_AET, rotate_spectrum
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, replacing
-from lisa_noise.series import XYZ
+from lisa_noise.series import DAY, XYZ
 from simulate.injections import LINKS, Binary, Bump, Gap, Glitch, Injections, Step, Tone
 from simulate.orbits import OrbitTable, smooth
 from simulate.response import Response
 from simulate.scenario import Noise, Scenario
+from simulate.sources import LASER_FREQUENCY
 from simulate.truth import Truth, make_truth
 
 FORMAT_VERSION = 1
 PIPELINE = "lisa-noise-harness"
-LASER_FREQUENCY = 2.816e14  # [Hz]
 LTT_STEP = 100.0  # [s]; a straight line between such samples is good to 1e-11 s
 ORBIT_STEP = 10000.0  # [s]
 FOREIGN_LTT_STEP = 20000.0  # how finely other people's light travel times are read [s]
+ESTIMATE_STEP = 7 * DAY  # at most, between noise estimates [s]
+ESTIMATE_FREQUENCIES = 500
 INJECTED = {"lines": Tone, "bumps": Bump, "binaries": Binary, "glitches": Glitch, "steps": Step, "gaps": Gap}
 
 
@@ -37,6 +39,7 @@ def write(path: PathLike, truth: Truth, blocks: Iterable[tuple[slice, np.ndarray
         own = file.create_group("simulation")
         own.attrs.update(format_version=FORMAT_VERSION, scenario=json.dumps(asdict(truth.scenario), default=float))
         own.update(asdict(truth.orbit))
+        _write_noise_estimates(file, truth)
         tdis = _sampled_group(file, "tdis", response.t0, response.dt, response.size)
         tdis.attrs["generation"] = response.tdi  # Mojito's names end in 2 whatever it is
         channels = [tdis.create_dataset(f"{name}2", (response.size,), "f8") for name in XYZ + AET]
@@ -121,3 +124,17 @@ def _write_orbits(file: h5py.File, truth: Truth) -> None:
         for derivative, prefix in enumerate(prefixes):
             values = spline(t, derivative)
             group.update({f"{prefix}_{label}": values[:, i] for i, label in enumerate(labels)})
+
+
+def _write_noise_estimates(file: h5py.File, truth: Truth) -> None:
+    """MojitoProcessor needs them. They are the truth week by week, on a grid too coarse for the nulls."""
+    response = truth.response
+    count = int(np.ceil(response.duration / ESTIMATE_STEP))
+    step = response.duration / count
+    f = np.geomspace(1 / step, 0.5 / response.dt, ESTIMATE_FREQUENCIES)
+    parts = (truth.between(i * step / DAY, (i + 1) * step / DAY) for i in range(count))
+    xyz = np.array([part.continuum(f) for part in parts]) * LASER_FREQUENCY**2
+    group = _sampled_group(file, "noise_estimates", response.t0 + step / 2, step, count)
+    group.attrs["convention"] = "one-sided, S_ij = E[d_i conj(d_j)], in Hz^2/Hz"
+    group.create_group("log_frequency_sampling").attrs.update(fmin=f[0], fmax=f[-1], size=len(f))
+    group.update(XYZ=xyz, AET=rotate_spectrum(xyz, XYZ, AET))

@@ -11,9 +11,10 @@ from scipy.interpolate import BSpline
 from lisa_noise.errors import InputError
 from lisa_noise.records import Null
 from lisa_noise.series import DAY, XYZ, TimeSeries
-from simulate import sources, taper, tdi
+from simulate import sources, tdi
 from simulate.orbits import smooth
 from simulate.sources import Generator, Source
+from simulate.taper import TUKEY, Taper
 
 # The grid on which spectra are tabulated. Quintic splines on it are good to 1e-5 of every eigenvalue.
 GROWTH = 0.12  # a step, over the distance to the nearest null or to zero
@@ -48,6 +49,7 @@ class Response:
     size: int
     tdi: str = "2"
     generator: Generator = sources.TEXTBOOK
+    taper: Taper = TUKEY
 
     @property
     def duration(self) -> float:
@@ -59,8 +61,9 @@ class Response:
         return self.over(TimeSeries(np.broadcast_to(0.0, self.size), self.dt, self.t0).between(start, stop))
 
     def over(self, series: TimeSeries) -> "Response":
-        """The same instrument, at the times and the sampling of `series`."""
-        return replace(self, t0=series.t0, dt=series.dt, size=series.size)
+        """The same instrument, at the times and the sampling of `series`, and under its window if it has one."""
+        taper = TUKEY if series.window is None else Taper(series.window)
+        return replace(self, t0=series.t0, dt=series.dt, size=series.size, taper=taper)
 
     def nulls(self, fmin: float = 1e-4, fmax: float = 0.1) -> tuple[Null, ...]:
         """Each channel's nulls from `fmin` to `fmax` [Hz], at their mean frequency under the squared taper."""
@@ -79,11 +82,16 @@ class Response:
         """(len(f), 12, 3, 3): the same link by link, the six test masses first."""
         return self._link_table(f)
 
+    def mismatch(self) -> np.ndarray:
+        """The rms difference between each channel's two light paths, which lets laser noise through [s]."""
+        t, weights = self._times
+        return np.sqrt(tdi.mismatch(self.light_travel_times, t, self.tdi) ** 2 @ weights)
+
     def covariance(self, noises: Sequence[Source], f: np.ndarray) -> np.ndarray:
         """(len(f), k, 3, 3) for the k independent noises: averaged over the record, but before any leakage."""
-        ltt, weights = self._arms
+        t, weights = self._times
         parts = [np.zeros((len(f), noise.local.shape[1], 3, 3), complex) for noise in noises]
-        for arms, weight in zip(ltt, weights, strict=True):
+        for arms, weight in zip(self.light_travel_times(t), weights, strict=True):
             delay = np.exp(-2j * np.pi * np.outer(arms, f))
             for part, noise in zip(parts, noises, strict=True):
                 transfer = noise.transfer(delay, self.tdi).T
@@ -96,7 +104,7 @@ class Response:
         parts = self.covariance(noises, f)
         clean = smooth(f, parts.sum(axis=1) if groups is None else np.einsum("gk,fkij->fgij", groups, parts))
         leaked = np.zeros_like(clean.c)
-        for offset, weight in zip(*taper.leakage_rule(), strict=True):
+        for offset, weight in zip(*self.taper.leakage_rule, strict=True):
             shifted = f + offset / self.duration
             shifted -= np.round(shifted * self.dt) / self.dt
             values = clean(np.abs(shifted))
@@ -105,18 +113,18 @@ class Response:
         return Table(smooth(f, (leaked + leaked.conj().swapaxes(-1, -2)) / 2), f[-1])
 
     @cached_property
-    def _arms(self) -> tuple[np.ndarray, np.ndarray]:
-        """Light travel times (node, link) and weights for averaging over the record.
+    def _times(self) -> tuple[np.ndarray, np.ndarray]:
+        """Nodes [s] and weights for averaging over the record.
 
         Five nodes are exact for a fourth-order null whose drift is quadratic in time.
         """
-        nodes, weights = taper.time_rule(5 + int(self.duration / DAY / 5))
-        return self.light_travel_times(self.t0 + nodes * self.duration), weights
+        nodes, weights = self.taper.time_rule(5 + int(self.duration / DAY / 5))
+        return self.t0 + nodes * self.duration, weights
 
     @cached_property
     def _first_nulls(self) -> np.ndarray:
-        ltt, weights = self._arms
-        return weights @ (1 / tdi.circuit_times(ltt))
+        t, weights = self._times
+        return weights @ (1 / tdi.circuit_times(self.light_travel_times(t)))
 
     @property
     def _unit_noises(self) -> list[Source]:

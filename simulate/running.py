@@ -1,6 +1,7 @@
 """Running a scenario: into memory, or into a file."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from tempfile import TemporaryFile
@@ -97,7 +98,8 @@ def _noise_blocks(truth: Truth) -> Iterator[np.ndarray]:
     if scenario.fidelity == "spectral":
         yield from spectral.blocks(truth.response, truth.noises, seed)
         return
-    from simulate import chain  # lisainstrument and pytdi are slow to load
+    with warnings.catch_warnings(action="ignore"):  # lisaconstants warns about astropy's constants
+        from simulate import chain  # lisainstrument and pytdi are slow to load
 
     added = [noise for noise in truth.noises if noise.name not in sources.READINGS]
     with TemporaryFile() as spool:  # lisainstrument pushes its output, and our callers pull

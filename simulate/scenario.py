@@ -13,6 +13,7 @@ FIDELITIES = ("fast", "full", "spectral")
 TDI_GENERATIONS = ("2", "1.5")
 SAMPLES = (256, 2**27)  # per channel; the upper limit is above a year at 4 Hz
 FULL_DT = 0.25  # the `full` chain's measurements, before decimation [s]
+FULL_FMAX = 0.5  # above this, its interpolation leaves laser noise [Hz]
 FULL_UPSAMPLING = 4  # its physics runs this much faster
 
 
@@ -114,6 +115,8 @@ class Scenario:
     @property
     def fmax(self) -> float:
         """The truth holds up to here [Hz]. Above, `fast` interpolation and the `full` filter roll off."""
+        if self.fidelity == "full":
+            return min(0.25 / self.dt, FULL_FMAX)
         return (0.2 if self.fidelity == "fast" else 0.4) / self.dt
 
     def for_band(self, fmax: float) -> "Scenario":

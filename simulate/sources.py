@@ -15,6 +15,8 @@ OMS_KNEE = 2e-3
 TESTMASS_KNEE = 4e-4
 TESTMASS_BREAK = 8e-3
 CUTOFF = 5e-5
+LASER_FREQUENCY = 2.816e14
+LASER_ASD = 30.0  # [Hz/sqrt(Hz)]
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,12 @@ def instrument(name: str, amplitudes: float | Sequence[float], generator: Genera
     local, remote = tdi.eta_terms(*(reading * scale for reading in READINGS[name]))
     psd = generator.acceleration if name == "testmass" else generator.displacement
     return Source(name, psd, local, remote, np.zeros((3, 6)))
+
+
+def laser_residual(mismatch: np.ndarray) -> Source:
+    """What TDI leaves of white laser noise: its derivative, times the rms `mismatch` (channel,) of the paths [s]."""
+    direct = np.diag(2 * np.pi * mismatch * LASER_ASD / LASER_FREQUENCY)
+    return Source("laser", np.square, np.zeros((6, 3)), np.zeros((6, 3)), direct)
 
 
 def bump(name: str, settings: Bump, clean_psd: float) -> Source:

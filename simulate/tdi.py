@@ -1,5 +1,7 @@
 """Time-delay interferometry in the frequency domain, where a delay is a phase. Links are on the first axis."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 # The two links that leave the spacecraft of X, Y and Z: 12 and 13, 23 and 21, 31 and 32.
@@ -31,6 +33,22 @@ def circuit_times(ltt: np.ndarray) -> np.ndarray:
     """The sum of each channel's four light travel times: (..., 6) -> (..., 3) [s]."""
     trip = ltt + ltt[..., ::-1]
     return np.stack([trip[..., a] + trip[..., b] for a, b in CHANNEL_LINKS], axis=-1)
+
+
+def mismatch(light_travel_times: Callable[[np.ndarray], np.ndarray], t: np.ndarray, tdi: str) -> np.ndarray:
+    """By how much each channel's two light paths differ at the times `t`, since the arms move: (channel, len(t)) [s]."""
+
+    def flight(path: list[int]) -> np.ndarray:
+        total = np.zeros(len(t))
+        for link in path:
+            total += light_travel_times(t - total)[:, link]
+        return total
+
+    differences = []
+    for a, b in CHANNEL_LINKS:
+        one, other = [a, 5 - a, b, 5 - b], [b, 5 - b, a, 5 - a]
+        differences.append(flight(one + other) - flight(other + one) if tdi == "2" else flight(one) - flight(other))
+    return np.array(differences)
 
 
 def null_order(k: int, tdi: str) -> int:

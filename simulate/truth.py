@@ -50,20 +50,27 @@ class Truth:
         return replace(self, response=self.response.between(start, stop))
 
     def over(self, series: TimeSeries) -> "Truth":
-        """The truth of `series`, which was cut from the simulation, or filtered and decimated without loss."""
+        """The truth of `series`, which was cut from the simulation, windowed, or decimated without loss."""
         return replace(self, response=self.response.over(series))
 
     def draw(self, seed: int) -> TimeSeries:
         """Another realisation with this spectrum, independent of the simulation's data."""
         response = self.response
-        values = np.hstack(list(spectral.blocks(response, self.noises, (DRAW_STREAM, seed))))
+        values = np.hstack(list(spectral.blocks(response, self.all_noises, (DRAW_STREAM, seed))))
         for wave in self.waves:
             values += wave.values(response.t0 + np.arange(response.size) * response.dt)
         return TimeSeries(values, response.dt, response.t0)
 
+    @property
+    def all_noises(self) -> tuple[sources.Source, ...]:
+        """`noises`, and at full fidelity the laser residual, whose level depends on the part of the record."""
+        if self.scenario.fidelity != "full":
+            return self.noises
+        return (*self.noises, sources.laser_residual(self.response.mismatch()))
+
     @cached_property
     def _table(self) -> Table:
-        return self.response.tabulate(self.noises)
+        return self.response.tabulate(self.all_noises)
 
 
 def make_truth(scenario: Scenario, orbit: OrbitTable, t0: float) -> Truth:

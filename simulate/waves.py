@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import BSpline
 
-from lisa_noise.periodogram import tukey
 from simulate import tdi
 from simulate.injections import CHANNELS, Binary, Tone
 from simulate.orbits import EMITTER, RECEIVER, C, OrbitTable, smooth
@@ -34,7 +33,7 @@ class Wave:
         offsets = (f - self.frequency) * response.duration
         near = np.flatnonzero(np.abs(offsets) < reach)
         x = np.linspace(0, 1, int(4 * reach))
-        window = tukey(len(x))
+        window = response.taper.at(x)
         tapered = window[:, None] * self.envelope(response.t0 + x * response.duration)
         d = np.exp(-2j * np.pi * np.outer(offsets[near], x)) @ tapered
         d *= np.sqrt(response.duration * x[1] / (2 * np.sum(window**2)))
