@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lisa_noise.basis import rotate_series, rotate_spectrum
-from lisa_noise.conditioning import prepare
+from lisa_noise.conditioning import condition, prepare
 from lisa_noise.errors import InputError
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Null
@@ -52,10 +52,12 @@ def with_truth(series: TimeSeries, truth: Truth, fmin: float, fmax: float) -> Ev
             f"fmax is {fmax:g} Hz, but the truth of this simulation holds up to {truth.scenario.fmax:g} Hz. "
             "Lower fmax, or simulate with this fmax."
         )
-    truth = truth.over(series)
+    gaps = np.isnan(series.values)
+    truth = truth.over(condition(series, fmin, fmax) if gaps.any() or series.window is not None else series)
     seed = truth.scenario.seed * 2**40 + round(series.t0) % 2**40  # each segment has a draw of its own
     other = rotate_series(truth.draw(seed), series.channels)
-    other.values[np.isnan(series.values)] = np.nan
+    values = np.where(gaps, np.nan, other.values * (1 if series.window is None else series.window))
+    other = replace(series, values=values)
     spectrum = rotate_spectrum(truth.spectrum(data.f), XYZ, series.channels)
     return Evidence(series, data, (prepare(other, fmin, fmax),), other, truth, spectrum, truth.response)
 

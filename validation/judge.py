@@ -64,15 +64,34 @@ def judge(estimate: Estimate | UnusableError, evidence: Evidence, limits: Limits
         checks.append(Check("whitening.held_out", "Are the held-out data white?", "inconclusive", detail=detail))
 
     divergence, summary = None, {}
+    if "held_out" in whitened:
+        summary["held_out_loss"] = _held_out_loss(inspected, evidence)
     if truth is None:
         checks.append(Check("accuracy.kl", accuracy.KL_QUESTION, "not_applicable", detail="The data carry no truth."))
     else:
         divergence = scores.divergence(inspected.spectrum, truth)
-        kl = float(np.nan_to_num(divergence.sum(), nan=np.inf))
+        kl = float(np.nan_to_num(divergence.sum(), nan=np.inf, posinf=np.inf))
         summary = {"kl": kl, "riae": scores.riae(inspected.spectrum, truth)}
         checks.append(accuracy.kl_check(data.f, divergence, limits.kl))
         checks += [accuracy.coverage_check(inspected, truth), accuracy.follows_data_check(inspected, evidence, kl)]
     return Judgement(tuple(share_budget(checks, limits.false_alarms)), limits, inspected, whitened, divergence, summary)
+
+
+def _held_out_loss(inspected: Inspected, evidence: Evidence) -> float:
+    """-ln L, to rank estimators by. The same bins are left out for all of them, so only the orbits' nulls are."""
+    loss = 0.0
+    for data, spectrum in zip(evidence.unseen, inspected.unseen, strict=True):
+        keep = _away(data.f, data.df, [(null.frequency, NULL_MARGIN) for null in evidence.nulls or ()])
+        loss -= scores.log_likelihood(spectrum[keep], data.d[:, keep])
+    return float(np.nan_to_num(loss, nan=np.inf))
+
+
+def _away(f: np.ndarray, df: float, features: list[tuple[float, float]]) -> np.ndarray:
+    """(frequency,) bool: clear of each feature, given as its frequency and the share of that to keep clear."""
+    keep = np.ones(len(f), bool)
+    for centre, share in features:
+        keep &= np.abs(f - centre) > max(share * centre, FEATURE_BINS * df)
+    return keep
 
 
 def _not_reached(evidence: Evidence) -> list[Check]:
@@ -93,9 +112,7 @@ def _whitened(inspected: Inspected, evidence: Evidence, nulls: Sequence[Null]) -
         inflations = [other.inflation for other in evidence.unseen]
         margin = NULL_MARGIN if len(pieces) == 2 and max(inflations) < 1.25 * min(inflations) else LOPSIDED_MARGIN
         joined = {key: pooled([piece[key] for piece in pieces]) for key in pieces[0]}
-        f, keep = joined[None].f, np.ones(len(joined[None].f), bool)
         features = [(null.frequency, margin) for null in nulls] + [(line, 0.0) for line in inspected.lines]
-        for centre, share in features:
-            keep &= np.abs(f - centre) > max(share * centre, FEATURE_BINS * joined[None].df)
+        keep = _away(joined[None].f, joined[None].df, features)
         whitened["held_out"] = {key: white.where(keep) for key, white in joined.items()}
     return whitened

@@ -21,6 +21,12 @@ def kl(estimate: np.ndarray, truth: np.ndarray) -> float:
     return math.inf if math.isnan(total) else total
 
 
+def log_likelihood(estimate: np.ndarray, d: np.ndarray) -> float:
+    """Whittle's, of the Fourier bins `d` (channel, frequency), up to a constant. NaN if the estimate is indefinite."""
+    lower = cholesky(estimate)
+    return -float(np.sum(np.abs(solve_lower(lower, d.T[..., None])) ** 2) + 2 * np.log(psds(lower)).sum())
+
+
 def bands(f: np.ndarray, ratio: float = 10.0, least: int = 1) -> list[Band]:
     """Bands [Hz] that cover `f`, with inner edges at 1 mHz times powers of `ratio`, each of `least` bins or more."""
     powers = np.arange(math.floor(math.log(f[0] / 1e-3, ratio)), math.ceil(math.log(f[-1] / 1e-3, ratio)) + 1)

@@ -1,4 +1,4 @@
-"""How surprising whitened data are. A right estimate leaves Fourier bins z with E[z z^H] = I, but not independent ones."""
+"""How surprising whitened data are. A right estimate leaves bins z with E[z z^H] = I, but not independent ones."""
 
 import numpy as np
 from scipy import special

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from validation import scores, significance
-from validation.algebra import cholesky, psds, solve_lower
 from validation.check import Check, bounded, not_applicable, tested
 from validation.evidence import Evidence
 from validation.inspection import Inspected
@@ -96,7 +95,8 @@ def follows_data_check(inspected: Inspected, evidence: Evidence, kl: float) -> C
     if kl < FOLLOWS_KL:
         return not_applicable(id, question, f"Within {FOLLOWS_KL:g} nats of the truth, it cannot be told.")
     assert evidence.true_spectrum is not None
-    gain = _log_likelihood(inspected.spectrum, evidence) - _log_likelihood(evidence.true_spectrum, evidence)
+    d = evidence.data.d
+    gain = scores.log_likelihood(inspected.spectrum, d) - scores.log_likelihood(evidence.true_spectrum, d)
     return bounded(
         id,
         question,
@@ -108,9 +108,3 @@ def follows_data_check(inspected: Inspected, evidence: Evidence, kl: float) -> C
         basis="an estimate that ignores its data passes once in 160 runs; a fit of them scores about sqrt(2 KL).",
         causes="A cached or fixed result, a sampler that sees only the prior, or a bias far above the scatter.",
     )
-
-
-def _log_likelihood(spectrum: np.ndarray, evidence: Evidence) -> float:
-    lower = cholesky(spectrum)
-    z = solve_lower(lower, evidence.data.d.T[..., None])
-    return -float(np.sum(np.abs(z) ** 2) + 2 * np.log(psds(lower)).sum())

@@ -1,0 +1,26 @@
+"""Run the paper's analysis, and test each of its claims."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from validation.commands import arguments
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--paper", action="store_true", help="full fidelity and every segment, which takes hours")
+    parser.add_argument("--out", metavar="FOLDER", help="for the report (reports/reproduce)")
+    arguments.add_config(parser)
+    arguments.add_orbits(parser)
+
+
+def run(typed: dict[str, Any]) -> int:
+    from validation import config, reproduce
+    from validation.commands import shared
+    from validation.folder import check_folder
+    from validation.reproduce.settings import ReproduceSettings
+
+    options = shared.options(typed, ReproduceSettings)
+    settings = config.build(ReproduceSettings, options)
+    out = check_folder(Path(options.get("out", "reports/reproduce")))
+    return shared.finish(out, reproduce.run(settings, out))
