@@ -7,14 +7,14 @@ import numpy as np
 
 from lisa_noise.conditioning import refusals
 from lisa_noise.conditioning.transients import transient_ends
-from lisa_noise.conditioning.trend import remove_trend, trend_degree
+from lisa_noise.conditioning.trend import leaks, remove_trend, trend_degree
 from lisa_noise.conditioning.windows import find_missing, gap_window, undo_window
 from lisa_noise.decimation import PASSBAND, decimate, decimation_factor
+from lisa_noise.errors import InputError
 from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
-from lisa_noise.series import TimeSeries
+from lisa_noise.series import DAY, TimeSeries
 
-MOST_DROPPED = 0.3  # share of the record that may go as transients
-PASSES = 12
+MOST_DROPPED = 0.5  # share of the record that may go as transients
 
 log = logging.getLogger(__name__)
 
@@ -37,36 +37,57 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
     refusals.check_samples(series)
     series = undo_window(series)
     missing = find_missing(series)
-    first, last = int(np.argmin(missing)), series.size - int(np.argmin(missing[::-1]))
-    if missing[first:last].any() and (factor := decimation_factor(series.dt, fmax)) > 1 and not missing.all():
+    start, stop = _extent(missing)
+    if missing[start:stop].any() and (factor := decimation_factor(series.dt, fmax)) > 1:
         series = _decimated(series, missing, factor)
         missing = find_missing(series)
-        first, last = int(np.argmin(missing)), series.size - int(np.argmin(missing[::-1]))
-    whole_span = last - first
-    for _ in range(PASSES):
-        tapered, filled = _taper(series, missing, (first, last), (fmin, fmax), seed)
+        start, stop = _extent(missing)
+    early, late, slow, stubborn = 0, 0, False, False
+    while True:
+        span = start + early, stop - late
+        degree = trend_degree(fmin * (span[1] - span[0]) * series.dt, stubborn)
+        tapered, filled = _taper(series, missing, span, (fmin, fmax), degree, seed)
         whole = periodogram(tapered, 0.0, 0.5 / series.dt)
         band = _within(whole, fmin, fmax)
-        assert tapered.window is not None
-        early, late = transient_ends(band, tapered.window, first, last)
-        if not early + late:
-            break
+        if not stubborn and leaks(whole, fmin):
+            stubborn = True
+            continue
+        more = transient_ends(band, tapered, *span, alert=early + late > 0)
+        if not any(more):
+            if not slow:
+                break
+            # The tail of a slow transient can pass unseen and still spoil the first few bins.
+            early, late, slow = int(1.3 * early), int(1.3 * late), False
+            continue
         if series.window is not None:  # the caller's window does not shut the transient out
             series = undo_window(series, always=True)
             missing = find_missing(series)
-        if last - first - early - late < (1 - MOST_DROPPED) * whole_span:
-            log.warning("The record's ends are far louder than its middle, over more than can be dropped")
-            break
-        first, last = first + early, last - late
-    if last - first < whole_span:
-        log.info("Dropped %.4g s of transients at the record's ends", (whole_span - last + first) * series.dt)
+        # Cutting into a slow transient only shows where the cut was made, so each further cut adds half or more.
+        slow = early + late > 0
+        early, late = (
+            max(old + new, 3 * old // 2, (stop - start) // 500 * bool(old)) if new else old
+            for old, new in zip((early, late), more, strict=True)
+        )
+        if early + late > MOST_DROPPED * (stop - start):
+            raise InputError(
+                f"The record's {'start' if more[0] else 'end'} is far louder than its middle, even with "
+                f"{(stop - start - span[1] + span[0]) * series.dt / DAY:.2g} days dropped: it holds a long transient, "
+                f"or a strong drift just under fmin = {fmin:g} Hz. Pick a time range without it, or raise fmin."
+            )
+    if early or late:
+        log.info("Dropped transients: the first %.4g s and the last %.4g s", early * series.dt, late * series.dt)
     refusals.check_independent(band.channels, band.d)
     refusals.check_stopband(whole, fmax)
     return tapered, replace(band, inflation=band.inflation / (1 - filled))
 
 
+def _extent(missing: np.ndarray) -> tuple[int, int]:
+    """From the first sample that is there to the last."""
+    return int(np.argmin(missing)), len(missing) - int(np.argmin(missing[::-1]))
+
+
 def _taper(
-    series: TimeSeries, missing: np.ndarray, span: tuple[int, int], band: tuple[float, float], seed: int
+    series: TimeSeries, missing: np.ndarray, span: tuple[int, int], band: tuple[float, float], degree: int, seed: int
 ) -> tuple[TimeSeries, float]:
     """Taper, detrend and fill the samples in `span`. Also returns the share of the weight that was filled in."""
     if series.window is None:
@@ -79,7 +100,6 @@ def _taper(
         values[:, missing] = 0.0
         known = np.where(missing, 0.0, window)
         refusals.check_remainder(series, float(known @ known) / series.size, *band)
-    degree = trend_degree(band[0] * (span[1] - span[0]) * series.dt)
     before = np.sqrt(np.vecdot(values, values))
     remove_trend(values, known, degree)
     if np.any(before > 100 * np.sqrt(np.vecdot(values, values))):

@@ -109,8 +109,8 @@ def check_stopband(whole: Periodogram, fmax: float) -> None:
             if fmax > f[np.argmax(ceiling * ROLL_OFF < before[edge])] > whole.f[0]:
                 usable = f[max(np.argmax(ceiling * 2 < before[edge]) - 1, 0)]
                 raise InputError(
-                    f"fmax is {fmax:g} Hz, but a low-pass filter has removed the power above {f[edge]:.3g} Hz. "
-                    f"The usable band ends near {_rounded(usable):g} Hz: lower fmax to that."
+                    f"fmax is {fmax:g} Hz, but a low-pass filter has eaten the top of the band: by {f[edge]:.3g} Hz "
+                    f"nothing is left. The usable band ends near {_rounded(usable):g} Hz: lower fmax to that."
                 )
 
 

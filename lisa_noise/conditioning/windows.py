@@ -11,6 +11,7 @@ STUCK = 32  # equal samples in a row: noise does not do that, so someone filled 
 FAINT = 1e-6  # of a window's peak: samples under less weight than this cannot be recovered
 LONGEST_FILL = 1800  # unknowns (samples x channels) in one gap: 20 minutes of three channels at 0.5 Hz
 GROUP = 600  # unknowns of neighbouring gaps that are solved for together
+MOST_MISSING = 0.1  # share of the samples that may be filled; the longest gaps beyond it get ramps
 FILL_MEMORY = 32  # entries of the gaps' matrices per value in the record
 
 
@@ -59,6 +60,7 @@ def gap_window(
     memory = np.cumsum((unknowns * np.maximum(unknowns, GROUP))[order])
     long = unknowns > LONGEST_FILL
     long[order[memory > max(FILL_MEMORY * channels * len(missing), 4 * LONGEST_FILL**2)]] = True
+    long[order[np.cumsum((stops - starts)[order]) > MOST_MISSING * (last - first)]] = True
     if long.any():
         stretch = (last - first) / (long.sum() + 1)
         length = int(min(TAPER / 2 * (last - first), max(period, stretch / 10))) + 1

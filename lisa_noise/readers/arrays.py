@@ -16,6 +16,7 @@ STEP_NAMES = ("dt", "delta_t", "deltat", "xspacing", "dx")
 RATE_NAMES = ("fs", "sample_rate", "sampling_rate", "sampling_frequency")
 START_NAMES = ("t0", "start_time", "xstart", "x0")
 FLAG_NAMES = ("flag", "flags", "gap", "gaps", "tdi_flags")
+SHORTEST_STEP = 1e-7  # an unnamed column that rises more slowly is a channel with a trend
 MAX_COLUMNS = 1000
 GLIMPSE = 1000  # rows looked at to tell a time column from a channel
 
@@ -63,10 +64,9 @@ def columns_record(
         raise InputError("it has a time column, but no channel.")
     labels = [column.label for column in data]
     if not all(labels):
-        labels = _listed_names(facts, len(data))
+        labels = _listed_names(facts, len(data), channels)
     picked = pick_channels(labels, channels)
-    flagged = None if flags is None else np.ravel(flags.rows(slice(None)))
-    load = stack([data[i].rows for i in picked.values()], flagged)
+    load = stack([data[i].rows for i in picked.values()], flags and flags.rows)
     taper = None if window is None else stack([window.rows], None)
     size, t0 = data[0].size, _number(facts, START_NAMES) or 0.0
     if time is not None:
@@ -123,7 +123,8 @@ def _rises(column: Column, dt: float | None) -> bool:
     steps = np.diff(np.ravel(column.rows(slice(GLIMPSE))).astype(float))
     if not len(steps) or np.mean(steps > 0) < 0.9:
         return False
-    return dt is None or bool(abs(np.nanmedian(steps) / dt - 1) < 0.1)
+    step = np.nanmedian(steps)
+    return bool(step > SHORTEST_STEP if dt is None else abs(step / dt - 1) < 0.1)
 
 
 def _sampling(time: Column, dt: float | None) -> tuple[int, float, float, np.ndarray | None]:
@@ -158,10 +159,11 @@ def _number(facts: Mapping[str, Any], names: Sequence[str]) -> float | None:
     return next((float(np.ravel(facts[name])[0]) for name in names if name in facts), None)
 
 
-def _listed_names(facts: Mapping[str, Any], count: int) -> list[str]:
-    """The names in a `channels` entry, as a list, "A,E,T" or "AET"; else the default ones."""
+def _listed_names(facts: Mapping[str, Any], count: int, wanted: Sequence[str] | None) -> list[str]:
+    """The names in a `channels` entry, as a list, "A,E,T" or "AET"; else those wanted, else the default ones."""
     if "channels" not in facts:
-        return list(default_channels(count))
+        default = default_channels(count)
+        return list(wanted if wanted and len(wanted) == count and set(wanted) != set(default) else default)
     names = [name.decode() if isinstance(name, bytes) else str(name) for name in np.ravel(facts["channels"])]
     if len(names) == 1 < count:
         names = names[0].replace(",", " ").split()

@@ -7,6 +7,7 @@ import h5py
 from lisa_noise.errors import InputError
 from lisa_noise.readers.record import Record, pick_channels, stack
 
+LASER_FREQUENCY = 2.816e14  # [Hz], for the files that we write
 FLAGS = ("tdi_flags", "eta_flags")
 
 
@@ -30,5 +31,5 @@ def mojito_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
     for dataset in datasets if flags is None else [*datasets, flags]:
         if dataset.shape != (size,):
             raise InputError(f"{dataset.name} has shape {dataset.shape}, but tdis/sampling promises {size} samples.")
-    load = stack([dataset.__getitem__ for dataset in datasets], flags, laser_frequency(file))
+    load = stack([dataset.__getitem__ for dataset in datasets], flags and flags.__getitem__, laser_frequency(file))
     return Record(load, size, float(sampling["dt"]), float(sampling["t0"]), tuple(picked))

@@ -9,7 +9,7 @@ import numpy as np
 from lisa_noise.errors import InputError
 from lisa_noise.readers.record import Loader, Record, pick_channels, stack
 
-USABLE_GAIN = 0.95  # a filter that keeps this share of the power costs a fit about ten nats a week
+USABLE_GAIN = 0.92  # a roll-off to this share of the power moves a fit less than its own scatter, in KL on a week
 
 
 def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Record:

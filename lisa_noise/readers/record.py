@@ -10,6 +10,7 @@ from lisa_noise.basis import AET
 from lisa_noise.errors import InputError
 from lisa_noise.series import UNFILTERED, XYZ
 
+type Rows = Callable[[slice], np.ndarray]
 type Loader = Callable[[int, int], np.ndarray]
 
 
@@ -54,14 +55,14 @@ def pick_channels(labels: Sequence[str], wanted: Sequence[str] | None) -> dict[s
     return picked
 
 
-def stack(columns: Sequence[Callable[[slice], np.ndarray]], flags: np.ndarray | None, unit: float = 1.0) -> Loader:
+def stack(columns: Sequence[Rows], flags: Rows | None, unit: float = 1.0) -> Loader:
     """Load `columns` side by side in multiples of `unit`, with NaN where `flags` is not zero."""
 
     def load(first: int, last: int) -> np.ndarray:
         values = np.array([np.ravel(column(slice(first, last))) for column in columns], dtype=np.float64)
         values /= unit
         if flags is not None:
-            values[:, np.ravel(flags[first:last]) != 0] = np.nan
+            values[:, np.ravel(flags(slice(first, last))) != 0] = np.nan
         return values
 
     return load

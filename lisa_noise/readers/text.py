@@ -37,7 +37,6 @@ def text_record(path: Path, dt: float | None, channels: Sequence[str] | None) ->
         comment="#",
         skipinitialspace=True,
         na_values=[spelling for blank in BLANKS for spelling in (blank, blank.upper())],
-        float_precision="round_trip",
         low_memory=False,
     ).dropna(how="all")
     labels = _header(head[:first], separator, table.shape[1])
