@@ -11,6 +11,7 @@ from .response import Response as Response
 from .running import Plan as Plan
 from .running import Simulation as Simulation
 from .running import check as check
+from .running import response_for as response_for
 from .running import run as run
 from .running import write as write
 from .scenario import Noise as Noise

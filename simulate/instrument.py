@@ -1,5 +1,7 @@
 """lisainstrument, set up for a scenario."""
 
+from typing import Any
+
 from lisainstrument import Instrument
 from lisainstrument.orbiting import OrbitSource
 from lisainstrument.orbiting.constellation_enums import MosaID, SatID
@@ -42,7 +44,7 @@ def configure(truth: Truth) -> Instrument:
     scenario, inject, ltt = truth.scenario, truth.scenario.inject, truth.orbit.ltt
     full = scenario.fidelity == "full"
     testmass, oms = (dict(zip(LINKS, levels, strict=True)) for levels in scenario.noise.per_link)
-    sampling = {"dt": FULL_DT, "physics_upsampling": FULL_UPSAMPLING}
+    sampling: dict[str, Any] = {"dt": FULL_DT, "physics_upsampling": FULL_UPSAMPLING}
     if not full:
         sampling = {"dt": scenario.dt, "physics_upsampling": 1, "aafilter": None}
     instrument = Instrument(

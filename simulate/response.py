@@ -38,6 +38,11 @@ class Table:
             raise InputError(f"f runs from {f.min():g} to {f.max():g} Hz, but the data hold 0 to {self.nyquist:g} Hz.")
         return self.spline(f)
 
+    def mixed(self, weights: np.ndarray) -> "Table":
+        """The sum of a table's groups, each times its weight."""
+        coefficients = np.tensordot(weights, self.spline.c, (0, 1))
+        return Table(BSpline(self.spline.t, coefficients, self.spline.k), self.nyquist)
+
 
 @dataclass(frozen=True, eq=False)
 class Response:
@@ -74,13 +79,21 @@ class Response:
             if (order := tdi.null_order(k, self.tdi)) and k * first >= fmin
         )
 
-    def unit_spectra(self, f: ArrayLike) -> np.ndarray:
-        """(len(f), 2, 3, 3): test-mass noise of 1 m/s^2/sqrt(Hz), then OMS noise of 1 m/sqrt(Hz), on all links."""
-        return self._unit_table(f)
+    @cached_property
+    def unit_spectra(self) -> Table:
+        """f -> (len(f), 2, 3, 3): test-mass noise of 1 m/s^2/sqrt(Hz), then OMS noise of 1 m/sqrt(Hz), on all links."""
+        return self.tabulate(self._unit_noises, np.repeat(np.eye(2), 6, axis=1))
 
-    def link_spectra(self, f: ArrayLike) -> np.ndarray:
-        """(len(f), 12, 3, 3): the same link by link, the six test masses first."""
-        return self._link_table(f)
+    @cached_property
+    def link_spectra(self) -> Table:
+        """f -> (len(f), 12, 3, 3): the same link by link, the six test masses first."""
+        return self.tabulate(self._unit_noises, np.eye(12))
+
+    def null_drift(self) -> float:
+        """The rms change of the nulls' frequencies through the record, as a share of them, in the fastest channel."""
+        t, weights = self._times
+        circuits = tdi.circuit_times(self.light_travel_times(t))
+        return float(np.sqrt(weights @ (circuits * self._first_nulls - 1) ** 2).max())
 
     def mismatch(self) -> np.ndarray:
         """The rms difference between each channel's two light paths, which lets laser noise through [s]."""
@@ -129,14 +142,6 @@ class Response:
     @property
     def _unit_noises(self) -> list[Source]:
         return [sources.instrument(name, 1.0, self.generator) for name in ("testmass", "oms")]
-
-    @cached_property
-    def _unit_table(self) -> Table:
-        return self.tabulate(self._unit_noises, np.repeat(np.eye(2), 6, axis=1))
-
-    @cached_property
-    def _link_table(self) -> Table:
-        return self.tabulate(self._unit_noises, np.eye(12))
 
     def _grid(self, features: list[tuple[float, float]]) -> np.ndarray:
         """From zero to Nyquist, finest where the spectrum changes fastest."""

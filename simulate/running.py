@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -12,6 +12,7 @@ from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_writable
 from lisa_noise.series import DAY, TimeSeries
 from simulate import orbit_lookup, sources, spectral, transients
+from simulate.response import Response
 from simulate.scenario import Scenario
 from simulate.truth import DATA_STREAM, Truth, make_truth
 
@@ -49,6 +50,20 @@ def check(scenario: Scenario) -> Plan:
         )
     t0 = float(np.ceil(orbit.t[0]) + scenario.start_day * DAY)
     return Plan(make_truth(scenario, orbit.around(t0, t0 + scenario.days * DAY), t0), notices)
+
+
+def response_for(series: TimeSeries, scenario: Scenario | None = None) -> Response:
+    """The instrument of `scenario` at the times of `series`: all that an estimator with known arms may know."""
+    scenario, orbit, _ = orbit_lookup.resolve(scenario or Scenario())
+    stop = series.t0 + series.duration
+    if not orbit.t[0] <= series.t0 <= stop <= orbit.t[-1]:
+        raise InputError(
+            f"The data run from {series.t0:.0f} to {stop:.0f} s, but the {scenario.orbits} orbits from "
+            f"{orbit.t[0]:.0f} to {orbit.t[-1]:.0f} s. Name the orbits that the data were made with."
+        )
+    generator = sources.Generator(replace(scenario, dt=series.dt).noise_rate)
+    arms = orbit.around(series.t0, stop).light_travel_times
+    return Response(arms, series.t0, series.dt, series.size, scenario.tdi, generator).over(series)
 
 
 def run(scenario: Scenario) -> Simulation:

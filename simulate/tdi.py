@@ -36,7 +36,7 @@ def circuit_times(ltt: np.ndarray) -> np.ndarray:
 
 
 def mismatch(light_travel_times: Callable[[np.ndarray], np.ndarray], t: np.ndarray, tdi: str) -> np.ndarray:
-    """By how much each channel's two light paths differ at the times `t`, since the arms move: (channel, len(t)) [s]."""
+    """By how much moving arms make each channel's two light paths differ: (channel, len(t)) [s]."""
 
     def flight(path: list[int]) -> np.ndarray:
         total = np.zeros(len(t))

@@ -1,0 +1,87 @@
+"""The whitened power of each channel through time, band by band. It needs no model of the instrument."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.fft
+
+from lisa_noise.bins import edges_around
+from lisa_noise.nulls import find_nulls
+from lisa_noise.periodogram import Periodogram
+from validation.check import Band
+
+BAND_RATIO = 4.0  # between the centres of neighbouring bands
+LEAST_BINS = 64  # in a band, and in each median of the periodogram
+MEDIANS = 300
+NULL_NOTCH = 0.03  # of a null's frequency, per week: further out its drift changes the power by under 20%
+WEEK = 7 * 86400.0  # [s]
+LINE_HEIGHT = 16.0  # over the local level; noise gets there in one bin of ten million
+LINE_NOTCH = 16  # [Fourier bins]
+LEAST_WEIGHT = 0.25  # of the squared window: where it is lower, the data are not looked at
+
+
+@dataclass(frozen=True, eq=False)
+class Envelope:
+    """Stationary Gaussian noise gives exponentially distributed power, of constant mean."""
+
+    band: Band
+    power: np.ndarray  # (channel, time), evenly over the record; NaN where the window shuts the data out
+    worth: float  # independent samples per sample
+
+    @property
+    def times(self) -> np.ndarray:
+        """(time,), as shares of the record."""
+        return np.arange(self.power.shape[1]) / self.power.shape[1]
+
+
+def envelopes(data: Periodogram, window: np.ndarray) -> list[Envelope]:
+    """The whole band first, then overlapping parts of it. Empty if the record is too short.
+
+    Channels are whitened one by one: as the arms move, the quietest combination of them changes by far more than noise.
+    Every edge in frequency is smooth, so that a burst does not ring.
+    """
+    if len(data.f) < 2 * LEAST_BINS:
+        return []
+    nulls = [dip.centre for dip in find_nulls(data)]
+    z = data.d / np.sqrt(_level(data, nulls))
+    passed = _rise(data.f / data.f[0] - 1, 0.5) * _rise(1 - data.f / data.f[-1], 0.1)
+    for null in nulls:
+        width = NULL_NOTCH * null * np.clip(1 / (data.df * WEEK), 1, 3)
+        passed *= _rise(np.abs(data.f - null) - width, width)
+    if len(loud := data.f[(np.abs(z) ** 2 > LINE_HEIGHT).any(axis=0)]):
+        after = np.searchsorted(loud, data.f).clip(max=len(loud) - 1)
+        distance = np.minimum(np.abs(data.f - loud[after]), np.abs(data.f - loud[after - 1])) / data.df
+        passed *= _rise(distance - LINE_NOTCH / 2, LINE_NOTCH)
+    position = np.log(data.f[-1] / data.f) / np.log(BAND_RATIO) - 0.5
+    shapes = [1.0, *(_rise(1 - np.abs(position - i), 1) for i in range(int(position[0]) + 2))]
+    squared = scipy.fft.rfft((window / window.max()) ** 2) / len(window)
+    gains = [passed * shape for shape in shapes]
+    return [_envelope(data.f, z, gain, squared) for gain in gains if np.sum(gain**2) >= LEAST_BINS]
+
+
+def _rise(x: np.ndarray, width: float) -> np.ndarray:
+    """From 0 at x = 0 to 1 at x = `width`."""
+    return np.sin(np.pi / 2 * np.clip(x / width, 0, 1)) ** 2
+
+
+def _level(data: Periodogram, nulls: list[float]) -> np.ndarray:
+    """(channel, frequency): running medians of the periodogram, which lines do not move."""
+    cuts = [0]
+    for cut in np.searchsorted(data.f, edges_around(data, MEDIANS, nulls, 0.01 * np.array(nulls))):
+        if cut - cuts[-1] >= min(LEAST_BINS, data.f[cuts[-1]] / data.df / 2 + 8) and len(data.f) - cut >= LEAST_BINS:
+            cuts.append(cut)
+    centres = [np.median(part) for part in np.split(data.f, cuts[1:])]
+    levels = np.array([np.median(part, axis=1) for part in np.split(np.abs(data.d) ** 2, cuts[1:], axis=1)]) / np.log(2)
+    return np.exp([np.interp(data.f, centres, np.log(level)) for level in levels.T])
+
+
+def _envelope(f: np.ndarray, z: np.ndarray, gain: np.ndarray, squared_window: np.ndarray) -> Envelope:
+    """`squared_window` is a Fourier series. Smeared by the band's filter, it is the variance to expect."""
+    first, last = np.flatnonzero(gain)[[0, -1]]
+    size = scipy.fft.next_fast_len(int(last - first + 1))
+    power = np.abs(scipy.fft.ifft(z[:, first : last + 1] * gain[first : last + 1], size)) ** 2
+    smear = scipy.fft.rfft(np.abs(scipy.fft.ifft(gain[first : last + 1], size)) ** 2)
+    expected = scipy.fft.irfft(squared_window[: len(smear)] * smear / smear[0], size) * size
+    power = power / np.where(expected > LEAST_WEIGHT, expected, np.nan)
+    low, high = f[np.flatnonzero(gain >= gain.max() / 2)[[0, -1]]]
+    return Envelope((float(low), float(high)), power, float(np.sum(gain**2) ** 2 / np.sum(gain**4) / size))
