@@ -31,8 +31,8 @@ class Check:
     channel: str | None = None
     band: Band | None = None  # where the value was worst
     required: bool = True  # if not, a finding: shown, but no part of the verdict
-    p_value: float | None = None  # of a significance test, already multiplied by `tests`
-    tests: int = 1  # how many cells `value` is the worst of
+    p_value: float | None = None  # of a significance test
+    tests: int = 1  # how many cells it scanned; `value` and `p_value` allow for that
 
     def __post_init__(self) -> None:
         for name in ("value", "limit"):
@@ -58,8 +58,21 @@ def bounded(id: str, question: str, value: float, limit: float, at_least: bool =
 
 def tested(id: str, question: str, z: float, tests: int = 1, **about: Any) -> Check:
     """A two-sided significance test: `z` is the worst of `tests` normal scores. `share_budget` decides it."""
-    p_value = None if math.isnan(z) else min(1.0, tests * math.erfc(abs(z) / math.sqrt(2)))
-    return Check(id, question, "inconclusive", abs(z), unit="sigma", p_value=p_value, tests=tests, **about)
+    if math.isnan(z):
+        return Check(id, question, "inconclusive", unit="sigma", **about)
+    return worst_of(tests, Check(id, question, "inconclusive", min(abs(z), 1e9), unit="sigma", **about))
+
+
+def worst_of(tests: int, check: Check) -> Check:
+    """A significance test, allowing for its having been picked from so many (Bonferroni)."""
+    assert check.value is not None
+    p_value = min(1.0, tests * math.erfc(check.value / math.sqrt(2)))
+    z = _sigmas(p_value) if p_value > 1e-300 else math.sqrt(check.value**2 - 2 * math.log(tests))
+    return replace(check, value=z, p_value=p_value, tests=check.tests * tests)
+
+
+def _sigmas(p_value: float) -> float:
+    return abs(NormalDist().inv_cdf(p_value / 2))
 
 
 def not_applicable(id: str, question: str, why: str) -> Check:
@@ -76,8 +89,7 @@ def share_budget(checks: Sequence[Check], budget: float = BUDGET) -> list[Check]
         level = budget / (len(ranked) - rejected)
         failed = p_value < level
         rejected += failed
-        limit = -NormalDist().inv_cdf(level / (2 * checks[index].tests))
-        decided[index] = replace(checks[index], status="fail" if failed else "pass", limit=limit)
+        decided[index] = replace(checks[index], status="fail" if failed else "pass", limit=_sigmas(level))
     return decided
 
 

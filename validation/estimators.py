@@ -11,9 +11,12 @@ from typing import Any
 import lisa_noise
 from lisa_noise.basis import rotation
 from lisa_noise.errors import InputError
+from lisa_noise.series import TimeSeries
 from lisa_noise.settings import FitSettings
+from simulate.response import Response
 from validation.evidence import Evidence
 from validation.inspection import UnusableError, attempt
+from validation.parametric import Parametric, parametric
 from validation.welch import welch
 
 
@@ -30,11 +33,12 @@ def own(settings: FitSettings) -> Estimator:
 
 
 def from_function(function: Callable[..., Any], settings: FitSettings, name: str | None = None) -> Estimator:
-    """`function(series)`. It also gets whichever of `fmin`, `fmax`, `seed` and `response` it has a parameter for."""
+    """`function(series)`. It also gets whichever of `fmin`, `fmax`, `seed`, `sampler` and `response` it takes."""
     parameters = inspect.signature(function).parameters
 
     def estimate(evidence: Evidence) -> Any:
-        offered = {"fmin": settings.fmin, "fmax": settings.fmax, "seed": settings.seed, "response": evidence.response}
+        offered: dict[str, Any] = {"fmin": settings.fmin, "fmax": settings.fmax, "seed": settings.seed}
+        offered |= {"sampler": settings.sampler, "response": evidence.response}
         keywords = {key: value for key, value in offered.items() if key in parameters}
         series = replace(evidence.series, values=evidence.series.values.copy())  # it may work in place
         return attempt("The estimator", lambda: function(series, **keywords))
@@ -51,10 +55,14 @@ def named(name: str, settings: FitSettings) -> Estimator:
     if name == "welch":
         return from_function(welch, settings)
     if name == "parametric":
-        from validation.parametric import parametric
-
-        return from_function(parametric, settings)
+        return from_function(_parametric, settings, name)
     return from_function(_load(name), settings, name)
+
+
+def _parametric(series: TimeSeries, response: Response | None, fmin: float, fmax: float) -> Parametric:
+    if response is None:
+        raise InputError("The parametric fit needs light travel times, and these data carry none")
+    return parametric(series, response, fmin, fmax)
 
 
 def _load(name: str) -> Callable[..., Any]:

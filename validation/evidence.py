@@ -1,12 +1,14 @@
 """What an estimate is judged against: the data it is made from, data it has not seen, and the truth if there is one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.conditioning import condition, prepare
 from lisa_noise.errors import InputError
+from lisa_noise.nulls import find_nulls
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Null
 from lisa_noise.series import DAY, XYZ, TimeSeries
@@ -37,6 +39,17 @@ class Evidence:
     def nulls(self) -> tuple[Null, ...] | None:
         """The orbits' nulls in the band, if the arms are known."""
         return None if self.response is None else self.response.nulls(self.data.f[0], self.data.f[-1])
+
+    @cached_property
+    def dips(self) -> tuple[Null, ...]:
+        """The orbits' nulls, or without orbits, those that the data show."""
+        if self.nulls is not None:
+            return self.nulls
+        return tuple(
+            Null(channel, float(frequency), 0.0, dip.order)
+            for dip in find_nulls(self.data)
+            for channel, frequency in zip(self.data.channels, dip.frequencies, strict=True)
+        )
 
 
 def simulated(simulation: Simulation, fmin: float = 1e-4, fmax: float = 0.1) -> Evidence:

@@ -55,7 +55,7 @@ def judge(estimate: Estimate | UnusableError, evidence: Evidence, limits: Limits
 
     checks = convergence_checks(inspected.diagnostics, limits) + definiteness_checks(inspected, data.f)
     checks += null_checks(inspected.nulls, evidence.nulls, data, limits.null_error)
-    nulls = evidence.nulls or inspected.nulls or ()
+    nulls = evidence.nulls or inspected.nulls or evidence.dips
     whitened = _whitened(inspected, evidence, nulls)
     for name, series in whitened.items():
         checks += whitening_checks(name, series, nulls)
@@ -78,10 +78,10 @@ def judge(estimate: Estimate | UnusableError, evidence: Evidence, limits: Limits
 
 
 def _held_out_loss(inspected: Inspected, evidence: Evidence) -> float:
-    """-ln L, to rank estimators by. The same bins are left out for all of them, so only the orbits' nulls are."""
+    """-ln L, to rank estimators by. The same bins are left out for all of them, whatever nulls they report."""
     loss = 0.0
     for data, spectrum in zip(evidence.unseen, inspected.unseen, strict=True):
-        keep = _away(data.f, data.df, [(null.frequency, NULL_MARGIN) for null in evidence.nulls or ()])
+        keep = _away(data.f, data.df, [(null.frequency, NULL_MARGIN) for null in evidence.dips])
         loss -= scores.log_likelihood(spectrum[keep], data.d[:, keep])
     return float(np.nan_to_num(loss, nan=np.inf))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import lisa_noise
 from lisa_noise.errors import InputError
-from validation import config, sections, segments
+from validation import findings, sections, segments
 from validation.baselines.regression import regression_section
 from validation.baselines.snapshot import Snapshot, snapshot
 from validation.check import Check
@@ -89,7 +89,13 @@ def run(request: Request) -> Run:
                 continue
         if len(source.bounds) > 1:
             log.info("Segment %d of %d: days %.4g to %.4g", number, len(source.bounds), *days)
-        _segment(request, evidence, days, f"fit_{number}.nc" if len(source.bounds) > 1 else "fit.nc", progress, timings)
+        file = f"fit_{number}.nc" if len(source.bounds) > 1 else "fit.nc"
+        estimate = _segment(request, evidence, days, file, progress, timings)
+        log.info("Searching the data for what should not be there")
+        with timings.step("findings"):
+            lines = estimate.lines if isinstance(estimate, lisa_noise.Fit) else ()
+            found = findings.find(series, evidence.response, lines, request.fit.fmin, request.fit.fmax)
+            progress.findings.append(findings.section(found, days[0]))
     if progress.shown is None:
         raise progress.refused[0][1]
     return Run(_results(request, progress, progress.shown, timings), progress.files)
@@ -97,19 +103,20 @@ def run(request: Request) -> Run:
 
 def _segment(
     request: Request, evidence: Evidence, days: tuple[float, float], file: str, progress: _Progress, timings: Timings
-) -> None:
-    for index, estimator in enumerate(request.estimators):
-        shown = _judged(request, estimator, evidence, days, timings)
-        progress.outcomes[index].append(shown.outcome)
-        if index > 0:
-            continue
-        if progress.shown is None or shown.outcome.badness > progress.shown.outcome.badness:
-            progress.shown = shown
-        if isinstance(shown.estimate, lisa_noise.Fit):
-            progress.files[file] = replace(shown.estimate, model=None).save
-        with timings.step("checks"):
-            if evidence.truth is not None and shown.judgement.inspected is not None:
-                progress.snapshots.append(snapshot(evidence, shown.judgement.inspected, request.fit))
+) -> Any:
+    """Judge every estimator on one segment, and return the estimate under test."""
+    shown = _judged(request, request.estimators[0], evidence, days, timings)
+    progress.outcomes[0].append(shown.outcome)
+    for outcomes, estimator in zip(progress.outcomes[1:], request.estimators[1:], strict=True):
+        outcomes.append(_judged(request, estimator, evidence, days, timings).outcome)
+    if progress.shown is None or shown.outcome.badness > progress.shown.outcome.badness:
+        progress.shown = shown
+    if isinstance(shown.estimate, lisa_noise.Fit):
+        progress.files[file] = replace(shown.estimate, model=None).save
+    with timings.step("checks"):
+        if evidence.truth is not None and shown.judgement.inspected is not None:
+            progress.snapshots.append(snapshot(evidence, shown.judgement.inspected, request.fit))
+    return shown.estimate
 
 
 def _judged(
@@ -147,7 +154,8 @@ def _results(request: Request, progress: _Progress, shown: Shown, timings: Timin
     if len(request.source.bounds) > 1:
         parts.append(segments.segments_section(outcomes, shown.outcome))
     with timings.step("figures"):
-        parts += sections.of_estimate(checks, shown.evidence, shown.judgement)
+        found = segments.joined_section(progress.findings, outcomes)
+        parts += sections.of_estimate(checks, shown.evidence, shown.judgement, found, len(outcomes) == 1)
     data: dict[str, Any] = {"estimator": request.estimators[0].name, "scenario": request.scenario}
     data |= {"scores": [{"days": each.days, **each.scores} for each in outcomes], "snapshot": taken}
     data["fits"] = list(progress.files)
@@ -156,7 +164,7 @@ def _results(request: Request, progress: _Progress, shown: Shown, timings: Timin
         f"{request.source}. Estimator: {request.estimators[0].name}.",
         tuple(parts),
         notices=request.source.notices,
-        settings=request.options | {"limits": config.options_of(limits)},
+        settings=request.options,
         timings=dict(timings),
         data=data,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lisa_noise.records import Null
-from validation.check import SEVERITY, Check, share_budget, verdict, worst_first
+from validation.check import BUDGET, SEVERITY, Check, share_budget, verdict, worst_first, worst_of
 from validation.checks.nulls import Match
 from validation.content import Curve, Figure, Panel, Section, Table
 
@@ -47,10 +47,23 @@ def merged(outcomes: Sequence[Outcome], budget: float) -> list[Check]:
         if not tests or (others and others[0].status in ("fail", "inconclusive")):
             checks.append(others[0])
             continue
-        worst = min(tests, key=lambda check: (check.p_value, -(check.value or 0)))
-        p_value = min(1.0, (worst.p_value or 0) * len(tests))
-        checks.append(replace(worst, p_value=p_value, tests=worst.tests * len(tests)))
+        checks.append(worst_of(len(tests), max(tests, key=lambda check: check.value or 0)))
     return share_budget(checks, budget)
+
+
+def joined_section(parts: Sequence[Section], outcomes: Sequence[Outcome]) -> Section:
+    """One section from a like one per segment: the worst of each check, and the tables that say something was found."""
+    if len(parts) == 1:
+        return parts[0]
+    pairs = list(zip(parts, outcomes, strict=True))
+    checks = merged([replace(outcome, checks=part.checks) for part, outcome in pairs], BUDGET)
+    tables = [
+        replace(table, title=f"{outcome.name}: {table.title}")
+        for part, outcome in pairs
+        for table in part.tables
+        if table.summary or part is parts[0]
+    ]
+    return replace(parts[0], checks=tuple(checks), tables=tuple(tables))
 
 
 def segments_section(outcomes: Sequence[Outcome], shown: Outcome) -> Section:
@@ -58,7 +71,9 @@ def segments_section(outcomes: Sequence[Outcome], shown: Outcome) -> Section:
         (outcome.name, outcome.scores.get("kl"), _largest(outcome, "whitening"), _largest(outcome, "nulls"))
         for outcome in outcomes
     )
-    table = Table("Segments", ("Segment", "KL [nats]", "Worst whitening [sigma]", "Worst null [%]"), rows)
+    table = Table(
+        "Segments", ("Segment", "KL [nats]", "Worst whitening [sigma]", "Worst null [%]"), rows, summary=len(rows) <= 12
+    )
     text = (
         "The arms change, so each segment has a fit of its own. Each check gives its worst segment, and all segments "
         f"share one false-alarm budget. The figures in the other sections show the worst one: {shown.name.lower()}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from lisa_noise.errors import InputError
@@ -53,7 +54,9 @@ def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
 
 def _normalised(layer: Mapping[str, Any]) -> dict[str, Any]:
     """Accept an option as the command line spells it."""
-    options = {key: value for key, value in layer.items() if value is not None}
+    options = {
+        key: str(value) if isinstance(value, PurePath) else value for key, value in layer.items() if value is not None
+    }
     if isinstance(options.get("no_compare"), bool):
         options["compare"] = not options.pop("no_compare")
     if type(options.get("tdi")) in (int, float):

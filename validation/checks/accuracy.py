@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from validation import scores, significance
+from validation.algebra import cholesky, solve_lower
 from validation.check import Check, bounded, not_applicable, tested
 from validation.evidence import Evidence
 from validation.inspection import Inspected
@@ -43,41 +44,47 @@ def riae_check(riae: float, welch: float) -> Check:
     return bounded("accuracy.riae", question, riae, welch, basis=basis, required=False)
 
 
+def pulls(draws: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """(1 + draw,): the mean distance of the truth, then of each draw, from the draws' mean, in standard deviations.
+
+    It is taken in the frame where that mean is the identity. There the p^2 real numbers of a matrix err independently,
+    which doubles the degrees of freedom that PSDs and coherencies would give.
+    """
+    lower = cholesky(draws.mean(axis=0))
+    half = solve_lower(lower, np.concatenate([truth[None], draws]))
+    white = solve_lower(lower, half.conj().swapaxes(-1, -2))
+    values = (white.real + white.imag).reshape(len(white), -1)
+    spread = values[1:].std(axis=0)
+    varies = spread > 1e-7  # not what a model holds fixed, nor NaN where it is indefinite
+    distances = np.abs(values - values[1:].mean(axis=0))[:, varies] / spread[varies]
+    return distances.mean(axis=1) if varies.any() else np.zeros(len(values))
+
+
 def coverage_check(inspected: Inspected, truth: np.ndarray) -> Check:
     """The truth should lie as far from the middle of the draws as a draw does.
 
-    Neighbouring frequencies err together, so one run has few degrees of freedom: a handful for a parametric model.
+    Neighbouring frequencies err together, so one run has few degrees of freedom: two for a model of two levels.
     The draws tell how many, since each could have been the truth.
     """
     id, question = "accuracy.coverage", "Are the credible bands as wide as the errors?"
     if inspected.draws is None:
         return not_applicable(id, question, "The estimate has no draws.")
     draws, truth = inspected.draws[:, inspected.even], truth[inspected.grid[inspected.even]]
-    both = scores.quantities(np.concatenate([truth[None], draws]))
-    pulls = {}  # (truth and draws,): the mean distance from the draws' mean, in their standard deviations
-    for name, values in both.items():
-        spread = values[1:].std(axis=0)
-        varies = spread > 1e-9 * np.abs(values[1:]).mean(axis=0)
-        if varies.any():
-            pulls[name] = np.mean(np.abs(values - values[1:].mean(axis=0))[:, varies] / spread[varies], axis=1)
+    squares = pulls(draws, truth) ** 2
     causes = "A likelihood that overcounts the data, a prior that is too tight, or a bias that the model cannot see."
-    if not pulls:
+    if not squares.any():
         return Check(id, question, "fail", detail="All draws are the same: the bands have no width.", causes=causes)
-    pulls["all quantities"] = np.mean(list(pulls.values()), axis=0)
-    squares = np.array(list(pulls.values())) ** 2
-    ratio = squares[:, 0] / squares[:, 1:].mean(axis=1)
-    dof = np.maximum(2 * (squares[:, 1:].mean(axis=1) / squares[:, 1:].std(axis=1).clip(1e-6)) ** 2, 1)
+    ratio = squares[0] / squares[1:].mean()
+    dof = np.clip(2 * squares[1:].mean() ** 2 / max(squares[1:].var(), 1e-12), 1, 1e4)
     excess = ratio / np.clip(ratio, TOO_WIDE**-2, TOO_NARROW**2)
-    z = np.sqrt(significance.deviance(excess[:, None], np.minimum(dof, 1e4) / 2))
-    worst = int(np.argmax(z)) if z.any() else len(z) - 1
-    covered = np.mean(list(scores.coverage(draws, truth).values()))
+    with np.errstate(invalid="ignore"):
+        covered = np.mean(list(scores.coverage(draws, truth).values()))
     return tested(
         id,
         question,
-        z[worst],
-        len(z),
-        detail=f"The 90% bands cover {covered:.0%} of the truth. For {list(pulls)[worst]}, errors are "
-        f"{math.sqrt(ratio[worst]):.2f} times what the bands say, with about {dof[worst]:.0f} degrees of freedom.",
+        math.sqrt(significance.deviance(np.array([[excess]]), np.array([dof / 2]))[0]),
+        detail=f"The 90% bands cover {covered:.0%} of the truth. Errors are {math.sqrt(ratio):.2f} times what the "
+        f"bands say, with about {dof:.0f} degrees of freedom.",
         basis=f"this check's share of the false-alarm budget, for errors above {TOO_NARROW:g} times "
         f"or below {1 / TOO_WIDE:g} times what the bands say.",
         causes=causes,

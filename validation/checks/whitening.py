@@ -24,10 +24,10 @@ DATA = {
     "held_out": "the held-out data",
     "given": "the given data",
 }
-BASIS = "this check's share of the run's false-alarm budget (Holm), spread over the windows it scans. "
+BASIS = "this check's share of the run's false-alarm budget (Holm). The value allows for the windows scanned, "
 ALLOWANCE = {
-    True: "Allows for the correlation of neighbouring bins.",
-    False: "Allows for the correlation of neighbouring bins, and for the estimate's own scatter.",
+    True: "and for the correlation of neighbouring bins.",
+    False: "for the correlation of neighbouring bins, and for the estimate's own scatter.",
 }
 
 

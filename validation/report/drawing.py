@@ -97,6 +97,8 @@ def _draw(axes: Axes, panel: Panel, parent: Panel, colours: dict[str, str], hand
         axes.set_xscale("log")
     if panel.ylog:
         axes.set_yscale("log")
+    if parent.xlog and not parent.xlim:  # so that a band that starts one Fourier bin above a decade shows its tick
+        axes.set_xlim(left=axes.get_xlim()[0] / 1.03)
     axes.set(title=panel.title, ylabel=panel.ylabel, xlim=parent.xlim, ylim=panel.ylim)
     for axis, log, count in ((axes.xaxis, parent.xlog, 5), (axes.yaxis, panel.ylog, 5 if panel is parent else 3)):
         low, high = sorted(axis.get_view_interval())

@@ -24,7 +24,6 @@ def render(results: Results) -> str:
     environment.filters |= {"image": _image, "by_topic": _by_topic}
     return environment.get_template("page.html").render(
         results=results,
-        channels=list(dict.fromkeys(check.channel for check in results.checks if check.channel)),
         settings=to_toml(results.settings),
         wording=wording,
     )

@@ -26,7 +26,8 @@ def show_table(table: Table) -> None:
     shown = RichTable(*table.columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in table.rows:
         shown.add_row(*(Text(text, COLOURS.get(text, "")) for text in map(wording.number, row)))
-    console().print("", shown, "", sep="", soft_wrap=False)
+    console().print(*filter(None, [table.title, shown]), soft_wrap=False)
+    console().print()
 
 
 def show(results: Results) -> None:
@@ -34,6 +35,7 @@ def show(results: Results) -> None:
     out.print(results.subject)
     for notice in results.notices:
         out.print(f"Note: {notice}", style="yellow")
+    out.print()
     if results.checks:
         show_table(Table("", FAMILY_COLUMNS, tuple(family_rows(results))))
     for table in results.summary_tables:

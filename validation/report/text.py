@@ -20,7 +20,8 @@ def family_rows(results: Results) -> list[tuple[str, ...]]:
     rows = []
     for family, checks in families.items():
         worst = checks[0]
-        counts = Counter(check.status for check in checks if check.status != "not_applicable")
+        counted = [check for check in checks if check.required == worst.required]
+        counts = Counter(check.status for check in counted if check.status != "not_applicable")
         passed = f"{counts['pass']}/{counts.total()}"
         name = worst.id.partition(".")[2]
         rows.append((family, wording.status_name(worst), passed, name, wording.measured(worst), wording.allowed(worst)))

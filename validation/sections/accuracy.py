@@ -22,7 +22,7 @@ TEXT = (
 )
 
 
-def accuracy_section(checks: tuple[Check, ...], evidence: Evidence, judgement: Judgement) -> Section:
+def accuracy_section(checks: tuple[Check, ...], evidence: Evidence, judgement: Judgement, headline: bool) -> Section:
     f, truth, inspected = evidence.data.f, evidence.true_spectrum, judgement.inspected
     if truth is None or inspected is None or judgement.divergence is None:
         return Section("Accuracy", checks=checks)
@@ -51,7 +51,18 @@ def accuracy_section(checks: tuple[Check, ...], evidence: Evidence, judgement: J
         "Where the score comes from, with its limit dotted; and the power of the quietest combination of channels."
     )
     table = _by_band(f, truth, inspected, spectra, divergences)
-    return Section("Accuracy", TEXT, checks, (table,), (Figure(caption, panels, 2, "accuracy.kl"),))
+    return Section(
+        "Accuracy",
+        TEXT,
+        checks,
+        (_headline(table), table) if headline else (table,),
+        (Figure(caption, panels, 2, "accuracy.kl"),),
+    )
+
+
+def _headline(by_band: Table) -> Table:
+    """The last row of the scores by band, for the first screen."""
+    return Table("Scores against the truth", by_band.columns[1:], (by_band.rows[-1][1:],), summary=True)
 
 
 def _eigenvalue_panel(x: np.ndarray, label: str, inspected: Inspected, truth: np.ndarray) -> Panel:
@@ -76,8 +87,8 @@ def _by_band(
         row += [f"{scores.riae(spectrum[inside], truth[inside]):.2%}" for spectrum in spectra.values()]
         row += [f"{share[inside[grid]].mean():.0%}" if inside[grid].any() else None for share in covered.values()]
         rows.append(tuple(row))
-    columns = ["Band", *(f"KL, {who}" for who in kl), *(f"RIAE, {who}" for who in spectra)]
-    columns += [f"Cover, {name}" for name in covered]
+    columns = ["Band", *(f"KL of {who}" for who in kl), *(f"RIAE of {who}" for who in spectra)]
+    columns += [f"90% cover: {name.removeprefix('smallest ')}" for name in covered]
     note = "KL is in nats. Cover is the share of the truth inside the 90% bands: in one run and one decade it rests on "
     note += "a few degrees of freedom, and scatters widely."
     return Table("Scores by band", tuple(columns), tuple(rows), note if covered else "KL is in nats.")

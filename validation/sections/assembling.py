@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lisa_noise.records import Null
 from validation.check import Check
 from validation.checks.nulls import match
 from validation.content import Section, Table
@@ -18,26 +19,37 @@ PROPERTIES = (
 )
 
 
-def of_estimate(checks: Sequence[Check], evidence: Evidence, judgement: Judgement) -> list[Section]:
+def of_estimate(
+    checks: Sequence[Check], evidence: Evidence, judgement: Judgement, findings: Section, whole: bool
+) -> list[Section]:
+    """`whole` says that `evidence` is the whole record, so that its scores may head the report."""
+
     def family(name: str) -> tuple[Check, ...]:
         return tuple(check for check in checks if check.family == name)
 
     properties = Section("Properties", PROPERTIES, family("properties"))
     if (inspected := judgement.inspected) is None:
-        return [properties, Section("Not judged", checks=tuple(c for c in checks if c.family != "properties"))]
+        return [
+            properties,
+            Section("Not judged", checks=tuple(c for c in checks if c.family != "properties")),
+            findings,
+        ]
     nulls = inspected.nulls or ()
     return [
         Section("The estimate", figures=(spectrum_figure(evidence, inspected),)),
-        accuracy_section(family("accuracy"), evidence, judgement),
-        whitening_section(family("whitening"), judgement.whitened, evidence.nulls or nulls, evidence.held_out),
+        accuracy_section(family("accuracy"), evidence, judgement, whole),
+        whitening_section(
+            family("whitening"), judgement.whitened, evidence.nulls or nulls or evidence.dips, evidence.held_out
+        ),
         Section("Nulls", "", family("nulls"), _null_tables(evidence, nulls), null_figure(evidence, inspected)),
+        findings,
         Section("Convergence", checks=family("convergence")),
         blocked_section(evidence, inspected.spectrum),
         properties,
     ]
 
 
-def _null_tables(evidence: Evidence, nulls: Sequence) -> tuple[Table, ...]:
+def _null_tables(evidence: Evidence, nulls: Sequence[Null]) -> tuple[Table, ...]:
     true = {each.found: each for each in match(nulls, evidence.nulls)} if evidence.nulls else {}
     rows = []
     for null in nulls:

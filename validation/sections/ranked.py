@@ -22,7 +22,9 @@ def ranking(names: Sequence[str], outcomes: Sequence[Sequence[Outcome]], checks:
         loss = round(losses[i] - best, 1) if math.isfinite(losses[i]) else None
         seconds = round(sum(outcome.seconds for outcome in outcomes[i]), 1)
         worst = round(max(whitening), 1) if whitening else None
-        rows.append((rank, names[i], verdict(checks[i]), loss, riae, worst, seconds))
+        rows.append(
+            (rank, names[i], verdict(checks[i]), loss, None if math.isnan(riae) else f"{riae:.2%}", worst, seconds)
+        )
     loss_name = "KL [nats]" if key == "kl" else "Held-out ln L behind the best"
     columns = ("Rank", "Estimator", "Verdict", loss_name, "RIAE", "Worst whitening [sigma]", "Time [s]")
     findings = tuple(

@@ -80,7 +80,7 @@ def spectrum_figure(evidence: Evidence, inspected: Inspected) -> Figure:
 def null_figure(evidence: Evidence, inspected: Inspected) -> tuple[Figure, ...]:
     """A row per channel, and a column per null."""
     data, truth = evidence.data, evidence.true_spectrum
-    nulls = evidence.nulls or inspected.nulls or ()
+    nulls = evidence.nulls or inspected.nulls or evidence.dips
     rows = (
         [
             [
@@ -110,7 +110,7 @@ def null_figure(evidence: Evidence, inspected: Inspected) -> tuple[Figure, ...]:
                 curves.append(Curve("truth", x[near], truth[near, i, i].real, "dashed"))
             title = f"{data.channels[i]} at {1e3 * null.frequency:.3f} mHz"
             panels.append(Panel(tuple(curves), title, "Offset [µHz]", "PSD", ylog=True, vlines=(0.0,)))
-    origin = "the orbits' value" if evidence.nulls else "the estimate's value"
+    origin = "the orbits' value" if evidence.nulls else "its estimated frequency"
     caption = (
         f"Each null, bin by bin, around {origin}. Its depth is set by its drift through the record, or by leakage."
     )
