@@ -1,5 +1,17 @@
 from .errors import InputError as InputError
+from .fitting import fit as fit
+from .fitting import fit_segments as fit_segments
+from .globalfit import inverse_covariance as inverse_covariance
+from .globalfit import log_determinant as log_determinant
+from .globalfit import whiten as whiten
+from .model import Model as Model
+from .periodogram import Periodogram as Periodogram
+from .readers import read as read
+from .readers import read_segments as read_segments
 from .records import Diagnostics as Diagnostics
 from .records import Line as Line
 from .records import Null as Null
+from .result import Fit as Fit
 from .series import TimeSeries as TimeSeries
+from .settings import FitSettings as FitSettings
+from .store import load as load

@@ -77,3 +77,8 @@ def whitener(spectrum: Split) -> tuple[Split, Array]:
             rows[i] = rows[i].minus(rows[k].times(rows[i].at(k).scaled(1 / pivot)))
         rows[k] = rows[k].at(slice(size, None)).scaled(1 / xp.sqrt(pivot))
     return Split(xp.stack([row.re for row in rows]), xp.stack([row.im for row in rows])), log_det
+
+
+def cholesky(spectrum: Split) -> Split:
+    """The lower triangular L with L L^H = S."""
+    return spectrum.dot(whitener(spectrum)[0].adjoint())

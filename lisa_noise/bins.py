@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise.algebra import Split, whitener
+from lisa_noise.algebra import Split, cholesky, whitener
 from lisa_noise.periodogram import Periodogram
 
 
@@ -50,9 +50,7 @@ def average(data: Periodogram, edges: np.ndarray) -> Bins:
 def flattened(bins: Bins, edges: np.ndarray, guess: Callable[[np.ndarray], Split]) -> Bins:
     """Like `rebin`, but whiten by `guess(f)` first and colour again after: S may then vary steeply across a bin."""
     white = rebin(bins._replace(power=whitener(guess(bins.f))[0].around(bins.power)), edges)
-    spectrum = guess(white.f)
-    colour = spectrum.dot(whitener(spectrum)[0].adjoint())
-    return white._replace(power=colour.around(white.power))
+    return white._replace(power=cholesky(guess(white.f)).around(white.power))
 
 
 def edges_around(data: Periodogram, count: int, points: ArrayLike = (), cores: ArrayLike = 0.0) -> np.ndarray:

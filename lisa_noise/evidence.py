@@ -19,7 +19,7 @@ def reweigh(prior: Prior, offset: np.ndarray, score: np.ndarray, fisher: np.ndar
         freedom = (before - after) @ penalty.shares
         roughness = (penalty.rows @ best) ** 2 @ penalty.shares
         factor = np.clip(freedom / np.maximum(roughness, 1e-300), 1e-2, 1e2)
-        prior = replace(prior, penalty=replace(penalty, weights=np.clip(penalty.weights * factor, 1e-4, 1e11)))
+        prior = replace(prior, penalty=replace(penalty, weights=np.clip(penalty.weights * factor, 1e-4, 1e9)))
     return prior
 
 

@@ -1,6 +1,6 @@
 """The tapered Fourier transform inside a band: all that a fit sees of the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.fft
@@ -9,6 +9,7 @@ from lisa_noise.errors import InputError
 from lisa_noise.series import TimeSeries
 
 TAPER = 0.1  # share of the record in the Tukey window's two ramps
+WINDOW_SAMPLES = 1024
 EDGE_TOLERANCE = 1e-9  # relative: a band edge that falls on a Fourier bin keeps that bin despite rounding
 
 
@@ -23,6 +24,12 @@ class Periodogram:
     inflation: float = 1.0  # v = N sum(w^4) / sum(w^2)^2: the taper makes v bins worth one
     kernel_width: float = 0.0  # rms width of the taper's spectral kernel [Hz]
     t0: float = 0.0  # time of the first sample [s]
+    window: np.ndarray = field(default_factory=lambda: np.ones(WINDOW_SAMPLES))  # the taper, coarsely sampled
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """When the record starts and stops [s]."""
+        return self.t0, self.t0 + 1 / self.df
 
     def select(self, indices: list[int]) -> "Periodogram":
         """Only the channels at `indices`."""
@@ -31,8 +38,8 @@ class Periodogram:
 
 def tukey(size: int) -> np.ndarray:
     """The default taper; equal to scipy's, whose module takes a second to import."""
-    edge = np.minimum(np.arange(size), np.arange(size)[::-1]) / (size - 1)
-    return np.sin(np.pi * np.minimum(edge / TAPER, 0.5)) ** 2
+    ramp = np.sin(np.pi * np.arange(int(TAPER * (size - 1) / 2) + 1) / (TAPER * (size - 1))) ** 2
+    return np.concatenate([ramp, np.ones(size - 2 * len(ramp)), ramp[::-1]])
 
 
 def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Periodogram:
@@ -52,7 +59,10 @@ def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Pe
         d=scipy.fft.rfft(tapered)[:, first : last + 1] * np.sqrt(2 * series.dt / power),
         channels=series.channels,
         df=1 / series.duration,
-        inflation=float(series.size * np.sum(window**4) / power**2),
+        inflation=float(series.size * np.sum((window**2) ** 2) / power**2),
         kernel_width=float(np.sqrt(np.sum(np.diff(window) ** 2) / power) / (2 * np.pi * series.dt)),
         t0=series.t0,
+        window=np.interp(
+            (np.arange(WINDOW_SAMPLES) + 0.5) * series.size / WINDOW_SAMPLES - 0.5, np.arange(series.size), window
+        ),
     )

@@ -1,9 +1,10 @@
 """The settings of a fit. Light to import: the command line reads them before any long work."""
 
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal, get_args
 
 from lisa_noise.errors import InputError
+from lisa_noise.paper_settings import AkimaSettings, ErynSettings
 
 type ModelName = Literal["matrix", "akima"]
 type LikelihoodName = Literal["full", "blocked"]
@@ -55,9 +56,16 @@ class FitSettings:
     fmax: float = 0.1  # [Hz]
     seed: int = 0
     matrix: MatrixSettings = field(default_factory=MatrixSettings)
+    akima: AkimaSettings = field(default_factory=AkimaSettings)
     nuts: NutsSettings = field(default_factory=NutsSettings)
+    eryn: ErynSettings = field(default_factory=ErynSettings)
 
     def __post_init__(self) -> None:
+        for table in fields(self):  # the finer settings may come as plain dictionaries
+            if is_dataclass(kind := table.default_factory) and isinstance(given := getattr(self, table.name), dict):
+                if unknown := sorted(set(given) - {known.name for known in fields(kind)}):
+                    raise InputError(f"There is no setting {table.name}.{unknown[0]}.")
+                object.__setattr__(self, table.name, kind(**{name: _frozen(value) for name, value in given.items()}))
         choices = {"model": ModelName, "likelihood": LikelihoodName, "sampler": SamplerName, "basis": BasisName}
         for name, kind in choices.items():
             value, allowed = getattr(self, name), get_args(kind.__value__)
@@ -72,3 +80,7 @@ class FitSettings:
                 "The blocked likelihood fits each PSD and each coherency on its own, and only the akima model has "
                 "separate parameters for them. Use the akima model, or the full likelihood."
             )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

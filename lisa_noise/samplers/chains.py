@@ -13,6 +13,11 @@ class Chains:
     log_likelihood: np.ndarray  # (chain, draw)
     diagnostics: Diagnostics
 
+    @property
+    def pooled(self) -> np.ndarray:
+        """The draws of all chains, (draw, parameter)."""
+        return self.theta.reshape(-1, self.theta.shape[-1])
+
 
 def diagnose(values: np.ndarray, max_rhat: float, min_ess: float, divergences: int = 0) -> Diagnostics:
     """Judge `values` (chain, draw, quantity) by rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021)."""

@@ -63,14 +63,20 @@ def _block(posterior: Posterior, frame: Frame, z: Array, step: Array, seed: Arra
     def draw(state: Array, key: Array) -> tuple[Array, Draws]:
         state, info = nuts.step(key, state)
         return state, Draws(
-            state.position, state.logdensity_grad, state.logdensity, info.acceptance_rate, info.is_divergent,
+            state.position,
+            state.logdensity_grad,
+            state.logdensity,
+            info.acceptance_rate,
+            info.is_divergent,
             info.num_integration_steps,
         )
 
     return jax.lax.scan(draw, nuts.init(z), jax.random.split(jax.random.key(seed), BLOCK))[1]
 
 
-def _advance(posterior: Posterior, frame: Frame, z: np.ndarray, step: float, blocks: int, rng: np.random.Generator) -> Draws:
+def _advance(
+    posterior: Posterior, frame: Frame, z: np.ndarray, step: float, blocks: int, rng: np.random.Generator
+) -> Draws:
     """Run every chain on from `z` (chain, parameter)."""
     block = partial(_block, posterior, jax.device_put(frame))
 
@@ -104,7 +110,9 @@ def _refit_frame(mode: Mode, frame: Frame, draws: Draws) -> tuple[Frame, np.ndar
     return new, np.linalg.solve(new.root, frame.root @ draws.z[:, -1].T).T
 
 
-def _tune(posterior: Posterior, frame: Frame, z: np.ndarray, step: float, blocks: int, rng: np.random.Generator) -> tuple[Draws, float]:
+def _tune(
+    posterior: Posterior, frame: Frame, z: np.ndarray, step: float, blocks: int, rng: np.random.Generator
+) -> tuple[Draws, float]:
     parts = []
     for _ in range(blocks):
         parts.append(_advance(posterior, frame, z, step, 1, rng))
@@ -145,7 +153,10 @@ def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
         diagnostics = diagnose(theta, nuts.max_rhat, nuts.min_ess, int(draws.divergent.sum()))
         log.info(
             "NUTS: %d draws a chain, %.1f steps each, R-hat %.3f, ESS %.0f",
-            theta.shape[1], draws.steps.mean(), diagnostics.max_rhat, diagnostics.min_ess,
+            theta.shape[1],
+            draws.steps.mean(),
+            diagnostics.max_rhat,
+            diagnostics.min_ess,
         )
         left = nuts.max_draws - spent
         if diagnostics.converged or left <= 0:

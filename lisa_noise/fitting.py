@@ -1,0 +1,130 @@
+"""Data in, fit out: conditioning, model, mode and sampler, in that order."""
+
+import logging
+from dataclasses import fields, replace
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from lisa_noise.basis import AET, BASES, rotate_series
+from lisa_noise.bins import average, edges_around
+from lisa_noise.conditioning import prepare
+from lisa_noise.errors import InputError
+from lisa_noise.lines import Lines
+from lisa_noise.matrix.build import Solution, build, rebuild
+from lisa_noise.matrix.shape import MatrixShape
+from lisa_noise.mode import find_mode
+from lisa_noise.model import CHUNK, Builder, Model
+from lisa_noise.periodogram import Periodogram
+from lisa_noise.result import Fit
+from lisa_noise.samplers import sample
+from lisa_noise.series import DAY, XYZ, TimeSeries, segment_bounds
+from lisa_noise.settings import FitSettings, SamplerName
+from lisa_noise.summary import Exact, resolving_grid
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    data: TimeSeries,
+    settings: FitSettings | None = None,
+    *,
+    model: str | Builder | None = None,
+    start: float | None = None,
+    stop: float | None = None,
+    **options: Any,
+) -> Fit:
+    """Fit the spectral matrix of `data`, from day `start` to day `stop`.
+
+    `options` are fields of `FitSettings` (fmin, fmax, likelihood, sampler, basis, seed, ...) and override `settings`.
+    `model` is "matrix", "akima", or a function from a `Periodogram` to a `Model`.
+    """
+    settings = _resolved(settings, options | ({"model": model} if isinstance(model, str) else {}))
+    series = _checked(data).between(start, stop)
+    channels = series.channels if settings.basis is None else BASES[settings.basis]
+    # A, E and T each mix three different nulls, so the matrix model works on X, Y and Z.
+    unmix = settings.model == "matrix" and not callable(model) and set(channels) == set(AET)
+    spectra = prepare(rotate_series(series, XYZ if unmix else channels), settings.fmin, settings.fmax, settings.seed)
+    log.info("Fitting %d Fourier bins of %s", len(spectra.f), ", ".join(spectra.channels))
+    with threadpool_limits(1, "blas"):  # the matrices are small, and the samplers use the cores
+        if callable(model):
+            return _sampled(_solve(model(spectra), spectra), spectra, settings, channels)
+        if settings.model == "matrix":
+            return _sampled(build(spectra, settings), spectra, settings, channels)
+        return _akima(spectra, settings)
+
+
+def fit_segments(
+    data: TimeSeries,
+    days: float = 7,
+    settings: FitSettings | None = None,
+    *,
+    start: float | None = None,
+    stop: float | None = None,
+    **options: Any,
+) -> list[Fit]:
+    """One fit for every `days` of the record; a remainder under half a segment joins the last. Keywords as `fit`."""
+    series = _checked(data).between(start, stop)
+    bounds = segment_bounds(0.0, series.duration / DAY, days)
+    return [fit(series, settings, start=first, stop=last, **options) for first, last in bounds]
+
+
+def update(earlier: Fit, data: TimeSeries, sampler: SamplerName, seed: int | None) -> Fit:
+    """See `Fit.update`."""
+    settings = replace(earlier.settings, sampler=sampler, seed=earlier.settings.seed if seed is None else seed)
+    spectra = prepare(rotate_series(_checked(data), earlier.model_channels), earlier.fmin, earlier.fmax, settings.seed)
+    if abs(spectra.df / earlier.df - 1) > 0.01:
+        raise InputError(
+            f"The new data span {1 / spectra.df:g} s and the fitted ones {1 / earlier.df:g} s, but an update is for "
+            "new residuals of the same stretch. Call fit instead."
+        )
+    model, shape = earlier.model, getattr(earlier.continuum, "shape", None)
+    with threadpool_limits(1, "blas"):
+        if isinstance(shape, MatrixShape):
+            theta, prior = (earlier.theta.mean(axis=0), None) if model is None else (model.start, model.prior)
+            solution = rebuild(spectra, shape, theta, prior, earlier.narrow)
+        elif model is not None:
+            solution = _solve(model, spectra)
+        else:
+            raise InputError("An Akima fit, or a stored fit of your own model, cannot be updated. Call fit instead.")
+        return _sampled(solution, spectra, settings, earlier.channels)
+
+
+def _checked(data: TimeSeries) -> TimeSeries:
+    if not isinstance(data, TimeSeries):
+        raise InputError(
+            f"Got a {type(data).__name__}, but need a TimeSeries: use read(path) or TimeSeries(values, dt)."
+        )
+    return data
+
+
+def _resolved(settings: FitSettings | None, options: dict[str, Any]) -> FitSettings:
+    known = [field.name for field in fields(FitSettings)]
+    if unknown := sorted(set(options) - set(known)):
+        raise InputError(f"A fit has no setting {unknown[0]!r}. It has {', '.join(known)}, start and stop.")
+    return replace(settings or FitSettings(), **options)
+
+
+def _solve(model: Model, spectra: Periodogram) -> Solution:
+    bins = average(spectra, model.edges)
+    return Solution(find_mode(model, bins), bins, Lines.none(spectra))
+
+
+def _sampled(solution: Solution, spectra: Periodogram, settings: FitSettings, channels: tuple[str, ...]) -> Fit:
+    chains, model = sample(solution.mode, solution.bins, settings), solution.mode.model
+    if not chains.diagnostics.converged:
+        log.warning("The fit has not converged. %s", chains.diagnostics.message)
+    continuum = Exact(model.shape, chains.pooled, resolving_grid(model.edges, settings.fmin, settings.fmax))
+    return Fit(continuum, solution.lines, chains, settings, channels, spectra.channels, *spectra.span, model)
+
+
+def _akima(spectra: Periodogram, settings: FitSettings) -> Fit:
+    from lisa_noise.akima import infer
+
+    shape, chains = infer(spectra, settings)
+    if not chains.diagnostics.converged:
+        log.warning("The fit has not converged. %s", chains.diagnostics.message)
+    nulls = shape.nulls(chains.pooled)
+    edges = edges_around(spectra, CHUNK, [null.frequency.mean() for null in nulls], 4 * spectra.df)
+    continuum = Exact(shape, chains.pooled, resolving_grid(edges, settings.fmin, settings.fmax))
+    return Fit(continuum, Lines.none(spectra), chains, settings, spectra.channels, spectra.channels, *spectra.span)

@@ -1,0 +1,95 @@
+"""Narrow lines: rank-one additions to the spectrum, each a Lorentzian seen through the taper's kernel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.fft
+
+from lisa_noise.algebra import Split
+from lisa_noise.basis import rotation
+from lisa_noise.periodogram import Periodogram
+from lisa_noise.records import Line
+
+OVERSAMPLING = 16  # points of a tabulated profile per Fourier bin
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """S gains a a^H profile(f - frequency) for each line, with a profile of unit area."""
+
+    df: float  # [Hz]
+    window: np.ndarray  # the taper, coarsely sampled
+    frequency: np.ndarray  # (line,) [Hz]
+    width: np.ndarray  # (line,): half width at half maximum; near zero for a sinusoid [Hz]
+    amplitude: np.ndarray  # (line, channel): a, complex [unit]
+    gain: np.ndarray  # (line,): in ln L [nats]
+
+    @classmethod
+    def none(cls, data: Periodogram) -> "Lines":
+        return cls(data.df, data.window, np.zeros(0), np.zeros(0), np.zeros((0, len(data.d)), complex), np.zeros(0))
+
+    def __len__(self) -> int:
+        return len(self.frequency)
+
+    def take(self, index: np.ndarray) -> "Lines":
+        fields = ("frequency", "width", "amplitude", "gain")
+        return replace(self, **{name: getattr(self, name)[index] for name in fields})
+
+    def plus(self, frequency: float, width: float, amplitude: np.ndarray, gain: float) -> "Lines":
+        return Lines(
+            self.df,
+            self.window,
+            np.append(self.frequency, frequency),
+            np.append(self.width, width),
+            np.vstack([self.amplitude, amplitude]),
+            np.append(self.gain, gain),
+        )
+
+    @cached_property
+    def _autocorrelation(self) -> np.ndarray:
+        return np.correlate(self.window, self.window, "full")[len(self.window) - 1 :] / np.sum(self.window**2)
+
+    def reach(self, width: float) -> float:
+        """How far a profile extends [Hz]. Endless tails would swamp the quiet parts of a steep spectrum."""
+        return max(len(self.window) / 4 * self.df, 60 * width)
+
+    def profile(self, offset: np.ndarray, width: float) -> np.ndarray:
+        """[1/Hz] at `offset` [Hz] from the line."""
+        size, half = len(self.window), width / self.df
+        at = np.abs(offset) / self.df
+        if half > 4:  # the kernel is narrow by comparison
+            profile = half / np.pi / (at**2 + half**2)
+        else:
+            damped = self._autocorrelation * np.exp(-2 * np.pi * half * np.arange(size) / size)
+            table = np.abs(2 * scipy.fft.rfft(damped, OVERSAMPLING * size).real - 1) / size
+            profile = np.interp(at * OVERSAMPLING, np.arange(len(table)), table)
+        return profile / self.df * np.maximum(1 - (offset / self.reach(width)) ** 4, 0) ** 2
+
+    def added_to(self, spectrum: Split, f: np.ndarray) -> Split:
+        """`spectrum` (..., p, p, frequency) with the lines."""
+        if not len(self):
+            return spectrum
+        re, im = spectrum.re.copy(), spectrum.im.copy()
+        for frequency, width, amplitude in zip(self.frequency, self.width, self.amplitude, strict=True):
+            near = np.flatnonzero(np.abs(f - frequency) < self.reach(width))
+            line = np.outer(amplitude, amplitude.conj())[..., None] * self.profile(f[near] - frequency, width)
+            re[..., near] += line.real
+            im[..., near] += line.imag
+        return Split(re, im)
+
+    def records(self, source: tuple[str, ...], target: tuple[str, ...]) -> list[Line]:
+        """One record for each group of overlapping lines, with its power in the channels `target`."""
+        if not len(self):
+            return []
+        lines = self.take(np.argsort(self.frequency))
+        power = np.abs(lines.amplitude @ rotation(source, target).T) ** 2
+        apart = np.diff(lines.frequency) > 3 * self.df + lines.width[1:] + lines.width[:-1]
+        return [
+            Line(
+                float(lines.frequency[group[np.argmax(lines.gain[group])]]),
+                tuple(power[group].sum(axis=0).tolist()),
+                float(lines.gain[group].sum()),
+            )
+            for group in np.split(np.arange(len(self)), np.flatnonzero(apart) + 1)
+        ]

@@ -1,0 +1,1 @@
+"""The matrix model: splines and null factors for the whole spectral matrix at once."""

@@ -1,0 +1,120 @@
+"""From a periodogram to the matrix model at its mode: fit, see what is left, add what that asks for, fit again."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from lisa_noise.bins import Bins, flattened, rebin, unbinned
+from lisa_noise.likelihood import whittle
+from lisa_noise.lines import Lines
+from lisa_noise.matrix import grids, knot_search, line_search
+from lisa_noise.matrix.factors import Factor, choose_factors
+from lisa_noise.matrix.penalties import prior_of
+from lisa_noise.matrix.shape import MatrixShape
+from lisa_noise.matrix.start import first_guess
+from lisa_noise.mode import TOLERANCE, Mode, find_mode
+from lisa_noise.model import Model
+from lisa_noise.nulls import Dip, find_nulls
+from lisa_noise.periodogram import Periodogram
+from lisa_noise.prior import Prior
+from lisa_noise.settings import FitSettings
+
+MAX_ROUNDS = 14
+ROUGH = 2.0  # nats from the mode: near enough to see what the model lacks
+MIXING_GAIN = 20.0  # nats that a null must gain by mixing the channels: twice its further parameters
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    mode: Mode
+    bins: Bins  # the few, flattened bins that the mode was found on
+    lines: Lines
+
+
+def build(data: Periodogram, settings: FitSettings) -> Solution:
+    factors = choose_factors(data, find_nulls(data))
+    log.info("Null factors: %s", ", ".join(f"{factor.centre:.4g} Hz" for factor, _ in factors) or "none")
+    edges, raw = grids.fine_edges(data, [factor for factor, _ in factors]), unbinned(data)
+    lines = Lines.none(data)
+    fine = rebin(raw._replace(weight=raw.weight * line_search.quiet(data)) if settings.matrix.adapt else raw, edges)
+
+    def afresh(factors: list[tuple[Factor, Dip]]) -> Mode:
+        band = settings.fmin, settings.fmax
+        shape, theta = first_guess(fine, factors, band, data.kernel_width, settings.matrix.knots)
+        return _climb(shape, prior_of(shape, theta), theta, fine, edges, (10 * ROUGH, ROUGH))[0]
+
+    mode, tried_mixing = afresh(factors), False
+    for turn in range(MAX_ROUNDS if settings.matrix.adapt else 0):
+        shape, theta = _shape(mode), mode.theta
+        continuum, known = shape.evaluate(theta, data.f), len(lines)
+        lines = line_search.search(data, continuum, lines, grids.outside_cores(shape, theta, data.f))
+        if known or len(lines) or turn == 0:
+            fine = rebin(_without(lines, shape, theta, raw), edges)
+        if len(lines) > known and turn < MAX_ROUNDS // 2:
+            log.info("Narrow lines: %d", len(lines))
+            mode = _climb(shape, mode.model.prior, theta, fine, edges, (ROUGH,))[0]
+            continue
+        found = knot_search.misfits(shape, theta, grids.discounted(shape, theta, fine))
+        if not tried_mixing and (mixed := _mixed(factors, found, shape)) != factors:
+            trial, tried_mixing = afresh(mixed), True
+            if _fine_likelihood(trial, fine) > _fine_likelihood(mode, fine) + MIXING_GAIN:
+                mode = trial
+                continue
+        grown, start = knot_search.with_knots(shape, theta, found)
+        if grown.size == shape.size:
+            break
+        log.info("Adding knots near %.4g Hz", found[0].frequency)
+        mode = _climb(grown, prior_of(grown, start, mode.model.prior), start, fine, edges, (10 * ROUGH, ROUGH))[0]
+    return Solution(*_climb(_shape(mode), mode.model.prior, mode.theta, fine, edges, (TOLERANCE,)), lines)
+
+
+def rebuild(data: Periodogram, shape: MatrixShape, theta: np.ndarray, prior: Prior | None, lines: Lines) -> Solution:
+    """The mode for new data, with the structure of an earlier fit and from its parameters `theta`."""
+    edges = grids.fine_edges(data, shape.factors(False) + shape.factors(True))
+    fine = rebin(_without(lines, shape, theta, unbinned(data)), edges)
+    return Solution(*_climb(shape, prior or prior_of(shape, theta), theta, fine, edges, (ROUGH, TOLERANCE)), lines)
+
+
+def _climb(
+    shape: MatrixShape, prior: Prior, theta: np.ndarray, fine: Bins, edges: np.ndarray, tolerances: tuple[float, ...]
+) -> tuple[Mode, Bins]:
+    """Find the mode to each tolerance in turn, each time on bins flattened by the spectrum so far."""
+    for tolerance in tolerances:
+        coarse = grids.coarse_edges(shape, theta, (edges[1:] + edges[:-1]) / 2, np.diff(edges))
+        bins = flattened(grids.discounted(shape, theta, fine), coarse, partial(shape.evaluate, theta))
+        mode = find_mode(Model(shape, prior, theta, coarse), bins, tolerance)
+        prior, theta = mode.model.prior, mode.theta
+    return mode, bins
+
+
+def _shape(mode: Mode) -> MatrixShape:
+    assert isinstance(mode.model.shape, MatrixShape)
+    return mode.model.shape
+
+
+def _without(lines: Lines, shape: MatrixShape, theta: np.ndarray, raw: Bins) -> Bins:
+    """The continuum's data: bins that a line rules are dropped, and its tails are taken off the others."""
+    if not len(lines):
+        return raw
+    keep = line_search.excess(lines, shape.evaluate(theta, raw.f), raw.f) < 0.3
+    return Bins(raw.f, raw.weight * keep, raw.power.minus(lines.added_to(raw.power.scaled(0), raw.f)))
+
+
+def _mixed(factors: list[tuple[Factor, Dip]], found: list[knot_search.Misfit], shape: MatrixShape) -> list:
+    """`factors`, with those made mixing that stand alone at a null where the model fails."""
+    taken = np.concatenate([[0.0], *map(shape.zeros, shape.factors(True))])
+
+    def fails(factor: Factor) -> bool:
+        zeros = shape.zeros(factor)
+        alone = not np.isclose(zeros[:, None], taken).any()
+        return alone and len(shape.frame) > 1 and any(np.abs(one.frequency / zeros - 1).min() < 0.03 for one in found)
+
+    return [(replace(factor, mixing=True) if fails(factor) else factor, dip) for factor, dip in factors]
+
+
+def _fine_likelihood(mode: Mode, fine: Bins) -> float:
+    return float(whittle(mode.model.shape.evaluate(mode.theta, fine.f), fine))

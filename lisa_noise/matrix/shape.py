@@ -1,0 +1,208 @@
+"""The matrix model's spectrum: smooth Cholesky factors, times null factors. Positive definite by construction."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lisa_noise.algebra import Array, Split
+from lisa_noise.matrix import splines
+from lisa_noise.matrix.factors import Factor
+from lisa_noise.model import Formula, NullDraws, Shape, Sparsity
+from lisa_noise.runtime import jnp
+
+SHIFT = 1e-3  # unit of the parameters that shift or mix a null, relative to its frequency
+MARGIN = 0.25  # of a comb's spacing: a mixing null this far outside the band still has parameters
+
+
+class Own(NamedTuple):
+    """Parameters of a factor whose zero each channel has to itself."""
+
+    shift: Array  # (p,) [SHIFT]
+    log_width: Array  # (p,): ln of the zero's rms drift, relative to its frequency
+    agreement: Array  # (p (p - 1) / 2,): sets the correlation of the channels' drifts
+
+
+class Mixing(NamedTuple):
+    """Parameters of a factor that mixes the channels; one set for each of its zeros."""
+
+    matrix: Array  # (zero, p, p) [SHIFT]
+    phase: Array  # (zero, p - 1) [rad]
+    log_width: Array  # (zero, p)
+
+
+class Parameters(NamedTuple):
+    coefficients: Array  # (p, p, knot): ln D on the diagonal, Re T below it and Im T above it
+    mixing: list[Mixing]
+    own: list[Own]
+
+
+class Grid(NamedTuple):
+    """A factor at each frequency."""
+
+    sine: Array
+    cosine: Array
+    lever: Array  # the fall of the phase per relative shift; for a mixing factor (zero, frequency)
+    reach: Array  # the same, fading towards zero frequency, where drifts are left to the smooth part
+    leakage: Array  # the floor that the taper's kernel puts under the squared sine
+
+
+class Design(NamedTuple):
+    basis: Array  # (knot, frequency)
+    frame: Array  # (p, p)
+    mixing: list[Grid]
+    own: list[Grid]
+
+
+def unpack(theta: Array, design: Design) -> Parameters:
+    """Views of `theta` (..., parameter), with its leading axes kept."""
+    p, used = len(design.frame), 0
+
+    def take(*shape: int) -> Array:
+        nonlocal used
+        used += (size := int(np.prod(shape)))
+        return theta[..., used - size : used].reshape(*theta.shape[:-1], *shape)
+
+    return Parameters(
+        take(p, p, len(design.basis)),
+        [Mixing(take(n, p, p), take(n, p - 1), take(n, p)) for n in (len(grid.lever) for grid in design.mixing)],
+        [Own(take(p), take(p), take(p * (p - 1) // 2)) for _ in design.own],
+    )
+
+
+def smooth_part(coefficients: Array, design: Design) -> Split:
+    """C = U T^-1 D T^-H U^T, with T unit lower triangular and U the frame."""
+    p = len(coefficients)
+    curves = (coefficients.reshape(p * p, -1) @ design.basis).reshape(p, p, -1)
+    ones = jnp.ones_like(curves[0, 0])
+    columns = [Split(design.frame[:, k, None] * ones, jnp.zeros((p, len(ones)))) for k in range(p)]
+    for k in reversed(range(p)):  # the columns of U T^-1, by back substitution
+        for i in range(k + 1, p):
+            columns[k] = columns[k].minus(columns[i].times(Split(curves[i, k], curves[k, i])))
+    parts = [
+        c.at(slice(None), None).times(c.at(None).conj()).scaled(jnp.exp(curves[k, k])) for k, c in enumerate(columns)
+    ]
+    return Split(sum(part.re for part in parts), sum(part.im for part in parts))
+
+
+def mixing_matrix(parameters: Mixing) -> Split:
+    """F (..., zero, p, p): a real matrix conjugated by diagonal phases."""
+    xp = parameters.phase.__array_namespace__()
+    phase = xp.concat([xp.zeros((*parameters.phase.shape[:-1], 1)), parameters.phase], axis=-1)
+    turn = phase[..., :, None] - phase[..., None, :]
+    return Split(xp.cos(turn), xp.sin(turn)).scaled(SHIFT * parameters.matrix)
+
+
+def mixed(spectrum: Split, parameters: Mixing, grid: Grid) -> Split:
+    """M C M^H with M = sine - lever cosine F, and a floor on the diagonal."""
+    unit = jnp.eye(len(spectrum.re))[..., None]
+    re, im = (sum(part[k, ..., None] * -grid.lever[k] for k in range(len(part))) for part in mixing_matrix(parameters))
+    floor = sum(jnp.exp(2 * w)[:, None] * reach**2 for w, reach in zip(parameters.log_width, grid.reach, strict=True))
+    result = Split(unit * grid.sine + re * grid.cosine, im * grid.cosine).around(spectrum)
+    return result.plus(spectrum.scaled(unit * floor * grid.cosine**2 + grid.leakage))
+
+
+def own_factor(parameters: Own, grid: Grid) -> Array:
+    """s_i s_j plus the covariance of the drifts, (p, p, frequency). Its sign flips between two channels' nulls."""
+    p = len(parameters.shift)
+    turn = SHIFT * parameters.shift[:, None] * grid.lever
+    sine, cosine = turn - turn**3 / 6, 1 - turn**2 / 2  # the turn is a few hundredths of a radian
+    value = grid.sine * cosine - grid.cosine * sine
+    slope = (grid.cosine * cosine + grid.sine * sine) * grid.reach
+    root = jnp.eye(p).at[np.tril_indices(p, -1)].set(parameters.agreement)
+    root *= (jnp.exp(parameters.log_width) / jnp.linalg.norm(root, axis=1))[:, None]
+    return value[:, None] * value + (root @ root.T)[..., None] * slope[:, None] * slope + grid.leakage
+
+
+def formula(theta: Array, design: Design) -> Split:
+    parameters = unpack(theta, design)
+    spectrum = smooth_part(parameters.coefficients, design)
+    for mixing, grid in zip(parameters.mixing, design.mixing, strict=True):
+        spectrum = mixed(spectrum, mixing, grid)
+    for own, grid in zip(parameters.own, design.own, strict=True):
+        spectrum = spectrum.scaled(own_factor(own, grid))
+    return spectrum
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixShape(Shape):
+    fmin: float  # [Hz]
+    fmax: float  # [Hz]
+    kernel_width: float  # of the taper [Hz]
+    frame: np.ndarray  # (p, p): its columns are the combinations of channels that the splines describe
+    knots: int  # the first B-splines, which span the band; any others add detail in one place
+    centres: np.ndarray  # (knot,), in the splines' coordinate
+    spacings: np.ndarray  # (knot,)
+    factor_table: np.ndarray  # (factor, 3): the fields of each `Factor`
+
+    @property
+    def formula(self) -> Formula:
+        return formula
+
+    def factors(self, mixing: bool) -> list[Factor]:
+        return [Factor(centre, bool(comb), mixing) for centre, comb, kind in self.factor_table if kind == mixing]
+
+    def zeros(self, factor: Factor) -> np.ndarray:
+        """The zeros of `factor` that shape the spectrum in the band [Hz]; never none."""
+        zeros = factor.zeros(self.fmin, self.fmax, MARGIN)
+        return zeros if len(zeros) else factor.centre * np.ceil([self.fmax / factor.centre])
+
+    def basis(self, f: np.ndarray) -> np.ndarray:
+        return splines.bumps(splines.coordinate(f, self.fmin, self.fmax), self.centres, self.spacings)
+
+    def design(self, f: np.ndarray) -> Design:
+        mixing, own = ([self._grid(factor, f) for factor in self.factors(kind)] for kind in (True, False))
+        return Design(self.basis(f), self.frame, mixing, own)
+
+    def _grid(self, factor: Factor, f: np.ndarray) -> Grid:
+        phase, lever = factor.phase(f)
+        leakage = (self.kernel_width * lever / f * np.cos(phase)) ** 2
+        if factor.mixing:  # each zero's parameters act as far as the next zero
+            distance = np.abs(f - self.zeros(factor)[:, None]) / factor.centre
+            reach = lever = lever * np.cos(np.pi / 2 * np.minimum(distance, 1)) ** 2
+        else:
+            reach = lever * -np.expm1(-((3 * f / factor.centre) ** 2))
+        return Grid(np.sin(phase), np.cos(phase), lever, reach, leakage)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of parameters."""
+        p = len(self.frame)
+        zeros = sum(len(self.zeros(factor)) for factor in self.factors(True))
+        return p * p * len(self.centres) + zeros * (p * p + 2 * p - 1) + len(self.factors(False)) * p * (p + 3) // 2
+
+    def unpack(self, theta: np.ndarray) -> Parameters:
+        return unpack(theta, self.design(np.array([self.fmin])))
+
+    def sparsity(self, f: np.ndarray) -> Sparsity:
+        """Raising all of a spline's band-wide coefficients raises the curve by one, so one direction serves it."""
+        curves, count = len(self.frame) ** 2, len(self.centres)
+        others = self.size - curves * count
+        group = np.concatenate([np.repeat(np.arange(curves), count), curves + np.arange(others)])
+        seeded = np.concatenate([np.tile(np.arange(count) < self.knots, curves), np.ones(others, bool)])
+        weight = np.concatenate([np.tile(self.basis(f), (curves, 1)), np.ones((others, len(f)))])
+        return Sparsity(1.0 * (seeded & (group == np.arange(curves + others)[:, None])), group, weight)
+
+    def nulls(self, theta: np.ndarray) -> list[NullDraws]:
+        parameters = self.unpack(theta)
+        found: dict[float, tuple[int, np.ndarray]] = {}  # zero -> order, and (draw, channel) frequencies
+        for factor, mixing in zip(self.factors(True), parameters.mixing, strict=True):
+            for k, zero in enumerate(self.zeros(factor)):
+                found[round(zero, 12)] = 2, zero * (1 + self._lowest(parameters, mixing, k, zero))
+        for factor, own in zip(self.factors(False), parameters.own, strict=True):
+            for zero in self.zeros(factor):
+                order = 4 if round(zero, 12) in found else 2
+                found[round(zero, 12)] = order, zero / (1 - SHIFT * own.shift)
+        return [
+            NullDraws(channel, order, frequencies)
+            for _, (order, draws) in sorted(found.items())
+            for channel, frequencies in enumerate(draws.T)
+            if self.fmin <= frequencies.mean() <= self.fmax
+        ]
+
+    def _lowest(self, parameters: Parameters, mixing: Mixing, k: int, zero: float) -> np.ndarray:
+        """The relative shift (draw, channel) at which a mixing factor alone leaves each PSD lowest."""
+        smooth = smooth_part(parameters.coefficients.mean(axis=0), self.design(np.array([zero]))).joined()[0]
+        re, im = mixing_matrix(mixing)
+        return np.einsum("dij,ji->di", (re + 1j * im)[:, k], smooth).real / smooth.diagonal().real

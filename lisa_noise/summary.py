@@ -1,0 +1,91 @@
+"""Mean and draws of the spectrum at any frequency: from a shape and its chains, or from a table of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lisa_noise.algebra import Split, cholesky, whitener
+from lisa_noise.model import CHUNK, NullDraws, Shape
+
+MEAN_DRAWS = 200
+TABLE_DRAWS = 100
+TABLE_REFINEMENT = 8  # frequencies of a tabulated mean for each of a tabulated draw
+
+
+def resolving_grid(edges: np.ndarray, fmin: float, fmax: float, size: int = CHUNK) -> np.ndarray:
+    """`size` frequencies from `fmin` to `fmax`, dense where `edges` are."""
+    edges = np.unique(np.clip(np.concatenate([[fmin], edges, [fmax]]), fmin, fmax))
+    return np.interp(np.linspace(0, len(edges) - 1, size), np.arange(len(edges)), edges)
+
+
+def _interpolated(values: Split, grid: np.ndarray, f: np.ndarray) -> Split:
+    cell = np.clip(np.searchsorted(grid, f) - 1, 0, len(grid) - 2)
+    share = (f - grid[cell]) / np.diff(grid)[cell]
+    return Split(*(part.take(cell, -1) + np.diff(part).take(cell, -1) * share for part in values))
+
+
+def _spread(draws: np.ndarray, n: int) -> np.ndarray:
+    """`n` of `draws`, evenly spaced."""
+    return draws[np.arange(n) * len(draws) // n]
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    shape: Shape
+    theta: np.ndarray  # (draw, parameter)
+    grid: np.ndarray  # frequencies that resolve the posterior's spread [Hz]
+
+    def mean(self, f: np.ndarray) -> Split:
+        """The spectrum of the mean parameters, plus a small, smooth correction that is interpolated."""
+        spectrum = self.shape.evaluate(self.theta.mean(axis=0), f)
+        return spectrum.plus(self._frame(spectrum).around(_interpolated(self._correction, self.grid, f)))
+
+    def draws(self, f: np.ndarray, n: int) -> Split:
+        return self.shape.evaluate(_spread(self.theta, n), f)
+
+    def nulls(self) -> list[NullDraws]:
+        return self.shape.nulls(self.theta)
+
+    def _frame(self, spectrum: Split) -> Split:
+        """R such that R^-1 S R^-H is smooth across nulls for every S near `spectrum`."""
+        unit = np.eye(len(spectrum.re))[..., None]
+        return cholesky(spectrum if self.shape.definite else spectrum.scaled(unit))
+
+    @cached_property
+    def _correction(self) -> Split:
+        centre, some = self.theta.mean(axis=0), _spread(self.theta, MEAN_DRAWS)
+        if self.shape.definite:  # moved to the mean of all the draws, a few of them add almost no noise
+            some = some - some.mean(axis=0) + centre
+        spectrum = self.shape.evaluate(centre, self.grid)
+        mean = Split(*(part.mean(axis=0) for part in self.shape.evaluate(some, self.grid)))
+        frame = self._frame(spectrum)
+        return whitener(frame.dot(frame.adjoint()))[0].around(mean.minus(spectrum))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """What is stored of a user's model, whose code a file cannot hold."""
+
+    grid: np.ndarray  # [Hz]
+    spectrum: np.ndarray  # (2, p, p, grid): real and imaginary part of the mean
+    whitened: np.ndarray  # (2, draw, p, p, coarser grid): draws, in the frame where the mean is the identity
+
+    @classmethod
+    def of(cls, exact: Exact) -> "Table":
+        grid = resolving_grid(exact.grid, exact.grid[0], exact.grid[-1], TABLE_REFINEMENT * (CHUNK - 1) + 1)
+        coarse = grid[::TABLE_REFINEMENT]
+        white = whitener(exact.mean(coarse))[0]
+        draws = [white.around(Split(*draw)) for draw in zip(*exact.draws(coarse, TABLE_DRAWS), strict=True)]
+        return cls(grid, np.array(exact.mean(grid)), np.array(draws, np.float32).swapaxes(0, 1))
+
+    def mean(self, f: np.ndarray) -> Split:
+        return _interpolated(Split(*self.spectrum), self.grid, f)
+
+    def draws(self, f: np.ndarray, n: int) -> Split:
+        colour, coarse = cholesky(self.mean(f)), self.grid[::TABLE_REFINEMENT]
+        some = _spread(self.whitened.swapaxes(0, 1), n)
+        return Split(*np.array([colour.around(_interpolated(Split(*one), coarse, f)) for one in some]).swapaxes(0, 1))
+
+    def nulls(self) -> list[NullDraws]:
+        return []
