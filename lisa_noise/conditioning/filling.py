@@ -22,6 +22,10 @@ FINE = 8  # for the draws, to resolve the nulls
 SETTLED = 0.7  # the draws start when no node's ln det S falls by more than this in a round
 DRAWS = 4  # rounds with draws, at least
 MOST_FILLED = 0.8  # share of an octave's power that may come from the draws
+# With more gaps than this per bin of an octave, the filled samples can bend the spectrum to suit themselves, and a
+# wrong solution looks settled. They must then hardly matter there.
+CROWDED = 2
+MOST_FILLED_IF_CROWDED = 0.1
 MAX_ROUNDS = 40
 
 log = logging.getLogger(__name__)
@@ -36,6 +40,7 @@ def fill(tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degr
     values = tapered.values / scale
     f = scipy.fft.rfftfreq(size, tapered.dt)
     groups = group_holes(holes, len(values), size)
+    gaps = 1 + np.count_nonzero(np.diff(holes) > 1)
     rng = np.random.default_rng(seed)
     previous, draws, shares, advice = np.inf, 0, [], "Pick"
     for _ in range(MAX_ROUNDS):
@@ -57,26 +62,27 @@ def fill(tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degr
         values[:, holes] += step
         remove_trend(values, window, degree)
         if draws > 2:  # by now a step is the difference of two draws from like spectra
-            starts, share = _filled_share(root, step, holes, size, f, band)
+            starts, bins, share = _filled_share(root, step, holes, size, f, band)
             shares.append(share)
             share = np.mean(shares, axis=0)
             log.debug("Share of each octave's power that is drawn: %s", share.round(2))
-            if draws >= DRAWS and solved and share.max() < MOST_FILLED and share.max() ** draws < 0.05:
+            hidden = share >= np.where(gaps > CROWDED * bins, MOST_FILLED_IF_CROWDED, MOST_FILLED)
+            if draws >= DRAWS and solved and not hidden.any() and share.max() ** draws < 0.05:
                 return replace(tapered, values=values * scale)  # each round keeps that share of any error
-            if draws >= 2 * DRAWS and share.max() >= MOST_FILLED:
-                if len(usable := starts[np.flatnonzero(share > MOST_FILLED / 2)[-1] + 1 :]):
+            if draws >= 2 * DRAWS and hidden.any():
+                if len(usable := starts[np.flatnonzero(hidden)[-1] + 2 :]):
                     advice = f"The usable band starts near {usable[0]:.2g} Hz: raise fmin to that, or pick"
                 break
     raise InputError(
-        f"Too little is left between the gaps: {len(holes):,} missing samples in {1 + np.sum(np.diff(holes) > 1):,} "
+        f"Too little is left between the gaps: {len(holes):,} missing samples in {gaps:,} "
         f"short gaps hide the quietest part of the spectrum. {advice} a time range with fewer gaps."
     )
 
 
 def _filled_share(
     root: np.ndarray, step: np.ndarray, holes: np.ndarray, size: int, f: np.ndarray, band: tuple[float, float]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The start [Hz] of each octave, and the share of its power that the draws supply, in the worst whitened channel.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each octave's start [Hz] and bins, and the share of its power that is drawn, in the worst whitened channel.
 
     `step` is the difference of two draws, which has twice their variance.
     """
@@ -86,5 +92,5 @@ def _filled_share(
     white = np.einsum("ijf,jf->if", root[..., first:last], scipy.fft.rfft(spread, norm="ortho")[:, first:last])
     edges = max(first, 24) * (2 ** np.arange(32) - 1)
     edges = edges[edges <= (last - first) * 2 // 3]
-    power = np.add.reduceat(np.abs(white) ** 2, edges, axis=1) / np.diff(edges, append=last - first)
-    return f[first + edges], power.max(axis=0) / 2
+    bins = np.diff(edges, append=last - first)
+    return f[first + edges], bins, np.add.reduceat(np.abs(white) ** 2, edges, axis=1).max(axis=0) / (2 * bins)

@@ -51,9 +51,9 @@ def _outliers(d: np.ndarray, window: np.ndarray, first: int, last: int, rarity: 
     peak = int(np.argmax(np.where(np.minimum(position, 1 - position) < TAPER, distance, 0)))
     if distance[peak] < threshold or TAPER <= position[peak] <= 1 - TAPER:
         return 0, 0
-    # Drop up to where the peak has died down, and half as much again. What is left gets its turn in the next pass.
-    loud = distance > max(threshold, 1e-4 * distance[peak])
+    # Drop up to where the peak has died down. What is left gets its turn in the next pass.
+    loud = distance > max(threshold, 1e-2 * distance[peak])
     at_start = position[peak] < 0.5
     depth = (position if at_start else 1 - position)[loud & ((position < 0.5) == at_start)].max()
-    drop = int(1.5 * max(depth, 0) * (last - first) + 3 * len(window) / count) + 1
+    drop = int(max(depth, 0) * (last - first) + 2 * len(window) / count) + 1
     return (drop, 0) if at_start else (0, drop)

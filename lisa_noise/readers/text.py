@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lisa_noise.basis import AET
 from lisa_noise.errors import InputError
 from lisa_noise.readers.arrays import Column, columns_record
-from lisa_noise.readers.record import Record
-from lisa_noise.readers.times import TIME_WORDS
+from lisa_noise.readers.record import Record, channel_name
+from lisa_noise.readers.times import SECONDS, TIME_WORDS
+from lisa_noise.series import XYZ
 
 ENCODING = "utf-8-sig"
 SEPARATORS = (";", "\t", "|", ",", " ")  # in this order: a comma may be a decimal mark, and spaces may be padding
 PREAMBLE = 1000  # lines within which the numbers must start
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([ed][+-]?\d+)?|[+-]?inf", re.IGNORECASE)
 DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
-BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"}
+BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--"}
 
 
 def text_record(path: Path, dt: float | None, channels: Sequence[str] | None) -> Record:
@@ -42,7 +44,7 @@ def text_record(path: Path, dt: float | None, channels: Sequence[str] | None) ->
     labels = _header(head[:first], separator, table.shape[1])
     columns = []
     for label, (position, cells) in zip(labels, table.items(), strict=True):
-        if label or cells.notna().any():  # a separator at the start or end of every row makes an empty column
+        if channel_name(label) in XYZ + AET or _has_numbers(cells):  # not notes, nor the empty column of a final comma
             values = _numbers(cells, label or f"column {position + 1}")
             columns.append(Column(label, values.__getitem__, len(values)))
     if len(columns) > 2 and not columns[0].label and columns[1].label:  # the row numbers that pandas writes
@@ -56,20 +58,33 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _layout(lines: Sequence[str]) -> tuple[int, str]:
-    """The first line of numbers, and its separator."""
-    for number, line in enumerate(lines):
-        line = line.split("#")[0].strip()
-        separator = next((mark for mark in SEPARATORS if mark in line), " ")
-        cells = [cell for cell in _split(line, separator) if cell.lower() not in BLANKS]
-        numeric = [bool(NUMBER.fullmatch(cell) or DATE.fullmatch(cell)) for cell in cells]
-        is_title = len(_split(line, separator)) == 1 and any(
-            len(rest.split("#")[0].replace(",", " ").split()) > 1 for rest in lines[-2:]
+    """The first line of data, and its separator. The last lines show what data look like."""
+
+    def numbers(line: str, separator: str) -> int:
+        cells = _split(line, separator)
+        is_header = any(cell.lower() in TIME_WORDS or cell.lower() in SECONDS for cell in cells[:1])
+        return 0 if is_header else sum(bool(NUMBER.fullmatch(cell) or DATE.fullmatch(cell)) for cell in cells)
+
+    rows = {i: text for i, line in enumerate(lines) if (text := line.split("#")[0].strip(" "))}
+    last = [(row, next((mark for mark in SEPARATORS if mark in row.strip()), " ")) for row in list(rows.values())[-5:]]
+    sample, separator = max(last, key=lambda pair: numbers(*pair), default=("", " "))
+    if not numbers(sample, separator):
+        raise InputError(
+            f"it is neither HDF5, .npy nor .npz, and as text it has no row of numbers in its first {PREAMBLE:,} lines."
         )
-        if cells and all(numeric) and not is_title:
-            return number, separator
-    raise InputError(
-        f"it is neither HDF5, .npy nor .npz, and as text it has no row of numbers in its first {PREAMBLE:,} lines."
-    )
+    count = numbers(sample, separator)
+
+    def is_data(row: str) -> bool:
+        """A damaged first row counts too, so that it is reported and not skipped as a title."""
+        cells, found = _split(row, separator), numbers(row, separator)
+        gaps = sum(cell.lower() in BLANKS for cell in cells)
+        return (
+            count <= len(cells) <= len(_split(sample, separator))
+            and found > 0
+            and (found > count / 2 or found + gaps == len(cells))
+        )
+
+    return next(i for i, row in rows.items() if is_data(row)), separator
 
 
 def _header(lines: Sequence[str], separator: str, count: int) -> list[str]:
@@ -90,6 +105,10 @@ def _header(lines: Sequence[str], separator: str, count: int) -> list[str]:
     uncommented = [line for line in lines if line.strip() and line.lstrip()[0] not in "#%!/"]
     is_terse = bool(candidates) and all(len(cell) <= 3 for cell in candidates[0])
     return candidates[0] if candidates and (is_terse or (uncommented and separator != " ")) else [""] * count
+
+
+def _has_numbers(cells: pd.Series) -> bool:
+    return any(re.match(r"\W*\d", str(cell)) for cell in cells.dropna())
 
 
 def _numbers(cells: pd.Series, label: str) -> np.ndarray:

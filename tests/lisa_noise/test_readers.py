@@ -1,0 +1,276 @@
+"""Every format, and every way of saving it, gives the same time series or a message that names the cause."""
+
+import tracemalloc
+
+import h5py
+import numpy as np
+import pytest
+
+from lisa_noise import InputError, decimation
+from lisa_noise.conditioning import prepare
+from lisa_noise.readers import read, read_segments, reading, record_days
+from lisa_noise.series import DAY, TimeSeries, segment_bounds
+
+LASER = 2.816e14
+VALUES = np.random.default_rng(0).standard_normal((3, 200)) * [[1e-21], [2e-21], [3e-21]]
+TIMES = 1000.0 + 2.5 * np.arange(200)
+XYZ = dict(zip("XYZ", VALUES, strict=True))
+
+
+def assert_clean(series, channels=("X", "Y", "Z"), t0=1000.0):
+    np.testing.assert_allclose(series.values, VALUES, rtol=1e-15)
+    assert (series.dt, series.t0, series.channels, series.window) == (2.5, t0, channels, None)
+
+
+def write_mojito(path, values, dt, flags=None):
+    with h5py.File(path, "w") as file:
+        file.attrs["laser_frequency"] = LASER
+        file.create_group("tdis/sampling").attrs.update(t0=1000.0, dt=dt, size=values.shape[1])
+        for name, row in zip("XYZAET", [*values, *values[::-1]], strict=True):
+            file[f"tdis/{name}2"] = row * LASER
+        if flags is not None:
+            file["tdis/tdi_flags"] = flags
+    return path
+
+
+def write_hdf5(path, arrays, **attributes):
+    with h5py.File(path, "w") as file:
+        file.update(arrays)
+        file.attrs.update(attributes)
+    return path
+
+
+def table(separator=",", header="time,X,Y,Z", times=TIMES, cell=repr):
+    rows = [separator.join(cell(float(x)) for x in row) for row in zip(times, *VALUES, strict=True)]
+    return [header.replace(",", separator), *rows]
+
+
+def read_text(tmp_path, lines, **options):
+    path = tmp_path / "data.txt"
+    path.write_bytes("\n".join([*lines, ""]).encode())
+    return read(path, **options)
+
+
+def test_mojito_is_read_in_fractional_frequency_with_flags_as_gaps(tmp_path):
+    assert_clean(read(write_mojito(tmp_path / "a.h5", VALUES, 2.5)))
+    flags = np.arange(200) // 10 == 3
+    series = read(write_mojito(tmp_path / "b.h5", VALUES, 2.5, flags.astype("i1")), channels=["e", "A2"])
+    assert series.channels == ("E", "A")
+    np.testing.assert_allclose(series.values, np.where(flags, np.nan, VALUES[1:]), rtol=1e-15)
+
+
+def test_a_time_range_counts_days_from_the_first_sample(tmp_path):
+    path = write_mojito(tmp_path / "a.h5", VALUES, DAY / 10)
+    series = read(path, start=2, stop=5.5)
+    np.testing.assert_allclose(series.values, VALUES[:, 20:55], rtol=1e-15)
+    assert (series.t0, record_days(path)) == (1000 + 2 * DAY, 20)
+    for bad in ({"stop": 21}, {"start": -1}, {"start": 3, "stop": 2}, {"start": np.nan}, {"stop": np.inf}):
+        with pytest.raises(InputError, match="runs from day 0 to day 20"):
+            read(path, **bad)
+
+
+def test_segments_cover_the_record_once(tmp_path):
+    parts = list(read_segments(write_mojito(tmp_path / "a.h5", VALUES, DAY / 10), days=6))
+    assert [(part.t0 - 1000, part.size) for part in parts] == [(0, 60), (6 * DAY, 60), (12 * DAY, 80)]
+    np.testing.assert_allclose(np.hstack([part.values for part in parts]), VALUES, rtol=1e-15)
+    assert segment_bounds(1, 12, 7) == [(1, 8), (8, 12)]
+    with pytest.raises(InputError, match="positive"):
+        segment_bounds(0, 7, 0)
+
+
+STRUCTURED = np.rec.fromarrays([TIMES, *VALUES], names="t,X,Y,Z")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "attributes"),
+    [
+        ({"t": TIMES, **XYZ}, {}),
+        ({"tdi/x": VALUES[0], "tdi/y": VALUES[1], "tdi/z": VALUES[2], "arms": np.ones(6)}, {"dt": 2.5, "t0": 1000}),
+        ({"data": VALUES, "dt": 2.5, "t0": 1000.0}, {}),
+        ({"data": VALUES.T, "time": TIMES}, {}),
+        ({"data": VALUES[::-1]}, {"fs": 0.4, "t0": 1000, "channels": ["Z", "Y", "X"]}),
+        ({"obs/tdi": STRUCTURED[:, None]}, {}),
+        ({"table": np.column_stack([TIMES, *VALUES])}, {}),
+    ],
+)
+def test_plain_hdf5_and_npz_layouts(tmp_path, arrays, attributes):
+    assert_clean(read(write_hdf5(tmp_path / "a.h5", arrays, **attributes)))
+    np.savez(tmp_path / "a.npz", **arrays, **attributes)
+    assert_clean(read(tmp_path / "a.npz"))
+
+
+def test_npy_needs_a_time_column_or_dt(tmp_path):
+    path = tmp_path / "a.npy"
+    for array in (np.vstack([TIMES, VALUES]), np.vstack([TIMES, VALUES]).T, STRUCTURED):
+        np.save(path, array)
+        assert_clean(read(path))
+        assert_clean(read(path, dt=2.5))
+    np.save(path, VALUES)
+    assert_clean(read(path, dt=2.5), t0=0.0)
+    assert_clean(read(path, dt=2.5, channels=list("AET")), tuple("AET"), t0=0.0)
+    with pytest.raises(InputError, match="Give dt"):
+        read(path)
+
+
+def test_a_channel_with_a_steep_trend_is_not_taken_for_time(tmp_path):
+    np.save(tmp_path / "a.npy", VALUES + 1e-15 * np.arange(200))
+    assert read(tmp_path / "a.npy", dt=2.5).channels == ("X", "Y", "Z")
+    with pytest.raises(InputError, match="Give dt"):
+        read(tmp_path / "a.npy")
+
+
+def test_channel_t_is_not_taken_for_time(tmp_path):
+    aet = dict(zip("AET", VALUES, strict=True))
+    assert_clean(read(write_hdf5(tmp_path / "a.h5", aet, dt=2.5, t0=1000.0)), tuple("AET"))
+    assert_clean(read(write_hdf5(tmp_path / "b.h5", aet | {"t": TIMES})), tuple("AET"))
+    for header in ("t,A,E,T", "t,a,e,t", "T,A,E,T"):
+        assert_clean(read_text(tmp_path, table(header=header)), tuple("AET"))
+
+
+def test_strain_with_its_spacing_on_the_dataset(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("strain/Strain", data=VALUES[0]).attrs.update(Xspacing=1 / 4096, Xstart=1e9)
+        file["quality/simple/DQmask"] = np.ones(4)
+    series = read(tmp_path / "a.h5")
+    assert (series.channels, series.dt, series.t0, series.size) == (("Strain",), 1 / 4096, 1e9, 200)
+
+
+TEXTS = {
+    "commas": table(),
+    "semicolons": table(";"),
+    "tabs": table("\t"),
+    "bars": table(" | "),
+    "aligned": ["  " + line for line in table("   ")],
+    "decimal commas": table(";", cell=lambda x: repr(x).replace(".", ",")),
+    "fortran exponents": table(" ", cell=lambda x: f"{x:.17e}".replace("e", "D")),
+    "crlf": [line + "\r" for line in table()],
+    "byte order mark": table(header="\ufefftime,X,Y,Z"),
+    "letter case": table(header="TIME,x,y,z"),
+    "units": table(" ", header="# Time [s],X2 [1],Y2 [1],Z2 [1]"),
+    "quotes": table(header='"time","X","Y","Z"', cell=lambda x: f'"{x!r}"'),
+    "title": ["LISA run 7, second try", "2027", "", *table()],
+    "comments": ["# made, by, a, script", *table()[:50], "# pause", "", *table()[50:], "# end"],
+    "comment, no header": ["# noise only test run", *table(" ")[1:]],
+    "no header": table()[1:],
+    "units row": [table()[0], "s,1,1,1", *table()[1:]],
+    "trailing separator": [line + "," for line in table()],
+    "notes": [table()[0] + ",note", *(line + ",all well" for line in table()[1:])],
+    "numbers in the title": ["Run 7 of 12 in 2027", *table(" ")],
+    "pandas index": [f"{i - 1 if i else ''},{line}" for i, line in enumerate(table())],
+    "time last": [",".join([*line.split(",")[1:], line.split(",")[0]]) for line in table()],
+    "milliseconds": table(header="time_ms,X,Y,Z", times=TIMES * 1000),
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_text_reads_as_the_clean_table(tmp_path, name):
+    assert_clean(read_text(tmp_path, TEXTS[name]))
+
+
+def test_text_with_dates(tmp_path):
+    stamps = np.datetime64("1970-01-01") + (TIMES * 1000).astype("timedelta64[ms]")
+    lines = [f"{stamp},{line.split(',', 1)[1]}" for stamp, line in zip(stamps, table()[1:], strict=True)]
+    assert_clean(read_text(tmp_path, ["date,X,Y,Z", *lines]))
+
+
+@pytest.mark.parametrize(
+    ("times", "dt"),
+    [
+        (np.round(np.arange(200) / 3, 2), 1 / 3),
+        ((6e5 + 0.7 * np.arange(200)).astype(np.float32), 0.7),
+        (1.4e9 + 2 * np.arange(200) + np.random.default_rng(1).uniform(-0.01, 0.01, 200), 2.0),
+    ],
+)
+def test_rounding_jitter_gives_the_exact_step(tmp_path, times, dt):
+    series = read_text(tmp_path, table(times=times))
+    assert (series.dt, series.size) == (dt, 200)
+
+
+def test_missing_rows_and_empty_cells_are_gaps(tmp_path):
+    lines = table()
+    lines[5] = f"{TIMES[4]},,nan,NA"
+    series = read_text(tmp_path, lines[:21] + lines[22:61] + lines[161:])
+    expected = VALUES.copy()
+    expected[:, [4, 20, *range(60, 160)]] = np.nan
+    np.testing.assert_array_equal(series.values, expected)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([], "no row of numbers"),
+        (table()[:2], "too few"),
+        (table()[:10] + table()[9:], "data row 10, but it must rise"),
+        (table(times=TIMES + (TIMES > 1200) * 1.2), "not evenly spaced: data row 82"),
+        ([*table()[:7], "1015.0,1,oops,3", *table()[8:]], "row 7 has 'oops' in Y"),
+        ([table()[0], "about 1000,1,2,3", *table()[2:]], "row 1 has 'about 1000' in time"),
+        (table(header="time [fortnights],X,Y,Z"), "fortnights"),
+        ([*table()[:7], "1015.0,1,2,3,4", *table()[8:]], "line 8"),
+    ],
+)
+def test_a_bad_table_names_the_cause(tmp_path, lines, message):
+    with pytest.raises(InputError, match=message):
+        read_text(tmp_path, lines)
+
+
+def test_a_missing_truncated_or_foreign_file_is_named(tmp_path):
+    np.save(tmp_path / "a.npy", VALUES)
+    np.savez(tmp_path / "a.npz", t=TIMES, **XYZ)
+    for path in (write_mojito(tmp_path / "a.h5", VALUES, 2.5), tmp_path / "a.npy", tmp_path / "a.npz"):
+        path.write_bytes(path.read_bytes()[:3000])
+        with pytest.raises(InputError, match=f"{path.name}: it is truncated"):
+            read(path)
+    (tmp_path / "image").write_bytes(b"\xff\xd8\xff" * 100)
+    np.save(tmp_path / "pickled.npy", np.array([{}, {}]))
+    np.save(tmp_path / "complex.npy", VALUES + 1j)
+    write_hdf5(tmp_path / "short.h5", XYZ | {"Z": VALUES[2, :50]}, dt=2.0)
+    write_hdf5(tmp_path / "step.h5", XYZ, dt=3.0)
+    messages = {"absent": "does not exist", "": "folder", "image": "UTF-8", "pickled.npy": "objects"}
+    messages |= {"complex.npy": "real samples", "short.h5": "Z has 50 samples", "step.h5": "dt is given as 2"}
+    for name, message in messages.items():
+        with pytest.raises(InputError, match=message):
+            read(tmp_path / name, dt=2.0)
+
+
+def test_fast_data_are_decimated_in_pieces_without_the_laser_residual(tmp_path, monkeypatch):
+    monkeypatch.setattr(decimation, "PIECE", 1 << 13)
+    t = np.arange(400_000) / 4
+    slow = np.sin(2 * np.pi * np.outer([1e-4, 0.03, 0.1], t))
+    loud = 1e6 * np.cos(2 * np.pi * (np.arange(len(t)) * 63 % 128) / 128)  # 1.97 Hz would alias to 31 mHz
+    path = write_mojito(tmp_path / "a.h5", slow + loud, 0.25)
+    tracemalloc.start()
+    series = read(path, fmax=0.1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < slow.nbytes / 4
+    assert series.dt == 2.0
+    first = round((series.t0 - 1000) * 4)
+    np.testing.assert_allclose(series.values, slow[:, first::8][:, : series.size], atol=1e-8)
+    assert series.size > 50_000 - 50
+    with pytest.raises(InputError, match=r"usable band is .* to 0\.12 Hz"):
+        prepare(series, 1e-4, 0.2)
+    assert read(path).dt == 0.25
+    monkeypatch.setattr(reading, "MAX_VALUES", 1_000_000)
+    assert read(path).dt == 2.0
+
+
+def test_a_record_past_the_limit_is_refused_before_it_is_read(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("X", shape=(10**11,), dtype="f8", chunks=(1000,)).attrs["dt"] = 2.0
+    with pytest.raises(InputError, match="limit"):
+        read(tmp_path / "a.h5")
+    assert read(tmp_path / "a.h5", start=100, stop=101).size == 43200
+    with pytest.raises(InputError, match="limit"):
+        read_text(tmp_path, table(times=TIMES + (TIMES > 1200) * 2.5e11))
+
+
+def test_time_series_takes_masks_as_gaps_and_refuses_what_it_cannot_hold():
+    assert np.isnan(TimeSeries(np.ma.masked_greater([1, 5, 2], 4), 1.0).values).tolist() == [[False, True, False]]
+    for values, options, message in [
+        (VALUES.T, {}, "Transpose"),
+        (VALUES * 1j, {}, "complex"),
+        (VALUES, {"window": np.ones(3)}, "window"),
+        (VALUES, {"channels": "XXY"}, "names"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            TimeSeries(values, 1.0, **options)
