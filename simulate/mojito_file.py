@@ -11,13 +11,14 @@ import numpy as np
 
 from lisa_noise.basis import AET, XYZ_TO_AET, rotate_spectrum
 from lisa_noise.errors import InputError
+from lisa_noise.export import CONVENTION
 from lisa_noise.files import PathLike, replacing
+from lisa_noise.readers.mojito import LASER_FREQUENCY
 from lisa_noise.series import DAY, XYZ
 from simulate.injections import LINKS, Binary, Bump, Gap, Glitch, Injections, Step, Tone
 from simulate.orbits import OrbitTable, smooth
 from simulate.response import Response
 from simulate.scenario import Noise, Scenario
-from simulate.sources import LASER_FREQUENCY
 from simulate.truth import Truth, make_truth
 
 FORMAT_VERSION = 1
@@ -135,6 +136,6 @@ def _write_noise_estimates(file: h5py.File, truth: Truth) -> None:
     parts = (truth.between(i * step / DAY, (i + 1) * step / DAY) for i in range(count))
     xyz = np.array([part.continuum(f) for part in parts]) * LASER_FREQUENCY**2
     group = _sampled_group(file, "noise_estimates", response.t0 + step / 2, step, count)
-    group.attrs["convention"] = "one-sided, S_ij = E[d_i conj(d_j)], in Hz^2/Hz"
+    group.attrs["convention"] = CONVENTION
     group.create_group("log_frequency_sampling").attrs.update(fmin=f[0], fmax=f[-1], size=len(f))
     group.update(XYZ=xyz, AET=rotate_spectrum(xyz, XYZ, AET))

@@ -7,7 +7,7 @@ import numpy as np
 
 from lisa_noise.periodogram import tukey
 
-KERNEL_GROWTH = 1.2  # each node of the kernel's tail stands for offsets within this ratio
+KERNEL_GROWTH = 1.13  # each node of the kernel's tail stands for offsets within this ratio
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,11 +77,17 @@ def worth(data: Periodogram, response: Response) -> np.ndarray:
 
 
 def fit_levels(
-    data: Periodogram, units: Table, nulls: tuple[Null, ...], weight: np.ndarray, start: np.ndarray | None = None
+    data: Periodogram,
+    units: Table,
+    nulls: tuple[Null, ...],
+    weight: np.ndarray,
+    start: np.ndarray | None = None,
+    loudest: float = np.inf,
 ) -> Parametric:
     """Maximise Whittle's likelihood, with `weight` (frequency,) on the Fourier bins.
 
     The data are whitened by the current fit before they are binned, so that at convergence the bins add no bias.
+    Fourier bins whose whitened power is above `loudest` count as if they had that power.
     """
     edges = edges_around(data, BINS, [null.frequency for null in nulls], 10 * data.df)
     first = np.unique(np.searchsorted(data.f, edges[:-1]).clip(max=len(data.f) - 1))
@@ -94,6 +100,7 @@ def fit_levels(
     x = centre if start is None else start
     for _ in range(PASSES):
         z = solve_lower(cholesky(units.mixed(np.exp(x))(data.f)), data.d.T[..., None])
+        z /= np.sqrt(np.maximum(np.sum(np.abs(z) ** 2, axis=1, keepdims=True) / loudest, 1))
         power = np.add.reduceat(weight[:, None, None] * z * z.conj().swapaxes(1, 2), first)
         colour = cholesky(np.tensordot(np.exp(x), parts, (0, 1)))
         power = colour @ power @ colour.conj().swapaxes(1, 2)

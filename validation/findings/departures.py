@@ -7,11 +7,13 @@ deficit next to it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Line
+from lisa_noise.series import XYZ
 from simulate.response import Response
 from validation.algebra import cholesky, psds, solve_lower
 from validation.findings.records import FALSE_ALARMS, Departure, exponential_sigmas, p_value
@@ -21,11 +23,13 @@ from validation.significance import chi_squared_sigmas, deviance
 CELL_WIDTH = 0.01  # of its frequency: the narrowest window
 CELL_BINS = 16  # and its least number of Fourier bins
 WINDOW_GROWTH = 1.4  # from one width of window to the next
+NARROWING = 0.88  # of a window's significance, that a narrower one inside it must keep
 SMALLEST = 0.02  # a departure of the PSD that is too small to list: other people's filters ripple that much
 CHANNEL_SIGMAS = 3.5  # for naming a channel in a departure that is already established
 SKIRT = 0.5  # of a window's width, on each side: also kept from the levels, since a departure fades out gradually
 LEAST_KEPT = 0.1  # share of the cells that the levels must rest on
 REFITS = 6
+LOUDEST = 15.0  # whitened power of a Fourier bin, beyond which it pulls the levels no further; noise: 1 in 25,000
 STRONG = 0.15  # a weaker departure stays in the fit of the levels: it can move them by less than that
 LOOSEST = 0.2  # a fit that has lost sight of one of the two noises is not used
 MAIN_SHARE = 0.25  # for naming a channel by its part in the combination that departs
@@ -48,7 +52,7 @@ def departures(data: Periodogram, response: Response, lines: Sequence[Line]) -> 
         reach = max(CELL_BINS, (2700 * max(line.significance, 0)) ** (1 / 6)) * data.df
         weight = np.where(np.abs(data.f - line.frequency) < reach, 0.0, weight)
     kept = np.ones(len(edges) - 1, bool)
-    model = fit_levels(data, response.link_spectra, nulls, weight)
+    model = fit_levels(data, response.link_spectra, nulls, weight, loudest=LOUDEST)
     found = _search(_cells(data, model, weight, edges), data, edges)
     for refit in range(REFITS):
         strong = [item for item in found if abs(item[0].joint_size - 1) > STRONG]
@@ -58,7 +62,9 @@ def departures(data: Periodogram, response: Response, lines: Sequence[Line]) -> 
         if np.array_equal(clear, kept) or clear.mean() < LEAST_KEPT:
             break
         kept = clear
-        other = fit_levels(data, model.units, nulls, weight * np.repeat(kept, np.diff(edges)), model.log_levels)
+        other = fit_levels(
+            data, model.units, nulls, weight * np.repeat(kept, np.diff(edges)), model.log_levels, LOUDEST
+        )
         if not other.diagnostics.converged or _looseness(other) > max(LOOSEST, 2 * _looseness(model)):
             break
         model, found = other, _search(_cells(data, other, weight, edges), data, edges)
@@ -102,34 +108,44 @@ def _search(cells: _Cells, data: Periodogram, edges: np.ndarray) -> list[tuple[D
     count = cells.count[high] - cells.count[low]
     eigenvalues, vectors = np.linalg.eigh((cells.joint[high] - cells.joint[low]) / count[:, None, None])
     sigma = chi_squared_sigmas(deviance(eigenvalues, count), 9)
+    worst = np.argmax(eigenvalues - np.log(np.maximum(eigenvalues, 1e-300)), axis=1)
+    extreme, direction = eigenvalues[np.arange(len(worst)), worst], vectors[np.arange(len(worst)), :, worst]
+    chance = np.array([p_value(value, len(sigma)) for value in sigma])
+    left = (chance <= FALSE_ALARMS) & (np.abs(extreme - 1) >= SMALLEST)
     found: list[tuple[Departure, tuple[int, int]]] = []
-    taken = np.zeros(size, bool)
-    for i in np.argsort(-sigma):
-        if (p := p_value(sigma[i], len(sigma))) > FALSE_ALARMS:
-            break
-        worst = np.argmax(eigenvalues[i] - np.log(np.maximum(eigenvalues[i], 1e-300)))
-        extreme = float(eigenvalues[i, worst])
-        if taken[low[i] : high[i]].any() or abs(extreme - 1) < SMALLEST:
-            continue
-        taken[low[i] : high[i]] = True
-        ratios = (cells.single[high[i]] - cells.single[low[i]]) / count[i]
-        shown = np.sign(extreme - 1) * (ratios - 1) > max(CHANNEL_SIGMAS / np.sqrt(count[i]), SMALLEST)
-        if not shown.any():  # only the channels' correlations show it; they still tell where it enters
-            share = np.abs((cells.colour[high[i]] - cells.colour[low[i]]) @ vectors[i, :, worst]) ** 2
-            shown = share >= MAIN_SHARE * share.max()
+    while left.any():
+        best = np.argmax(np.where(left, sigma, 0))
+        # A loud, narrow departure is as significant in any window around it, so take the narrowest that will do.
+        inner = left & (low >= low[best]) & (high <= high[best]) & (sigma >= NARROWING * sigma[best])
+        i = max(np.flatnonzero(inner), key=lambda j: (low[j] - high[j], sigma[j]))
+        left &= (high <= low[i]) | (low >= high[i])
+        names, ratio = _channels(cells, low[i], high[i], extreme[i], direction[i])
         band = (float(data.f[edges[low[i]]]), float(data.f[edges[high[i]] - 1]))
         departure = Departure(
-            "excess" if extreme > 1 else "deficit",
-            float(np.sqrt(band[0] * band[1])),
-            band,
-            tuple(name for name, show in zip(data.channels, shown, strict=True) if show),
-            float(max(ratios[shown], key=lambda ratio: abs(ratio - 1))),
-            extreme,
-            float(sigma[i]),
-            p,
+            kind="excess" if extreme[i] > 1 else "deficit",
+            frequency=float(np.sqrt(band[0] * band[1])),
+            band=band,
+            channels=names,
+            size=ratio,
+            joint_size=float(extreme[i]),
+            sigma=float(sigma[best]),
+            p_value=float(chance[best]),
         )
         found = _joined([*found, (departure, (low[i], high[i]))])
     return found
+
+
+def _channels(
+    cells: _Cells, low: int, high: int, extreme: float, direction: np.ndarray
+) -> tuple[tuple[str, ...], float]:
+    """The channels of a departure in the whitened `direction`, and the worst of their PSDs over the model's."""
+    count = cells.count[high] - cells.count[low]
+    ratios = (cells.single[high] - cells.single[low]) / count
+    shown = np.sign(extreme - 1) * (ratios - 1) > max(CHANNEL_SIGMAS / np.sqrt(count), SMALLEST)
+    if not shown.any():  # only the channels' correlations show it; they still tell where it enters
+        share = np.abs((cells.colour[high] - cells.colour[low]) @ direction) ** 2
+        shown = share >= MAIN_SHARE * share.max()
+    return tuple(compress(XYZ, shown)), float(max(ratios[shown], key=lambda ratio: abs(ratio - 1)))
 
 
 def _joined(found: list[tuple[Departure, tuple[int, int]]]) -> list[tuple[Departure, tuple[int, int]]]:
@@ -161,7 +177,7 @@ def _line(line: Line, model: Parametric, data: Periodogram) -> Departure:
     joint = np.sum(np.abs(solve_lower(cholesky(spectrum), d[..., None])) ** 2 - 1)
     shown = ratios >= min(CHANNEL_SIGMAS**2, ratios.max())
     sigma = exponential_sigmas(line.significance)
-    channels = tuple(name for name, show in zip(data.channels, shown, strict=True) if show)
+    channels = tuple(compress(XYZ, shown))
     frequency = float(line.frequency)
     sizes = float(1 + ratios.max()), float(1 + joint)
     return Departure("line", frequency, (frequency, frequency), channels, *sizes, sigma, p_value(sigma, len(data.f)))

@@ -6,6 +6,7 @@ out; changes of level are found in the rest and divided out; what then remains m
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class _Record:
     def episode(
         self, kind: str, span: tuple[float, float], envelope: Envelope, shown: np.ndarray, *numbers: float
     ) -> Episode:
-        channels = tuple(name for name, show in zip(self.channels, shown, strict=True) if show)
+        channels = tuple(compress(self.channels, shown))
         start, stop = (float(np.clip(share, 0, 1) * self.days) for share in span)
         return Episode(kind, start, stop, envelope.band, channels, *map(float, numbers))  # type: ignore[arg-type]
 

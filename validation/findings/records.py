@@ -27,14 +27,17 @@ class Departure:
 
 @dataclass(frozen=True)
 class Episode:
-    """A time when the noise is not what it is elsewhere ("level"), or is not Gaussian ("burst", "tails")."""
+    """A time when the noise is not what it is elsewhere, or is not Gaussian ("burst", "tails").
 
-    kind: Literal["level", "burst", "tails"]
+    A "transient" is an end of the record so much louder than its middle that a fit leaves it out.
+    """
+
+    kind: Literal["level", "transient", "burst", "tails"]
     start: float  # [days from the first sample]
     stop: float
     band: Band  # where it is most significant
     channels: tuple[str, ...]
-    size: float  # level: the power over that at other times; burst: the peak's SNR; tails: the kurtosis over Gauss's
+    size: float  # the power over that at other times; burst: the peak's SNR; tails: the kurtosis over Gauss's
     sigma: float  # local significance
     p_value: float
 

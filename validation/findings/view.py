@@ -32,14 +32,14 @@ def section(findings: Findings, first_day: float = 0.0) -> Section:
         _check(
             "findings.stationarity",
             "Does the noise keep its level?",
-            [episode for episode in episodes if episode.kind == "level"] if timed else None,
+            [episode for episode in episodes if episode.kind in ("level", "transient")] if timed else None,
             TOO_SHORT,
             "A change in the instrument, or a signal that lasts. Fit the stretches apart.",
         ),
         _check(
             "findings.gaussianity",
             "Is the noise Gaussian?",
-            [episode for episode in episodes if episode.kind != "level"] if timed else None,
+            [episode for episode in episodes if episode.kind in ("burst", "tails")] if timed else None,
             TOO_SHORT,
             "Glitches or short signals. Mark their times as gaps and fit again.",
         ),
@@ -93,5 +93,5 @@ def _departures(found: Sequence[Departure]) -> Table:
 def _episodes(found: Sequence[Episode]) -> Table:
     columns = ("Kind", "From day", "To day", "Band", "Channels", "Size", "Sigma", "p-value")
     rows = tuple((e.kind, e.start, e.stop, band_name(e.band), _channels(e), e.size, e.sigma, e.p_value) for e in found)
-    note = "Size: a level's power over that at other times; a burst's SNR; the kurtosis of tails over a Gaussian's."
+    note = "Size: the power over that at other times; a burst's SNR; the kurtosis of tails over a Gaussian's."
     return Table("When the data are not stationary or not Gaussian", columns, rows, note, summary=True)
