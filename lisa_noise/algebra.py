@@ -1,9 +1,12 @@
 """Small complex matrices at many frequencies, in real arithmetic with frequency as the last axis.
 
-XLA vectorises this layout and not complex numbers or batched LAPACK calls. Everything here works on numpy and JAX
+XLA vectorises arithmetic on one entry at a time, and not complex numbers or batched LAPACK calls. Everything here works on numpy and JAX
 arrays alike.
 """
 
+import sys
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,34 +54,133 @@ class Split(NamedTuple):
 
     def dot(self, other: "Split") -> "Split":
         """The matrix product at each frequency."""
-        total = self.at(slice(None), 0, None).times(other.at(None, 0))
-        for k in range(1, len(other.re)):
-            total = total.plus(self.at(slice(None), k, None).times(other.at(None, k)))
-        return total
+        return stacked(product(entries(self), entries(other)))
 
     def around(self, middle: "Split") -> "Split":
-        """A B A^H, with A this matrix and B `middle`."""
-        return self.dot(middle).dot(self.adjoint())
+        """A B A^H, with A this matrix and B the Hermitian `middle`."""
+        return stacked(sandwich(entries(self), entries(middle)))
+
+
+type Entries = list[list[Split]]  # a matrix as rows of (frequency,) arrays
+
+
+class _Zero:
+    """A zero that is known in advance, and drops out of the arithmetic before any is done."""
+
+    __array_ufunc__ = None  # so that numpy leaves these operations to us
+
+    def __mul__(self, other: Array) -> "_Zero":
+        return self
+
+    def __add__(self, other: Array) -> Array:
+        return other
+
+    def __sub__(self, other: Array) -> Array:
+        return -other
+
+    def __neg__(self) -> "_Zero":
+        return self
+
+    __rmul__, __radd__, __rsub__ = __mul__, __add__, __add__
+
+
+ZERO = _Zero()
+
+
+def real(value: Array) -> Split:
+    return Split(value, ZERO)
+
+
+def kept[T](values: T) -> T:
+    """Have XLA store `values`. Left alone, it recomputes them inside every later loop, at five times the cost."""
+    if (jax := sys.modules.get("jax")) is None:
+        return values
+    leaves, tree = jax.tree.flatten(values)
+    traced = iter(
+        jax.lax.optimization_barrier(x) if (x := [v for v in leaves if isinstance(v, jax.core.Tracer)]) else ()
+    )
+    return jax.tree.unflatten(tree, [next(traced) if isinstance(v, jax.core.Tracer) else v for v in leaves])
+
+
+def unstacked(matrix: Array) -> list[list[Array]]:
+    """The entries of an array (row, column, ...)."""
+    flat = matrix.__array_namespace__().unstack(matrix.reshape(-1, *matrix.shape[2:]))
+    return [list(flat[first : first + matrix.shape[1]]) for first in range(0, len(flat), matrix.shape[1])]
+
+
+def entries(matrix: Split) -> Entries:
+    return [list(map(Split, re, im)) for re, im in zip(unstacked(matrix.re), unstacked(matrix.im), strict=True)]
+
+
+def stacked(matrix: Entries) -> Split:
+    """The inverse of `entries`. The first entry's real part must be a full array."""
+    like = matrix[0][0].re
+    xp = like.__array_namespace__()
+    parts = [[xp.zeros_like(like) if entry[k] is ZERO else entry[k] for row in matrix for entry in row] for k in (0, 1)]
+    return Split(*(xp.stack(xp.broadcast_arrays(*part)).reshape(len(matrix), len(matrix[0]), -1) for part in parts))
+
+
+def _inner(left: Iterable[Split], right: Iterable[Split]) -> Split:
+    return reduce(Split.plus, map(Split.times, left, right))
+
+
+def hermitian(size: int, lower: Callable[[int, int], Split]) -> Entries:
+    """The Hermitian matrix whose entries on and below the diagonal are `lower(i, j)`."""
+    half = [[lower(i, j) for j in range(i)] + [real(lower(i, i).re)] for i in range(size)]
+    return [[half[i][j] if j <= i else half[j][i].conj() for j in range(size)] for i in range(size)]
+
+
+def product(left: Entries, right: Entries) -> Entries:
+    return [[_inner(row, column) for column in zip(*right, strict=True)] for row in left]
+
+
+def gram(left: Entries, right: Entries) -> Entries:
+    """A B^H, where that is known to be Hermitian."""
+    return hermitian(len(left), lambda i, j: _inner(left[i], map(Split.conj, right[j])))
+
+
+def sandwich(outer: Entries, middle: Entries) -> Entries:
+    """A B A^H for Hermitian B."""
+    return gram(kept(product(outer, middle)), outer)
+
+
+def factorised(spectrum: Entries) -> tuple[Entries, list[Array]]:
+    """The unit lower triangular T and the diagonal D of T S T^H = D, by Gaussian elimination."""
+    size = len(spectrum)
+    s = [[*row[:i], real(row[i].re)] for i, row in enumerate(spectrum)]
+    t = [[real(1.0 if i == j else ZERO) for j in range(size)] for i in range(size)]
+    for k in range(size):
+        inverse = 1 / s[k][k].re
+        for i, ratio in kept({i: s[i][k].scaled(inverse) for i in range(k + 1, size)}).items():
+            t[i][:k] = [t[i][j].minus(ratio.times(t[k][j])) for j in range(k)]
+            t[i][k] = ratio.scaled(-1.0)
+            for j in range(k + 1, i + 1):
+                s[i][j] = s[i][j].minus(ratio.times(s[j][k].conj()))
+    return kept((t, [s[k][k].re for k in range(size)]))
+
+
+def whitening(spectrum: Entries) -> tuple[Entries, Array]:
+    """`whitener`, entry by entry."""
+    t, pivots = factorised(spectrum)
+    xp = pivots[0].__array_namespace__()
+    roots = [1 / xp.sqrt(pivot) for pivot in pivots]
+    return [[entry.scaled(root) for entry in row] for row, root in zip(t, roots, strict=True)], sum(map(xp.log, pivots))
 
 
 def whitener(spectrum: Split) -> tuple[Split, Array]:
-    """The lower triangular W with W S W^H = I, and ln det S. Both are NaN where S is not positive definite."""
-    xp = spectrum.re.__array_namespace__()
-    size = len(spectrum.re)
-    unit = xp.broadcast_to(xp.eye(size)[..., None], spectrum.re.shape)
-    # Gaussian elimination on [S | I], one list entry per row.
-    both = Split(xp.concat([spectrum.re, unit], axis=1), xp.concat([spectrum.im, 0 * unit], axis=1))
-    rows = [both.at(i) for i in range(size)]
-    log_det = 0.0
-    for k in range(size):
-        pivot = rows[k].re[k]
-        log_det = log_det + xp.log(pivot)
-        for i in range(k + 1, size):
-            rows[i] = rows[i].minus(rows[k].times(rows[i].at(k).scaled(1 / pivot)))
-        rows[k] = rows[k].at(slice(size, None)).scaled(1 / xp.sqrt(pivot))
-    return Split(xp.stack([row.re for row in rows]), xp.stack([row.im for row in rows])), log_det
+    """The lower triangular W with W S W^H = I, and ln det S. Both hold NaN where S is not positive definite."""
+    white, log_det = whitening(entries(spectrum))
+    return stacked(white), log_det
+
+
+def whitened(spectrum: Split, other: Split) -> Split:
+    """The Hermitian `other` in the frame where `spectrum` is the identity."""
+    return stacked(sandwich(whitening(entries(spectrum))[0], entries(other)))
 
 
 def cholesky(spectrum: Split) -> Split:
     """The lower triangular L with L L^H = S."""
-    return spectrum.dot(whitener(spectrum)[0].adjoint())
+    s = entries(spectrum)
+    white = whitening(s)[0]
+    size = range(len(s))
+    return stacked([[_inner(s[i], map(Split.conj, white[j])) if j <= i else real(ZERO) for j in size] for i in size])

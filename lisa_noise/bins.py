@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise.algebra import Split, cholesky, whitener
+from lisa_noise.algebra import Split, cholesky, whitened
 from lisa_noise.periodogram import Periodogram
 
 
@@ -49,7 +49,7 @@ def average(data: Periodogram, edges: np.ndarray) -> Bins:
 
 def flattened(bins: Bins, edges: np.ndarray, guess: Callable[[np.ndarray], Split]) -> Bins:
     """Like `rebin`, but whiten by `guess(f)` first and colour again after: S may then vary steeply across a bin."""
-    white = rebin(bins._replace(power=whitener(guess(bins.f))[0].around(bins.power)), edges)
+    white = rebin(bins._replace(power=whitened(guess(bins.f), bins.power)), edges)
     return white._replace(power=cholesky(guess(white.f)).around(white.power))
 
 

@@ -7,6 +7,8 @@ import scipy.linalg
 
 from lisa_noise.prior import Prior
 
+A = [0.0]
+
 
 def reweigh(prior: Prior, offset: np.ndarray, score: np.ndarray, fisher: np.ndarray, rounds: int = 2) -> Prior:
     """Update the weights on the quadratic likelihood with this `score` and `fisher` at `offset` from the prior mean."""
@@ -18,7 +20,7 @@ def reweigh(prior: Prior, offset: np.ndarray, score: np.ndarray, fisher: np.ndar
         best = scipy.linalg.cho_solve((lower, True), score + fisher @ offset, check_finite=False)
         freedom = (before - after) @ penalty.shares
         roughness = (penalty.rows @ best) ** 2 @ penalty.shares
-        factor = np.clip(freedom / np.maximum(roughness, 1e-300), 1e-2, 1e2)
+        factor = np.clip(freedom / (roughness + A[0] / penalty.weights + 1e-300), 1e-2, 1e2)
         prior = replace(prior, penalty=replace(penalty, weights=np.clip(penalty.weights * factor, 1e-4, 1e9)))
     return prior
 

@@ -1,14 +1,17 @@
 """The Whittle likelihood of the full complex spectral matrix."""
 
-from lisa_noise.algebra import Array, Split, whitener
+from lisa_noise.algebra import Array, Split, entries, factorised, sandwich
 from lisa_noise.bins import Bins
 
 
 def whittle_terms(spectrum: Split, bins: Bins) -> Array:
     """ln L of each bin, -(n_b / v) [ln det S + tr(S^-1 P)]; NaN where S is not positive definite."""
-    white, log_det = whitener(spectrum)
-    half = white.dot(bins.power)
-    return -bins.weight * (log_det + (half.re * white.re + half.im * white.im).sum(axis=(0, 1)))
+    t, pivots = factorised(entries(spectrum))
+    power, xp = entries(bins.power), pivots[0].__array_namespace__()
+    residuals = [
+        sandwich([row[: k + 1]], [part[: k + 1] for part in power[: k + 1]])[0][0].re for k, row in enumerate(t)
+    ]
+    return -bins.weight * sum(xp.log(pivot) + left / pivot for pivot, left in zip(pivots, residuals, strict=True))
 
 
 def whittle(spectrum: Split, bins: Bins) -> Array:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from lisa_noise.algebra import Array, Split, whitener
+from lisa_noise.algebra import Array, Split, entries, kept, sandwich, whitening
 from lisa_noise.bins import Bins
 from lisa_noise.evidence import reweigh
 from lisa_noise.model import Design, Formula, Model, Sparsity
@@ -15,6 +15,7 @@ from lisa_noise.runtime import jax, jnp
 
 TOLERANCE = 0.05  # nats that a further step promises: far below the posterior's own spread
 MAX_ITERATIONS = 200
+PATIENCE = 3  # steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +38,19 @@ class Mode:
         return scipy.linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
 
 
-def _packed(matrix: Split) -> Array:
-    """The p^2 real numbers of a Hermitian matrix, such that tr(A B) is the dot product of two packings."""
-    return (matrix.re + matrix.im).reshape(-1, matrix.re.shape[-1])
-
-
 @partial(jax.jit, static_argnums=0)
 def _linearise(formula: Formula, theta: Array, design: Design, bins: Bins, directions: Array) -> tuple[Array, Array]:
     """In the frame where S = I and each bin has unit weight: dS along each direction, and the residual P - S."""
     spectrum, tangent = jax.linearize(lambda at: formula(at, design), theta)
-    white, _ = whitener(spectrum)
-    root = jnp.sqrt(bins.weight)
-    slopes = jax.vmap(lambda direction: _packed(white.around(tangent(direction))) * root)(directions)
-    return slopes, _packed(white.around(bins.power.minus(spectrum))) * root
+    white, root = kept(whitening(entries(spectrum))[0]), jnp.sqrt(bins.weight)
+
+    def seen(change: Split) -> Array:
+        """The p^2 real numbers of a Hermitian matrix, packed such that tr(A B) is a dot product."""
+        return jnp.stack(
+            [(entry.re + entry.im) * root for row in kept(sandwich(white, entries(change))) for entry in row]
+        )
+
+    return jax.vmap(lambda direction: seen(tangent(direction)))(directions), seen(bins.power.minus(spectrum))
 
 
 def score_and_fisher(posterior: Posterior, theta: np.ndarray, sparsity: Sparsity | None) -> tuple[Array, Array]:
@@ -72,7 +73,7 @@ def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations
     value = float(log_likelihood(posterior, theta))
     if not np.isfinite(value):
         raise ValueError("The model's spectrum is not finite and positive definite at its starting point.")
-    damping, promise, converged = 0.0, np.inf, False
+    damping, promise, converged, gains = 0.0, np.inf, False, []
     for iteration in range(1, iterations + 1):  # noqa: B007
         score, fisher = score_and_fisher(posterior, theta, sparsity)
         offset = theta - prior.mean
@@ -81,7 +82,9 @@ def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations
             precision = prior.precision()
         gradient, curvature = score - precision @ offset, fisher + precision
         promise = gradient @ _solve(curvature, gradient) / 2
-        if converged := promise < tolerance:
+        # Along a curved ridge the Fisher matrix promises more than any step delivers.
+        stalled = len(gains) >= PATIENCE and sum(gains[-PATIENCE:]) < tolerance and promise < 100 * tolerance
+        if converged := promise < tolerance or stalled:
             break
         for _ in range(30):
             step = _solve(curvature + damping * np.diag(np.diag(curvature)), gradient)
@@ -91,6 +94,7 @@ def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations
             damping = damping / 8 if gain > expected / 2 else max(4 * damping, 1e-7) if gain < expected / 4 else damping
             if gain > 0:
                 theta, value = theta + step, trial
+                gains.append(gain)
                 break
         else:
             break

@@ -7,7 +7,7 @@ from lisa_noise.matrix.shape import MatrixShape
 from lisa_noise.prior import Penalty, Prior
 
 ZONES = 3  # stretches of the band, each with its own stiffness
-X = dict(zones=3, slope_zones=2, order=3, w0=100.0, diag1=False, order_off=3)
+X = dict(zones=3, slope_zones=2, order=3, w0=100.0, diag1=False, order_off=3)  # noqa: C408
 
 
 def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None) -> Prior:

@@ -6,7 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lisa_noise.algebra import Array, Split
+from lisa_noise.algebra import (
+    ZERO,
+    Array,
+    Entries,
+    Split,
+    entries,
+    gram,
+    hermitian,
+    kept,
+    product,
+    real,
+    stacked,
+    unstacked,
+)
 from lisa_noise.matrix import splines
 from lisa_noise.matrix.factors import Factor
 from lisa_noise.model import Formula, NullDraws, Shape, Sparsity
@@ -71,19 +84,17 @@ def unpack(theta: Array, design: Design) -> Parameters:
     )
 
 
-def smooth_part(coefficients: Array, design: Design) -> Split:
-    """C = U T^-1 D T^-H U^T, with T unit lower triangular and U the frame."""
+def smooth_root(coefficients: Array, design: Design) -> Entries:
+    """G = U T^-1 sqrt(D), with T unit lower triangular and U the frame. The smooth part of S is G G^H."""
     p = len(coefficients)
-    curves = (coefficients.reshape(p * p, -1) @ design.basis).reshape(p, p, -1)
-    ones = jnp.ones_like(curves[0, 0])
-    columns = [Split(design.frame[:, k, None] * ones, jnp.zeros((p, len(ones)))) for k in range(p)]
-    for k in reversed(range(p)):  # the columns of U T^-1, by back substitution
-        for i in range(k + 1, p):
-            columns[k] = columns[k].minus(columns[i].times(Split(curves[i, k], curves[k, i])))
-    parts = [
-        c.at(slice(None), None).times(c.at(None).conj()).scaled(jnp.exp(curves[k, k])) for k, c in enumerate(columns)
-    ]
-    return Split(sum(part.re for part in parts), sum(part.im for part in parts))
+    curves = unstacked((coefficients.reshape(p * p, -1) @ design.basis).reshape(p, p, -1))
+    rows = [list(map(real, row)) for row in unstacked(design.frame)]
+    for row in rows:
+        for k in reversed(range(p)):  # back substitution
+            for i in range(k + 1, p):
+                row[k] = row[k].minus(row[i].times(Split(curves[i][k], curves[k][i])))
+    roots = [coefficients.__array_namespace__().exp(curves[k][k] / 2) for k in range(p)]
+    return kept([list(map(Split.scaled, row, roots)) for row in rows])
 
 
 def mixing_matrix(parameters: Mixing) -> Split:
@@ -94,35 +105,49 @@ def mixing_matrix(parameters: Mixing) -> Split:
     return Split(xp.cos(turn), xp.sin(turn)).scaled(SHIFT * parameters.matrix)
 
 
-def mixed(spectrum: Split, parameters: Mixing, grid: Grid) -> Split:
-    """M C M^H with M = sine - lever cosine F, and a floor on the diagonal."""
-    unit = jnp.eye(len(spectrum.re))[..., None]
-    re, im = (sum(part[k, ..., None] * -grid.lever[k] for k in range(len(part))) for part in mixing_matrix(parameters))
-    floor = sum(jnp.exp(2 * w)[:, None] * reach**2 for w, reach in zip(parameters.log_width, grid.reach, strict=True))
-    result = Split(unit * grid.sine + re * grid.cosine, im * grid.cosine).around(spectrum)
-    return result.plus(spectrum.scaled(unit * floor * grid.cosine**2 + grid.leakage))
+def mixed(root: Entries, floor: list[Array], parameters: Mixing, grid: Grid) -> tuple[Entries, list[Array]]:
+    """S = G G^H + diag(floor) after a mixing factor: G becomes (sine - lever cosine F) G, and its drift adds a floor."""
+    result = [[entry.scaled(grid.sine) for entry in row] for row in root]
+    power = [sum(entry.times(entry.conj()).re for entry in row) + low for row, low in zip(root, floor, strict=True)]
+    floor = [low * grid.sine**2 for low in floor]
+    matrices, variances = kept((mixing_matrix(parameters), jnp.exp(2 * parameters.log_width)))
+    for k, variance in enumerate(unstacked(variances)):
+        lever = grid.lever[k] * grid.cosine
+        change = product(entries(matrices.at(k)), root)
+        result = [
+            [a.minus(b.scaled(lever)) for a, b in zip(*rows, strict=True)] for rows in zip(result, change, strict=True)
+        ]
+        floor = [low + w2 * lever**2 * level for low, w2, level in zip(floor, variance, power, strict=True)]
+    return kept((result, floor))
 
 
-def own_factor(parameters: Own, grid: Grid) -> Array:
-    """s_i s_j plus the covariance of the drifts, (p, p, frequency). Its sign flips between two channels' nulls."""
-    p = len(parameters.shift)
-    turn = SHIFT * parameters.shift[:, None] * grid.lever
-    sine, cosine = turn - turn**3 / 6, 1 - turn**2 / 2  # the turn is a few hundredths of a radian
-    value = grid.sine * cosine - grid.cosine * sine
-    slope = (grid.cosine * cosine + grid.sine * sine) * grid.reach
+def nulled(spectrum: Entries, parameters: Own, grid: Grid) -> Entries:
+    """S_ij times s_i s_j plus the covariance of the drifts. The sign flips between two channels' nulls."""
+    p, values, slopes = len(spectrum), [], []
+    for shift in jnp.unstack(parameters.shift):
+        turn = SHIFT * shift * grid.lever
+        sine, cosine = turn - turn**3 / 6, 1 - turn**2 / 2  # the turn is a few hundredths of a radian
+        values.append(grid.sine * cosine - grid.cosine * sine)
+        slopes.append((grid.cosine * cosine + grid.sine * sine) * grid.reach)
     root = jnp.eye(p).at[np.tril_indices(p, -1)].set(parameters.agreement)
     root *= (jnp.exp(parameters.log_width) / jnp.linalg.norm(root, axis=1))[:, None]
-    return value[:, None] * value + (root @ root.T)[..., None] * slope[:, None] * slope + grid.leakage
+    s, ds, drift = kept((values, slopes, unstacked(root @ root.T)))
+    return hermitian(
+        p, lambda i, j: kept(spectrum[i][j].scaled(s[i] * s[j] + drift[i][j] * ds[i] * ds[j] + grid.leakage))
+    )
 
 
 def formula(theta: Array, design: Design) -> Split:
-    parameters = unpack(theta, design)
-    spectrum = smooth_part(parameters.coefficients, design)
+    parameters, p = unpack(theta, design), len(design.frame)
+    root, floor = smooth_root(parameters.coefficients, design), [ZERO] * p
     for mixing, grid in zip(parameters.mixing, design.mixing, strict=True):
-        spectrum = mixed(spectrum, mixing, grid)
+        root, floor = mixed(root, floor, mixing, grid)
+    spectrum = gram(root, root)
+    for i in range(p):
+        spectrum[i][i] = spectrum[i][i].plus(real(floor[i]))
     for own, grid in zip(parameters.own, design.own, strict=True):
-        spectrum = spectrum.scaled(own_factor(own, grid))
-    return spectrum
+        spectrum = nulled(spectrum, own, grid)
+    return stacked(kept(spectrum))
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,6 +228,7 @@ class MatrixShape(Shape):
 
     def _lowest(self, parameters: Parameters, mixing: Mixing, k: int, zero: float) -> np.ndarray:
         """The relative shift (draw, channel) at which a mixing factor alone leaves each PSD lowest."""
-        smooth = smooth_part(parameters.coefficients.mean(axis=0), self.design(np.array([zero]))).joined()[0]
+        root = smooth_root(parameters.coefficients.mean(axis=0), self.design(np.array([zero])))
+        smooth = stacked(gram(root, root)).joined()[0]
         re, im = mixing_matrix(mixing)
         return np.einsum("dij,ji->di", (re + 1j * im)[:, k], smooth).real / smooth.diagonal().real
