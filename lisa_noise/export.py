@@ -88,7 +88,8 @@ def _psds(spectrum: np.ndarray) -> np.ndarray:
 
 def _text_grid(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
     """Frequencies, and the PSDs there: intervals are halved until linear and log-log interpolation both hold."""
-    f = np.union1d(np.geomspace(fit.fmin, fit.fmax, 2048), [item.frequency for item in (*fit.nulls, *fit.lines)])
+    features = [null.frequency for null in fit.nulls] + [line.frequency for line in fit.lines]
+    f = np.union1d(np.geomspace(fit.fmin, fit.fmax, 2048), features)
     f = f[(f >= fit.fmin) & (f <= fit.fmax)]
     psds = _psds(fit.spectrum(f))
     for _ in range(30):

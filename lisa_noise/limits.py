@@ -3,7 +3,7 @@
 from lisa_noise.errors import InputError
 
 MAX_VALUES = 100_000_000  # channels x samples held at once: two years of three channels at 0.5 Hz, 800 MB
-MAX_CHANNELS = 16  # a spectral matrix has channels^2 functions to fit
+MAX_CHANNELS = 8  # a spectral matrix has channels^2 functions to fit, and compiling takes time as channels^3
 MAX_KNOTS = 256  # per spline
 MAX_SEGMENTS = 100_000
 

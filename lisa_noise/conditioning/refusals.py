@@ -107,7 +107,7 @@ def check_stopband(whole: Periodogram, fmax: float) -> None:
         if len(stopped):
             edge = stopped[0] + count // 50
             if fmax > f[np.argmax(ceiling * ROLL_OFF < before[edge])] > whole.f[0]:
-                usable = f[max(np.argmax(ceiling * 2 < before[edge]) - 1, 0)]
+                usable = f[max(int(np.argmax(ceiling * 2 < before[edge])) - 1, 0)]
                 raise InputError(
                     f"fmax is {fmax:g} Hz, but a low-pass filter has eaten the top of the band: by {f[edge]:.3g} Hz "
                     f"nothing is left. The usable band ends near {_rounded(usable):g} Hz: lower fmax to that."

@@ -12,6 +12,7 @@ from lisa_noise.series import TimeSeries
 
 FALSE_ALARM = 25.0  # -ln of the chance that Gaussian noise passes the threshold in one cell
 ALERT = 8.0  # the same once a transient has been found, since its tail is then to be expected
+HARMLESS = 0.02  # a cell with less than this share of a band's power per channel does not matter, however rare
 NARROWEST = 96  # Fourier bins in a band: fewer cannot give the covariance of its middle
 MIDDLE = 0.2  # the middle starts this share of the record from either end
 
@@ -48,12 +49,18 @@ def _outliers(d: np.ndarray, window: np.ndarray, first: int, last: int, rarity: 
     white = np.linalg.inv(np.linalg.cholesky(covariance)) @ cells
     distance = np.where(middle, 0, np.sum(white.real**2 + white.imag**2, axis=0))
     threshold = weight / 2 * np.expm1((rarity + 3 * channels) / freedom)  # the tail of Hotelling's statistic
-    peak = int(np.argmax(np.where(np.minimum(position, 1 - position) < TAPER, distance, 0)))
-    if distance[peak] < threshold or TAPER <= position[peak] <= 1 - TAPER:
+    threshold = max(threshold, HARMLESS * count)
+    inward = np.minimum(position, 1 - position)
+    peak = int(np.argmax(np.where(inward < TAPER, distance, 0)))
+    if distance[peak] < threshold or inward[peak] >= TAPER:
+        return 0, 0
+    at_start = position[peak] < 0.5
+    side = ((position < 0.5) == at_start) & ~middle
+    # A transient dies down. A step in level, or the drift of the arms, is still there further in.
+    shoulder = max(float(np.median(distance[side & (inward >= TAPER)])) / channels, 1.0)
+    if distance[peak] < threshold * shoulder * min(shoulder, 4):
         return 0, 0
     # Drop up to where the peak has died down. What is left gets its turn in the next pass.
-    loud = distance > max(threshold, 1e-2 * distance[peak])
-    at_start = position[peak] < 0.5
-    depth = (position if at_start else 1 - position)[loud & ((position < 0.5) == at_start)].max()
+    depth = inward[side & (distance >= max(threshold, 1e-2 * distance[peak]))].max()
     drop = int(max(depth, 0) * (last - first) + 2 * len(window) / count) + 1
     return (drop, 0) if at_start else (0, drop)

@@ -49,7 +49,7 @@ def remove_trend(tapered: np.ndarray, window: np.ndarray, degree: int) -> None:
 
 def _bases(window: np.ndarray, degree: int) -> Iterator[tuple[slice, np.ndarray]]:
     """Pieces of the window's support, each with window x Chebyshev polynomials, (degree + 1, sample)."""
-    first, last = np.argmax(window != 0), len(window) - np.argmax(window[::-1] != 0)
+    first, last = int(np.argmax(window != 0)), len(window) - int(np.argmax(window[::-1] != 0))
     buffer = np.empty((degree + 1, PIECE))
     for start in range(first, last, PIECE):
         part = slice(start, min(start + PIECE, last))

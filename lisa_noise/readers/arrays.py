@@ -66,7 +66,7 @@ def columns_record(
     if not all(labels):
         labels = _listed_names(facts, len(data), channels)
     picked = pick_channels(labels, channels)
-    load = stack([data[i].rows for i in picked.values()], flags and flags.rows)
+    load = stack([data[i].rows for i in picked.values()], flags.rows if flags else None)
     taper = None if window is None else stack([window.rows], None)
     size, t0 = data[0].size, _number(facts, START_NAMES) or 0.0
     if time is not None:

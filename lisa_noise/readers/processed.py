@@ -10,6 +10,7 @@ from lisa_noise.errors import InputError
 from lisa_noise.readers.record import Loader, Record, pick_channels, stack
 
 USABLE_GAIN = 0.92  # a roll-off to this share of the power moves a fit less than its own scatter, in KL on a week
+USABLE_ALIAS = 2e-5  # more than this fills LISA's nulls: at 60 mHz, 1e-4 cost 18,000 nats
 
 
 def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
@@ -67,19 +68,25 @@ def _window(settings: Mapping[str, Any], size: int) -> np.ndarray | None:
 
 
 def _passband(settings: Mapping[str, Mapping[str, Any]], dt: float) -> tuple[float, float]:
-    """Where the Butterworth filter, run forwards and backwards, and the resampler together keep the power."""
+    """Where the filters keep the power, and let none alias in from above Nyquist."""
     given = {key: value for group in ("filter", "downsample") for key, value in settings.get(group, {}).items()}
     given = {key: value for key, value in given.items() if not isinstance(value, str)}  # None is stored as text
-    f = np.geomspace(1e-8, 0.5 / dt, 20_000)
+    f = np.geomspace(1e-8, 0.5 / dt, 5000)
+    usable = _gain(given, f, dt) >= USABLE_GAIN
+    if "target_fs" in given:
+        usable &= _gain(given, 1 / dt - f, dt) <= USABLE_ALIAS
+    if not usable.any():
+        raise InputError("its filters leave no frequency unharmed. Process it again, with a wider band.")
+    return float(f[usable][0]), float(f[usable][-1])
+
+
+def _gain(given: Mapping[str, Any], f: np.ndarray, dt: float) -> np.ndarray:
+    """The share of the power kept by the Butterworth filter, which runs forwards and backwards, and the resampler."""
     low, high = given.get("highpass_cutoff", 5e-6), given.get("lowpass_cutoff")
     detuning = low / f if high is None else (f**2 - low * high) / (f * (high - low))
     gain = (1 + detuning ** (2 * given.get("order", 2))) ** -2.0
     if "target_fs" in given:
-        # scipy's resample_poly: a windowed sinc that reaches ten output samples each way
-        lag = np.linspace(-10, 10, 161)
+        lag = np.linspace(-10, 10, 161)  # scipy's resample_poly: a windowed sinc, ten output samples each way
         taps = np.sinc(lag) * np.kaiser(len(lag), given.get("kaiser_window", 31.0))
         gain *= (np.cos(2 * np.pi * dt * np.outer(f, lag)) @ taps / taps.sum()) ** 2
-    usable = f[gain >= USABLE_GAIN]
-    if not len(usable):
-        raise InputError(f"its filter keeps {USABLE_GAIN:.0%} of the power at no frequency. Process a wider band.")
-    return float(usable[0]), float(usable[-1])
+    return gain

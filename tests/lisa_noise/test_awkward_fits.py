@@ -51,8 +51,8 @@ def test_a_week_with_gaps(week):
 def test_data_resampled_to_a_fifth_of_a_hertz(week):
     taps = scipy.signal.firwin(101, 0.1, fs=1.0, window=("kaiser", 31))  # MojitoProcessor's resampler
     series = TimeSeries(scipy.signal.resample_poly(week.series.values, 2, 5, axis=1, window=taps), 5.0)
-    f = BINS[BINS <= 0.065]
-    assert kl(lisa_noise.fit(series, fmax=0.065, sampler="laplace").spectrum(f), week.truth.spectrum(f)) < 150
+    f = BINS[BINS <= 0.055]  # above, the resampler aliases power into the null at 60 mHz
+    assert kl(lisa_noise.fit(series, fmax=0.055, sampler="laplace").spectrum(f), week.truth.spectrum(f)) < 150
 
 
 def test_a_bin_exactly_on_a_null_gives_finite_results():

@@ -102,6 +102,17 @@ def test_a_transient_is_dropped(week, truth, name):
         assert_white(periodogram(dirty), truth)
 
 
+@pytest.mark.parametrize(("day", "factor"), [(5.4, 2), (4.4, 3), (1.5, 0.1)])
+def test_a_step_in_level_is_no_transient(week, day, factor):
+    level = 1 + (factor - 1) * (1 + np.tanh((np.arange(week.series.size) / 43200 - day) * 10)) / 2
+    assert np.count_nonzero(condition(replace(week.series, values=week.series.values * level)).window == 0) == 2
+
+
+def test_the_drift_of_the_arms_over_ten_weeks_is_no_transient():
+    series = simulate.run(simulate.Scenario(days=70, dt=30, fidelity="spectral")).series
+    assert np.count_nonzero(condition(series, 1e-4, 0.013).window == 0) == 2
+
+
 def test_coloured_noise_has_no_transients():
     rng = np.random.default_rng(1)
     for channels, pole in [(1, 0.0), (2, 0.99), (3, -0.9), (6, 0.5)] * 10:

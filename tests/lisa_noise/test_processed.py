@@ -47,11 +47,11 @@ def test_the_band_that_the_filter_left_is_named(tmp_path):
     write(tmp_path / "a.h5", process(), **PRESET)
     series = read(tmp_path / "a.h5")
     assert series.window is None
-    with pytest.raises(InputError, match=r"usable band is .* to 0\.06\d Hz"):
+    with pytest.raises(InputError, match=r"usable band is .* to 0\.05\d Hz"):
         prepare(series)
-    kept, raw = prepare(series, 0.06, series.passband[1]), np.fft.rfft(WHITE) * np.sqrt(0.5 / WHITE.shape[1])
+    kept, raw = prepare(series, 0.05, series.passband[1]), np.fft.rfft(WHITE) * np.sqrt(0.5 / WHITE.shape[1])
     gain = np.mean(np.abs(kept.d) ** 2) / np.mean(np.abs(raw[:, np.rint(kept.f * 86400).astype(int)]) ** 2)
-    assert 0.89 < gain < 0.97  # 0.94 falling to 0.92; the two tapers differ by 1%
+    assert 0.93 < gain < 1  # 0.98 falling to 0.95; the two tapers differ by 1%
 
 
 def test_a_segment_left_out_is_a_gap(tmp_path, bare):
