@@ -1,25 +1,26 @@
-"""Small Hermitian matrices at many frequencies. An indefinite one gives NaN there, where LAPACK would raise."""
+"""Spectral matrices as estimates give them, (..., p, p). An indefinite one gives NaN, where LAPACK would raise."""
 
 import numpy as np
 
+from lisa_noise import algebra
+
+
+def split(matrices: np.ndarray) -> algebra.Split:
+    """In the library's layout, with the leading axes as one."""
+    flat = algebra.Split.of(matrices.reshape(-1, *matrices.shape[-2:]))
+    return algebra.Split(*map(np.ascontiguousarray, flat))
+
 
 def cholesky(matrices: np.ndarray) -> np.ndarray:
-    """Lower factors (..., p, p) of `matrices` (..., p, p); rows are NaN from where one is not positive definite."""
-    lower = np.zeros(matrices.shape[-2:] + matrices.shape[:-2], dtype=complex)  # frequency last is faster
-    with np.errstate(invalid="ignore"):
-        for i in range(len(lower)):
-            for j in range(i + 1):
-                rest = matrices[..., i, j] - sum(lower[i, k] * lower[j, k].conj() for k in range(j))
-                if i == j:
-                    lower[i, i] = np.sqrt(np.where(rest.real > 0, rest.real, np.nan))
-                else:
-                    lower[i, j] = rest * (1 / lower[j, j].real)
-    return np.moveaxis(lower, (0, 1), (-2, -1))
+    """Lower factors (..., p, p), which hold NaN where a matrix is not positive definite."""
+    with np.errstate(all="ignore"):
+        return algebra.cholesky(split(matrices)).joined().reshape(matrices.shape)
 
 
 def definite(matrices: np.ndarray) -> np.ndarray:
-    """(...) bool: which of `matrices` (..., p, p) are finite and positive definite."""
-    return np.isfinite(cholesky(matrices)[..., -1, -1])
+    """(...) bool: which of `matrices` are finite and positive definite."""
+    with np.errstate(all="ignore"):
+        return np.isfinite(algebra.whitening(algebra.entries(split(matrices)))[1]).reshape(matrices.shape[:-2])
 
 
 def solve_lower(lower: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -27,9 +27,16 @@ class Estimator:
 
 
 def own(settings: FitSettings) -> Estimator:
-    """This project's fit. What it refuses is bad input, where a user's estimator that raises fails a check."""
+    """This project's fit. What it refuses is bad input; anything else that it raises fails a check."""
     name = f"{settings.model} model, {settings.likelihood} likelihood, {settings.sampler}"
-    return Estimator(name, lambda evidence: lisa_noise.fit(evidence.series, settings))
+
+    def estimate(evidence: Evidence) -> Any:
+        try:
+            return attempt("The fit", lambda: lisa_noise.fit(evidence.series, settings))
+        except UnusableError as error:
+            raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
+
+    return Estimator(name, estimate)
 
 
 def from_function(function: Callable[..., Any], settings: FitSettings, name: str | None = None) -> Estimator:

@@ -12,7 +12,7 @@ from validation.check import Check, Verdict, share_budget, verdict
 from validation.checks import accuracy
 from validation.checks.convergence import convergence_checks
 from validation.checks.nulls import null_checks
-from validation.checks.whitening import whitening_checks
+from validation.checks.whitening import conjugation_check, whitening_checks
 from validation.evidence import Evidence
 from validation.inspection import Estimate, Inspected, UnusableError, definiteness_checks, inspect, unusable
 from validation.limits import Limits
@@ -59,6 +59,8 @@ def judge(estimate: Estimate | UnusableError, evidence: Evidence, limits: Limits
     whitened = _whitened(inspected, evidence, nulls)
     for name, series in whitened.items():
         checks += whitening_checks(name, series, nulls)
+    if evidence.fitted:
+        checks.append(conjugation_check(inspected.spectrum, whitened["fitted"][None]))
     if evidence.held_out and not evidence.unseen:
         detail = "The ends of the record are too short, or lost to gaps."
         checks.append(Check("whitening.held_out", "Are the held-out data white?", "inconclusive", detail=detail))
@@ -73,7 +75,8 @@ def judge(estimate: Estimate | UnusableError, evidence: Evidence, limits: Limits
         kl = float(np.nan_to_num(divergence.sum(), nan=np.inf, posinf=np.inf))
         summary = {"kl": kl, "riae": scores.riae(inspected.spectrum, truth)}
         checks.append(accuracy.kl_check(data.f, divergence, limits.kl))
-        checks += [accuracy.coverage_check(inspected, truth), accuracy.follows_data_check(inspected, evidence, kl)]
+        checks.append(accuracy.coverage_check(inspected, truth))
+        checks.append(accuracy.follows_data_check(inspected, evidence, divergence, next(iter(whitened.values()))[None]))
     return Judgement(tuple(share_budget(checks, limits.false_alarms)), limits, inspected, whitened, divergence, summary)
 
 

@@ -12,7 +12,7 @@ def local_inflation(z: np.ndarray) -> np.ndarray:
 
     Noise whose level changes through the record, as it does near a drifting null, has correlated Fourier bins. That
     multiplies the variance of their mean power by 1 + (2 / p) sum over lags of |E z_k z_{k+lag}^H|^2. Each block's
-    estimate is nearly unbiased but noisy: average it before use.
+    estimate is noisy, so average it before use. Where the factor is 2, it errs high by a tenth.
     """
     size, p = z.shape
     if size < BLOCK:

@@ -76,7 +76,7 @@ def whiten(
     behind = None if fitted is None else data.df / fitted.df / fitted.inflation
     series: dict[str | None, np.ndarray] = {None: solve_lower(cholesky(spectrum), data.d.T[..., None])[..., 0]}
     if len(data.channels) > 1:
-        single = data.d.T / np.sqrt(np.where(psds(spectrum) > 0, psds(spectrum), np.nan))
+        single = data.d.T * np.where(psds(spectrum) > 0, psds(spectrum), np.nan) ** -0.5
         series |= {channel: single[:, [i]] for i, channel in enumerate(data.channels)}
     whitened = {}
     for name, z in series.items():

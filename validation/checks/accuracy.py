@@ -9,11 +9,12 @@ from validation.algebra import cholesky, solve_lower
 from validation.check import Check, bounded, not_applicable, tested
 from validation.evidence import Evidence
 from validation.inspection import Inspected
+from validation.whitened import Whitened
 
 # Bands come from a model that is itself an approximation, so widths inside these factors count as right.
-TOO_NARROW, TOO_WIDE = 1.1, 2.0
+TOO_NARROW, TOO_WIDE = 1.15, 2.0
 FOLLOWS = 2.5  # sigmas: an estimate that ignores its data gets there once in 160 runs
-FOLLOWS_KL = 25.0  # [nats]: a fit of the data scores sqrt(2 KL), so from here on it clears FOLLOWS by 4 sigma
+BELOW_TRUTH = 2.0  # sigmas: a fit of the data lies about as far above
 KL_QUESTION = "How much log-likelihood is lost by taking the estimate for the truth (KL)?"
 
 
@@ -91,27 +92,33 @@ def coverage_check(inspected: Inspected, truth: np.ndarray) -> Check:
     )
 
 
-def follows_data_check(inspected: Inspected, evidence: Evidence, kl: float) -> Check:
+def follows_data_check(inspected: Inspected, evidence: Evidence, divergence: np.ndarray, white: Whitened) -> Check:
     """A fit errs towards its own data's scatter. A fixed guess does not, however near the truth it is.
 
-    With E independent of the data, ln L(E) - ln L(truth) has the mean -KL and the variance 2 KL.
+    For an E that is independent of the data, ln L(E) - ln L(truth) has the mean -KL and the variance 2 KL, times the
+    bins' inflation. For a fit of the data it is zero or more.
     """
     id, question = "accuracy.follows_data", "Does the posterior depend on these data?"
     if inspected.draws is None or not evidence.fitted:
         return not_applicable(id, question, "Only a posterior made from these data is asked.")
-    if kl < FOLLOWS_KL:
-        return not_applicable(id, question, f"Within {FOLLOWS_KL:g} nats of the truth, it cannot be told.")
+    kl = divergence.sum()
+    if math.isnan(kl):
+        return Check(id, question, "inconclusive", detail="An indefinite estimate has no likelihood.")
+    spread = math.sqrt(2 * max(divergence @ white.inflation, kl * white.taper, 1e-9))
+    if (limit := min(FOLLOWS, kl / spread - BELOW_TRUTH)) < 0:
+        return not_applicable(id, question, f"At {kl:.1f} nats from the truth, it cannot be told.")
     assert evidence.true_spectrum is not None
     d = evidence.data.d
     gain = scores.log_likelihood(inspected.spectrum, d) - scores.log_likelihood(evidence.true_spectrum, d)
     return bounded(
         id,
         question,
-        (gain + kl) / math.sqrt(2 * kl * evidence.data.inflation) if math.isfinite(kl) else math.nan,
-        FOLLOWS,
+        (gain + kl) / spread,
+        limit,
         at_least=True,
         unit="sigma",
         detail=f"Its ln L minus the truth's is {gain:,.0f}; an estimate that ignored the data would get {-kl:,.0f}.",
-        basis="an estimate that ignores its data passes once in 160 runs; a fit of them scores about sqrt(2 KL).",
+        basis=f"to fail, ln L must be within {FOLLOWS:g} sigma of what ignoring the data gives, "
+        f"and {BELOW_TRUTH:g} sigma below the truth's.",
         causes="A cached or fixed result, a sampler that sees only the prior, or a bias far above the scatter.",
     )

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from lisa_noise import blocked, likelihood
-from lisa_noise.algebra import Split
 from lisa_noise.bins import Bins
+from validation.algebra import split
 from validation.check import Check, bounded
 
 TOLERANCE = 1e-6  # [nats per bin]: rounding, at LISA's condition number of 1e7
@@ -17,14 +17,10 @@ COHERENCES = np.linspace(-0.499, 0.9, 141)  # LISA's X, Y and Z approach -1/2 at
 
 def gap(spectrum: np.ndarray, power: np.ndarray) -> np.ndarray:
     """(frequency,): the library's full ln L less its blocked one, for `spectrum` and d d^H, both (frequency, p, p)."""
-    bins = Bins(np.zeros(len(power)), np.ones(len(power)), _contiguous(power))
-    split = _contiguous(spectrum)
+    bins = Bins(np.zeros(len(power)), np.ones(len(power)), split(power))
+    model = split(spectrum)
     with np.errstate(all="ignore"):
-        return likelihood.whittle_terms(split, bins) - blocked.blocked_terms(split, bins)
-
-
-def _contiguous(matrices: np.ndarray) -> Split:
-    return Split(*map(np.ascontiguousarray, Split.of(matrices)))
+        return likelihood.whittle_terms(model, bins) - blocked.blocked_terms(model, bins)
 
 
 def dense_gap(spectrum: np.ndarray, power: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Run the library's laws under Hypothesis, and report each as a check."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +14,7 @@ import lisa_noise
 import simulate
 from lisa_noise.matrix.shape import MatrixShape
 from lisa_noise.result import Fit
+from lisa_noise.settings import MatrixSettings
 from validation.check import Check, bounded
 from validation.properties import LAWS
 
@@ -22,16 +24,24 @@ CAUSES = "A change to the library, or to a package under it. It is no fault of t
 @cache
 def example_fit() -> Fit:
     """A quick fit with LISA's nulls, for runs that have none of their own."""
-    scenario = simulate.Scenario(days=1, fidelity="spectral", orbits="constant", arms=(8.2, 8.3, 8.4), dt=4)
-    return lisa_noise.fit(simulate.run(scenario).series, sampler="laplace")
+    scenario = simulate.Scenario(days=3, fidelity="spectral", orbits="constant", arms=(8.2, 8.3, 8.4), dt=4)
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)  # its progress would be taken for that of the user's fit
+    try:
+        return lisa_noise.fit(simulate.run(scenario).series, sampler="laplace", matrix=MatrixSettings(adapt=False))
+    finally:
+        logging.disable(before)
 
 
 def property_checks(estimate: object = None) -> list[Check]:
     """The laws about the matrix model use `estimate` if it is a fresh fit of that, whose code is compiled already."""
-    own = isinstance(estimate, Fit) and estimate.model is not None and isinstance(estimate.model.shape, MatrixShape)
-    fit = estimate if own and isinstance(estimate, Fit) and estimate.diagnostics.converged else example_fit()
+    fit = estimate if isinstance(estimate, Fit) and _suits(estimate) else example_fit()
     with _no_trace():
         return [law_check(name, fit) for name in LAWS]
+
+
+def _suits(fit: Fit) -> bool:
+    return fit.model is not None and isinstance(fit.model.shape, MatrixShape) and fit.diagnostics.converged
 
 
 def law_check(name: str, fit: Fit, examples: int | None = None) -> Check:

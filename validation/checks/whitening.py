@@ -5,12 +5,14 @@ Each check is the worst of many windows of frequency, since a pooled test misses
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from lisa_noise.records import Null
 from validation import scores, significance
+from validation.algebra import cholesky, solve_lower
 from validation.check import Band, Check, not_applicable, tested
 from validation.whitened import Whitened, means
 
@@ -71,18 +73,18 @@ def _power(white: Whitened, spans: np.ndarray) -> Worst | None:
     return _worst(white, spans, z, lambda i: f"The data have {ratio[i]:.4g} times the estimated power.")
 
 
-def _deviance(white: Whitened, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _deviance(white: Whitened, spans: np.ndarray, directions: int) -> tuple[np.ndarray, np.ndarray]:
     """Of the whole matrix z z^H in each span, and its eigenvalues there."""
     matrices = [white.z[first:last].T @ white.z[first:last].conj() / (last - first) for first, last in spans]
     eigenvalues = np.linalg.eigvalsh(np.array(matrices))
-    return significance.deviance(eigenvalues, *white.worth(spans, white.p)), eigenvalues
+    return significance.deviance(eigenvalues, *white.worth(spans, directions)), eigenvalues
 
 
 def _matrix(white: Whitened, spans: np.ndarray) -> Worst | None:
     spans = spans[spans[:, 1] - spans[:, 0] >= 8 * white.p]
     if not len(spans):
         return None
-    deviance, eigenvalues = _deviance(white, spans)
+    deviance, eigenvalues = _deviance(white, spans, white.p)
     z = significance.chi_squared_sigmas(deviance, white.p**2)
     detail = "Combinations of the channels have {:.3g} to {:.3g} times the estimated power."
     return _worst(white, spans, z, lambda i: detail.format(eigenvalues[i, 0], eigenvalues[i, -1]))
@@ -94,7 +96,8 @@ def _spread(white: Whitened) -> Worst | None:
     first = np.arange(len(white.f) // BLOCK) * BLOCK
     if len(first) < 2:
         return None
-    total, dof = _deviance(white, np.column_stack([first, first + BLOCK]))[0].sum(), len(first) * white.p**2
+    white = replace(white, inflation=np.full(len(white.f), white.inflation.mean()))  # a sum needs only the mean
+    total, dof = _deviance(white, np.column_stack([first, first + BLOCK]), 1)[0].sum(), len(first) * white.p**2
     detail = f"Summed over {len(first)} narrow bands, chi-squared is {total:,.0f} for {dof:,} degrees of freedom."
     return Worst(float(significance.chi_squared_sigmas(total, dof)), 1, (white.f[0], white.f[-1]), detail)
 
@@ -125,6 +128,32 @@ def _outlier(white: Whitened) -> Worst | None:
     z = significance.chi_squared_sigmas(2 * white.p * white.power[i], 2 * white.p)
     detail = f"The loudest of {len(white.f):,} bins has {white.power[i]:.3g} times the estimated power."
     return Worst(float(z), len(white.f), (white.f[i], white.f[i]), detail)
+
+
+def conjugation_check(spectrum: np.ndarray, white: Whitened) -> Check:
+    """With nearly equal arms the cross-spectra are nearly real, and only a test aimed at their sign can see it.
+
+    For a right estimate, the ln L that its conjugate gains has the mean -K, their divergence; for a conjugated one, +K.
+    The test is against -K/2, which leaves room for imaginary parts that are somewhat too large.
+    """
+    id, question = "whitening.fitted.conjugation", "Do the cross-spectra have the right sign of phase?"
+    if not spectrum.imag.any():
+        return not_applicable(id, question, "The estimate is real.")
+    lower = cholesky(spectrum)
+    turn = solve_lower(lower.conj(), lower)  # from the estimate's whitened frame to its conjugate's
+    excess = np.einsum("fki,fkj->fij", turn.conj(), turn) - np.eye(white.p)
+    gain = -np.einsum("fi,fij,fj->", white.z.conj(), excess, white.z).real
+    variances = np.sum(np.abs(excess) ** 2, axis=(1, 2))
+    spread = math.sqrt(max(variances @ white.inflation, variances.sum() * white.taper, 1e-6))
+    z = np.maximum((gain + np.einsum("fii->", excess).real / 2) / spread, 0)
+    return tested(
+        id,
+        question,
+        z,
+        detail=f"Conjugating the estimate would change ln L by {gain:+,.0f}.",
+        basis="this check's share of the run's false-alarm budget (Holm).",
+        causes="S_ij is E[d_i conj(d_j)] here. scipy.signal.csd returns the conjugate, and so does a transposed matrix.",
+    )
 
 
 def whitening_checks(name: str, whitened: dict[str | None, Whitened], nulls: Sequence[Null]) -> list[Check]:

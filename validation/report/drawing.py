@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 from collections.abc import Iterator
 from itertools import cycle
 
@@ -43,7 +44,8 @@ def svg(figure: Figure) -> str:
     panel_height = PANEL * (1.25 if columns < 3 else 1)
     row_height = ABOVE + panel_height + BELOW + STRIP * any(panel.strip for panel in figure.panels)
     height = top + rows * row_height
-    with matplotlib.rc_context():
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser sets the text, with its own fonts
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(STYLE)  # type: ignore[arg-type]
         canvas = matplotlib.figure.Figure((WIDTH, height))

@@ -9,6 +9,7 @@ from validation import wording
 from validation.check import Check, worst_first
 from validation.config import to_toml
 from validation.content import Figure
+from validation.report.text import xml_safe
 from validation.results import Results
 
 
@@ -43,4 +44,4 @@ def _by_topic(checks: Iterable[Check]) -> dict[str, list[Check]]:
 def _image(figure: Figure) -> str:
     from validation.report.drawing import svg  # matplotlib takes most of a second
 
-    return "data:image/svg+xml;base64," + b64encode(svg(figure).encode(errors="replace")).decode()
+    return "data:image/svg+xml;base64," + b64encode(xml_safe(svg(figure)).encode(errors="replace")).decode()

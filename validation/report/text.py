@@ -48,7 +48,12 @@ def junit(results: Results) -> str:
     root.append(suite)
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + re.sub(r"[\x00-\x08\x0b-\x1f]", " ", text) + "\n"  # not in XML
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + xml_safe(text) + "\n"
+
+
+def xml_safe(text: str) -> str:
+    """Without the control characters that XML cannot hold, even escaped."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f]", " ", text)
 
 
 def _escaped(text: str) -> str:

@@ -1,0 +1,58 @@
+"""One week of data and one fit of it, shared by the tests of the checks."""
+
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import lisa_noise
+import simulate
+from validation import evidence
+from validation.cli import main
+
+
+@pytest.fixture(scope="session")
+def week():
+    """On ESA's orbits if they are at hand, whose nulls drift ten times as fast. Samples 4 s apart keep it quick."""
+    esa = "LISA_NOISE_ORBITS" in os.environ and Path(os.environ["LISA_NOISE_ORBITS"], "esa-trailing").is_dir()
+    orbits = "esa-trailing" if esa else "keplerian"
+    return simulate.run(simulate.Scenario(fidelity="spectral", orbits=orbits, dt=4))
+
+
+@pytest.fixture(scope="session")
+def week_evidence(week):
+    return evidence.simulated(week)
+
+
+@pytest.fixture(scope="session")
+def week_fit(week):
+    return lisa_noise.fit(week.series, sampler="laplace")
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run `lisa-noise` in a folder of its own. Gives the status, the output, and a run's results by check id."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as exit:
+            status = exit.code
+        out, err = capsys.readouterr()
+        found = SimpleNamespace(status=status, out=out, err=err)
+        if "Report: " in out:
+            found.folder = (tmp_path / out.rpartition("Report: ")[2].strip()).parent
+            found.results = json.loads((found.folder / "results.json").read_text())
+            found.checks = {check["id"]: check for check in found.results["checks"]}
+        return found
+
+    return run
+
+
+@pytest.fixture
+def no_drawing(monkeypatch):
+    """Drawing takes two seconds a report, and test_report.py covers it."""
+    monkeypatch.setattr("validation.report.drawing.svg", lambda figure: "<svg/>")

@@ -1,0 +1,57 @@
+"""The laws that `validate` reports hold on more examples, and each one fails when the library is broken."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lisa_noise
+from lisa_noise import bins, blocked, likelihood, mode, periodogram
+from lisa_noise.model import Shape
+from validation.checks.blocked import data_check, gap, theory_checks
+from validation.checks.properties import law_check
+from validation.properties import LAWS
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_the_law_holds(week_fit, name):
+    check = law_check(name, week_fit, examples=4 * LAWS[name].examples)
+    assert check.status == "pass", check
+
+
+def spoil(monkeypatch, owner, name, change):
+    right = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: change(right(*arguments), *arguments))
+
+
+BREAKS = {
+    "positive_definite": (Shape, "evaluate", lambda s, *_: s.scaled(2 - np.eye(3)[..., None])),
+    "scaling": (likelihood, "whittle", lambda value, *_: value / 2),
+    "permuting": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d * np.arange(1, len(d.d) + 1)[:, None])),
+    "binning": (bins, "average", lambda found, data, _: found._replace(weight=found.weight * data.inflation)),
+    "dense_gaussian": (bins, "unbinned", lambda found, _: found._replace(power=found.power.conj())),
+    "gradient": (mode, "score_and_fisher", lambda both, *_: (1.01 * both[0], both[1])),
+    "taper": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d / np.sqrt(d.inflation))),
+    "delay": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d.conj())),
+    "save_and_load": (lisa_noise, "load", lambda fit, _: replace(fit, start=0.0)),
+}
+
+
+@pytest.mark.parametrize("name", LAWS)
+def test_the_law_fails_on_a_broken_library(week_fit, monkeypatch, name):
+    spoil(monkeypatch, *BREAKS[name])
+    check = law_check(name, week_fit)
+    assert check.status == "fail"
+    assert "raised" not in check.detail
+
+
+def test_the_blocked_checks_fail_if_a_channel_is_counted_twice(week_evidence, monkeypatch):
+    spectrum, d = week_evidence.true_spectrum[::40], week_evidence.data.d.T[::40, :, None]
+    power = d * d.conj().swapaxes(1, 2)
+
+    def statuses():
+        return {check.status for check in [*theory_checks(), data_check("xyz", spectrum, power, gap(spectrum, power))]}
+
+    assert statuses() == {"pass"}
+    spoil(monkeypatch, blocked, "blocked_terms", lambda terms, *both: terms + blocked.block_terms(*both, (0,)))
+    assert statuses() == {"fail"}

@@ -1,0 +1,146 @@
+"""One real run, in all its views."""
+
+import json
+import shutil
+import tomllib
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from lisa_noise import InputError
+from validation import faults
+from validation.check import Check, bounded
+from validation.content import Curve, Figure, Panel, Section, Table
+from validation.folder import write_run
+from validation.report.html import render
+from validation.report.text import junit, summary
+from validation.request import resolve
+from validation.results import Results, plots_json, read_results, results_json
+from validation.run import validate
+
+BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+NASTY = "<script>document.title='run'</script> | [a](b) $x^{$ \x1b & </table>"
+
+
+@pytest.fixture(scope="module")
+def folder(week, week_fit, tmp_path_factory):
+    """A run that fails in one octave."""
+    options = {name: getattr(week.scenario, name) for name in ("orbits", "start_day", "dt", "seed")}
+    results = validate(lambda data: faults.plant("octave", week_fit, 0.3), quick=True, **options)
+    return write_run(tmp_path_factory.mktemp("run"), results).parent
+
+
+@pytest.fixture(scope="module")
+def page():
+    if BROWSER is None:
+        pytest.skip("no Chromium on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=OFFLINE)
+        yield browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
+        browser.close()
+
+
+def small(*checks, text="text"):
+    figure = Figure(text, (Panel((Curve(text, [1, 2], [1, float("nan")]),), text, text, text),))
+    section = Section(text, text, checks, (Table(text, (text,), ((text,),), text, summary=True),), (figure,))
+    return Results(text, text, (section,), notices=(text,), settings={"data": text}, command=text)
+
+
+def test_the_page_opens_offline_with_the_verdict_and_the_grid_on_its_first_screen(folder, page):
+    assert (folder / "report.html").stat().st_size < 5e6
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: errors.append(message.text))
+    page.goto((folder / "report.html").as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [(folder / "report.html").as_uri()]
+    assert not errors
+    assert page.inner_text("#verdict").startswith("Fail: ")
+    assert "1 to 2 mHz" in page.inner_text("#verdict")
+    assert "FAIL" in page.locator(".grid tbody tr").first.inner_text()
+    assert page.locator(".grids").bounding_box()["y"] < 400
+    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) >= 7
+    assert min(widths) > 500
+    assert page.evaluate("[...document.links].every(link => document.getElementById(link.hash.slice(1)))")
+    page.locator(".grid a").first.click()
+    assert "Likely causes" in page.inner_text("article:target")
+    for width in (1280, 400):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_users_text_stays_text(page):
+    results = small(Check("accuracy.x", NASTY, "fail", detail=NASTY, causes=NASTY, channel=NASTY), text=NASTY)
+    page.set_content(render(results))
+    assert page.locator("script").count() == 0
+    assert "<script>" in page.inner_text("h2")
+    assert page.evaluate("document.images[0].naturalWidth") > 500
+    assert "<script>" not in summary(results).replace("\\<", "")
+    assert "<script>" in ElementTree.fromstring(junit(results)).find(".//failure").get("message")
+
+
+def test_every_file_carries_the_same_verdict(folder):
+    results = json.loads((folder / "results.json").read_text())
+    failed = {check["id"] for check in results["checks"] if check["status"] == "fail" and check["required"]}
+    cases = ElementTree.parse(folder / "junit.xml").iterfind(".//testcase[failure]")
+    assert results["verdict"] == "fail"
+    assert failed == {case.get("name") for case in cases}
+    assert f"Fail: {len(failed)} of" in (folder / "summary.md").read_text()
+    assert len({check["id"] for check in results["checks"]}) == len(results["checks"])
+
+
+@pytest.mark.parametrize(
+    ("check", "counts"),
+    [
+        (bounded("accuracy.x", "?", 0, 1), (0, 0)),
+        (bounded("accuracy.x", "?", 2, 1), (1, 0)),
+        (bounded("accuracy.x", "?", 2, 1, required=False), (0, 0)),
+        (Check("convergence.x", "?", "inconclusive"), (0, 1)),
+    ],
+)
+def test_junit_is_green_only_for_a_pass(check, counts):
+    suite = ElementTree.fromstring(junit(small(check)))[0]
+    assert (int(suite.get("failures")), int(suite.get("errors"))) == counts
+
+
+def test_stored_results_read_back_whole_and_the_settings_repeat_the_run(folder):
+    results = read_results(folder)
+    assert results_json(results) == (folder / "results.json").read_text()
+    assert plots_json(results) == (folder / "plots.json").read_text()
+    settings = tomllib.loads((folder / "config.toml").read_text())
+    assert resolve(settings).options == settings
+
+
+def test_the_report_command_draws_from_stored_results(cli, tmp_path):
+    report = write_run(tmp_path, small(bounded("accuracy.x", "?", 0, 1)))
+    before = report.read_text()
+    report.unlink()
+    assert cli("report", tmp_path).status == 0
+    assert report.read_text() == before
+
+
+def test_newer_results_are_refused(tmp_path):
+    (tmp_path / "results.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="format version 99"):
+        read_results(tmp_path)
+
+
+def test_an_interrupted_run_leaves_the_earlier_one_whole(tmp_path, no_drawing):
+    def interrupted(path):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    write_run(tmp_path, small(), {"fit.nc": lambda path: path.write_text("whole")})
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(KeyboardInterrupt):
+        write_run(tmp_path, small(text="new"), {"fit.nc": interrupted})
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_new_run_removes_the_earlier_ones_fits_and_nothing_else(tmp_path, no_drawing):
+    write_run(tmp_path, replace(small(), data={"fits": ["fit_1.nc"]}), {"fit_1.nc": lambda path: path.touch()})
+    (tmp_path / "fit_mine.nc").touch()
+    write_run(tmp_path, small(), {"fit.nc": lambda path: path.touch()})
+    assert {path.name for path in tmp_path.glob("*.nc")} == {"fit.nc", "fit_mine.nc"}
