@@ -29,8 +29,11 @@ class AkimaSettings:
     centre: float = 0.05  # f0 lies this near the null's frequency, in units of the gap to the next null or to zero
     reach: Range = (0.1, 1.0)  # f_low and f_high lie this far from it, in the same units
     quality_2: Range | None = None  # of second-order nulls; by default from 2 to a core of half a Fourier bin
-    quality_4: Range | None = None  # of sharper nulls, with the same default
+    quality_4: Range | None = None  # of fourth-order nulls, with the same default
     bins: int = 384  # that the periodogram is averaged in
+    max_rhat: float = 1.05  # these three: when NUTS stops under the full likelihood, judged on ln L and the spectra
+    min_ess: float = 100.0
+    max_draws: int = 3000  # per chain
 
     def __post_init__(self) -> None:
         _check_choice("akima.preset", self.preset, ("default", "paper"))
@@ -49,9 +52,12 @@ class AkimaSettings:
                 f"akima.centre is {self.centre} and akima.reach {self.reach}, but 0 < centre < reach <= 1 is needed "
                 "to keep 0 < f_low < f0 < f_high."
             )
+        _check_targets("akima", self.max_rhat, self.min_ess)
+        if not 20 <= self.max_draws <= 100_000:
+            raise InputError(f"akima.max_draws is {self.max_draws}, but must be from 20 to 100000.")
         nulls = self.nulls or ()
-        if len({f for f, _ in nulls}) < len(nulls) or not all(0 < f < math.inf and n in (2, 4, 6) for f, n in nulls):
-            raise InputError(f"akima.nulls is {self.nulls}, but needs distinct frequencies [Hz] with order 2, 4 or 6.")
+        if len({f for f, _ in nulls}) < len(nulls) or not all(0 < f < math.inf and n in (2, 4) for f, n in nulls):
+            raise InputError(f"akima.nulls is {self.nulls}, but needs distinct frequencies [Hz] with order 2 or 4.")
 
 
 class Schedule(NamedTuple):
@@ -67,7 +73,7 @@ class Schedule(NamedTuple):
 
 
 SCHEDULES = {
-    "default": Schedule(32, 3, 3000, 3000, 60_000, "mode", "scaled"),
+    "default": Schedule(32, 2, 2000, 1500, 40_000, "mode", "scaled"),
     "paper": Schedule(800, 8, 5000, 2000, 2000, "prior", "stretch"),
 }
 
@@ -109,8 +115,12 @@ class ErynSettings:
                 f"Eryn got burn={plan.burn}, steps={plan.steps} and max_steps={plan.max_steps}, "
                 "but needs 0 <= burn <= 1e7 and 20 <= steps <= max_steps <= 1e7."
             )
-        if not (self.max_rhat > 1 and self.min_ess > 0):
-            raise InputError(f"eryn.max_rhat is {self.max_rhat} and min_ess {self.min_ess}; they must exceed 1 and 0.")
+        _check_targets("eryn", self.max_rhat, self.min_ess)
+
+
+def _check_targets(table: str, max_rhat: float, min_ess: float) -> None:
+    if not (max_rhat > 1 and min_ess > 0):
+        raise InputError(f"{table}.max_rhat is {max_rhat} and min_ess {min_ess}; they must exceed 1 and 0.")
 
 
 def _check_choice(name: str, value: str, allowed: tuple[str, ...]) -> None:

@@ -1,0 +1,192 @@
+"""NUTS for the Akima model under the full likelihood.
+
+At low frequency the three coherencies must combine to one part in a million, so the posterior is a thin, curved sheet
+that no fixed metric flattens. The force that holds a trajectory on it comes from the lowest bins, which are cheap. So
+each leapfrog step on the whole posterior encloses many small ones on those bins alone (Sexton and Weingarten 1992).
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import blackjax
+import numpy as np
+
+from lisa_noise.akima.blocks import Block
+from lisa_noise.algebra import Array, whitener
+from lisa_noise.bins import Bins
+from lisa_noise.mode import Mode, score_and_fisher
+from lisa_noise.posterior import Posterior
+from lisa_noise.runtime import in_threads, jax, jnp
+from lisa_noise.samplers.chains import Chains, diagnose
+from lisa_noise.settings import FitSettings
+
+LOW_BINS = 64
+ROUND = 10  # draws per compiled call
+WARM_UP = 30  # rounds, each followed by an update of the metric and of the step
+OUTER_STEP = 0.06  # in posterior widths; the ridges at the top ghost knots allow about this
+MAX_INNER_STEPS = 40
+DOUBLINGS = 5
+ACCEPTANCE = 0.7
+JUDGED_FREQUENCIES = 32
+
+log = logging.getLogger(__name__)
+
+
+class Tuning(NamedTuple):
+    origin: Array  # theta = origin + root z
+    root: Array
+    step: Array  # of the inner leapfrog
+    inner: Array  # inner steps to an outer one
+
+
+class Draws(NamedTuple):
+    """Each with the leading axes (chain, draw)."""
+
+    theta: Array
+    log_likelihood: Array
+    acceptance: Array
+    divergent: Array
+
+
+@jax.jit
+def _round(whole: Posterior, low: Posterior, splines: Array, tuning: Tuning, theta: Array, seed: Array) -> Draws:
+    origin, root, step, inner = tuning
+    low_origin, low_root = origin[splines], root[splines]
+    stiff_force = jax.grad(lambda z: low.log_likelihood(low_origin + low_root @ z))
+
+    def log_density(z: Array) -> Array:
+        return whole.log_likelihood(origin + root @ z) + whole.log_prior(origin + root @ z)
+
+    def integrator(*_: Any) -> Callable:
+        def outer_step(state: Any, size: Array) -> Any:
+            def inner_step(i: Array, carried: tuple[Array, Array]) -> tuple[Array, Array]:
+                z, momentum = carried
+                # At both ends: half a kick of the stiff force, less its part in the half kick of the whole force.
+                kick = jnp.where((i == 0) | (i == inner), (size / inner - size) / 2, size / inner)
+                momentum = momentum + kick * stiff_force(z)
+                return z + (i < inner) * size / inner * momentum, momentum
+
+            kicked = state.momentum + size / 2 * state.logdensity_grad
+            z, momentum = jax.lax.fori_loop(0, inner + 1, inner_step, (state.position, kicked))
+            value, force = jax.value_and_grad(log_density)(z)
+            return type(state)(z, momentum + size / 2 * force, value, force)
+
+        return outer_step
+
+    def nuts(size: Array) -> Any:
+        return blackjax.nuts(log_density, size, jnp.ones(len(root)), max_num_doublings=DOUBLINGS, integrator=integrator)
+
+    def draw(state: Any, keys: Array) -> tuple[Any, Draws]:
+        jitter = jax.random.uniform(keys[0], minval=0.4, maxval=1.5)  # short steps get out of the narrowest places
+        state, info = nuts(jitter * step * inner).step(keys[1], state)
+        at = origin + root @ state.position
+        return state, Draws(at, state.logdensity - whole.log_prior(at), info.acceptance_rate, info.is_divergent)
+
+    keys = jax.random.split(jax.random.key(seed), (ROUND, 2))
+    return jax.lax.scan(draw, nuts(step).init(jnp.linalg.solve(root, theta - origin)), keys)[1]
+
+
+def _low_posterior(block: Block) -> tuple[Posterior, np.ndarray]:
+    """The splines alone on the lowest bins, and which parameters they have. Any force leaves the sampler exact."""
+    shape, bins = block.shape, block.bins
+    splines = np.sort(np.concatenate(shape.knot_indices()), axis=None)
+    bare = replace(shape, orders=shape.orders[:0], low=shape.low[splines], high=shape.high[splines])
+    first_taper = shape.null_parameters(block.model.start)[..., 2].min(initial=np.inf)
+    weight = bins.weight * (bins.f < first_taper)
+    lowest = Bins(bins.f[:LOW_BINS], weight[:LOW_BINS], bins.power.at(..., slice(LOW_BINS)))
+    return Posterior.of(replace(block.model, shape=bare), lowest), splines
+
+
+def _metric(fishers: list[np.ndarray], history: np.ndarray) -> tuple[np.ndarray, float]:
+    """The root of a metric, and the sheet's highest frequency of oscillation in it.
+
+    The mean of recent Fisher matrices fits the directions in which the sheet is flat, and is far too narrow in those
+    in which it bends. Where the draws spread more than twice as wide, their spread replaces it.
+    """
+    precision = np.mean(fishers, axis=0)
+    lower = np.linalg.cholesky(precision)
+    spread, turn = np.linalg.eigh(np.cov((history.reshape(-1, len(lower)) @ lower).T))
+    widths = np.sqrt(np.where(spread > 4, spread, 1))
+    return np.linalg.solve(lower.T, turn * widths), float(widths.max())
+
+
+def _judged(block: Block, draws: Draws) -> np.ndarray:
+    """(chain, draw, quantity): ln L, the nulls' frequencies, and ln det S and all of S across the band."""
+    shape, f = block.shape, block.bins.f
+    formula, design = shape.formula, shape.design(f[np.linspace(0, len(f) - 1, JUDGED_FREQUENCIES).astype(int)])
+    spectra = _spectra(formula, design, draws.theta.reshape(-1, ROUND, draws.theta.shape[-1]))
+    centres = shape.null_parameters(draws.theta)[..., 0]
+    return np.dstack([part.reshape(*draws.theta.shape[:2], -1) for part in (draws.log_likelihood, centres, spectra)])
+
+
+def _spectra(formula: Callable, design: Any, theta: np.ndarray) -> np.ndarray:
+    return np.array([_summaries(formula, design, some) for some in theta])
+
+
+@jax.jit(static_argnums=0)
+def _summaries(formula: Callable, design: Any, theta: Array) -> Array:
+    def one(at: Array) -> Array:
+        spectrum = formula(at, design)
+        root = jnp.sqrt(jnp.diagonal(spectrum.re).T)
+        coherency, upper = spectrum.scaled(1 / (root[:, None] * root)), np.triu_indices(len(root), 1)
+        return jnp.vstack([root, *coherency.at(*upper), whitener(coherency)[1]])
+
+    return jax.vmap(one)(theta)
+
+
+def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
+    """Run until ln L and the spectra meet the targets of `settings.akima`. The ghost knots are not judged."""
+    rng, limits, prior = np.random.default_rng(settings.seed), settings.akima, block.model.prior.precision()
+    whole, (low, splines) = Posterior.of(block.model, block.bins), _low_posterior(block._replace(model=mode.model))
+
+    def advance(tuning: Tuning, starts: np.ndarray, rounds: int) -> Draws:
+        def chain(job: tuple[np.ndarray, np.ndarray]) -> Draws:
+            theta, parts = job[0], []
+            for seed in job[1]:
+                parts.append(Draws(*map(np.asarray, _round(whole, low, splines, tuning, theta, seed))))
+                theta = parts[-1].theta[-1]
+            return _joined(parts, 0)
+
+        chains = in_threads(chain, zip(starts, rng.integers(2**62, size=(len(starts), rounds)), strict=True))
+        return Draws(*map(np.stack, zip(*chains, strict=True)))
+
+    def fisher(theta: np.ndarray) -> np.ndarray:
+        return score_and_fisher(whole, theta, None)[1] + prior
+
+    # The sheet bends within a hundredth of the Gaussian's width: the first metric has to know that.
+    nearby = mode.theta + 0.01 * rng.standard_normal((8, len(prior))) @ mode.root().T
+    fishers = [mode.precision, *(each for each in map(fisher, nearby) if np.isfinite(each).all())]
+    history, pace = np.tile(mode.theta, (settings.nuts.chains, 2, 1)), 0.01
+    for number in range(WARM_UP):
+        root, frequency = _metric(fishers[-24:], history[:, history.shape[1] // 2 :])
+        inner = int(np.clip(round(OUTER_STEP * frequency / pace), 1, min(MAX_INNER_STEPS, 2 + 3 * number)))
+        tuning = Tuning(mode.theta, root, np.float64(pace / frequency), np.int64(inner))
+        draws = advance(tuning, history[:, -1], 1)
+        history, acceptance = np.concatenate([history, draws.theta], axis=1), draws.acceptance.mean()
+        fishers += in_threads(fisher, history[:, -1])
+        pace *= 3 if acceptance > 0.97 else 0.2 if acceptance < 0.1 else np.exp(1.5 * (acceptance - ACCEPTANCE))
+        log.debug(
+            "step %.2g x %d, frequency %.0f, acceptance %s, ln L %s",
+            tuning.step,
+            inner,
+            frequency,
+            draws.acceptance.mean(axis=1),
+            draws.log_likelihood[:, -1] - mode.log_likelihood,
+        )
+        if number % 10 == 9:
+            log.info("NUTS: %d of %d warm-up draws a chain", (number + 1) * ROUND, WARM_UP * ROUND)
+    parts, judged = [], []
+    while True:
+        parts.append(advance(tuning, draws.theta[:, -1], min(15, -(-limits.max_draws // ROUND))))
+        judged.append(_judged(block, parts[-1]))
+        draws = _joined(parts, 1)
+        found = diagnose(np.hstack(judged), limits.max_rhat, limits.min_ess, int(draws.divergent.sum()))
+        log.info("NUTS: %d draws a chain, R-hat %.3f, ESS %.0f", draws.theta.shape[1], found.max_rhat, found.min_ess)
+        if found.converged or draws.theta.shape[1] >= limits.max_draws:
+            return Chains(draws.theta, draws.log_likelihood, found)
+
+
+def _joined(parts: list[Draws], axis: int) -> Draws:
+    return Draws(*(np.concatenate(field, axis=axis) for field in zip(*parts, strict=True)))

@@ -1,0 +1,69 @@
+"""Proposals scaled to the posterior. None looks at another walker: after burn-in each is a chain of its own.
+
+Ridges and second modes mostly involve a few neighbouring parameters, such as the knots at one end of a spline. So most
+moves change one such window, by a mixture fitted to what the other parameters do not predict of it.
+"""
+
+import numpy as np
+
+from lisa_noise.mode import Mode
+from lisa_noise.prior import Prior
+from lisa_noise.samplers.eryn_parts import Metropolis, Random
+from lisa_noise.samplers.mixture import Mixture, fit_mixture
+
+WINDOW = 7  # parameters; windows overlap by about half
+COMPONENTS = 8  # of a window's mixture
+SMALLEST_STEP = 0.1  # half of all steps are log-uniform from here to 1, and the others are 1
+WINDOWS, WHOLE, REDRAW = 0.75, 0.15, 0.1  # how often each kind of move is made
+
+
+def scaled_moves(mode: Mode, archive: np.ndarray, seed: int) -> list[tuple[Metropolis, float]]:
+    """Eryn's moves and their weights, from earlier draws `archive` (temperature, point, parameter)."""
+    rng, root = np.random.default_rng(seed), mode.root()
+    size = len(root)
+    if archive.shape[1] < 10 * size:  # too few, so the Gaussian at the mode stands in
+        archive = mode.theta + rng.standard_normal((len(archive), 10 * size + 500, size)) @ root.T
+    precisions = np.linalg.inv([np.cov(x.T) + 1e-3 * np.diag(1 / np.diag(mode.precision)) for x in archive])
+    firsts = np.linspace(0, max(size - WINDOW, 0), max(round(2 * size / WINDOW) - 1, 1)).round().astype(int)
+    windows = [_window_move(slice(i, i + WINDOW), archive, precisions, COMPONENTS, rng) for i in firsts]
+    return [
+        *((move, WINDOWS / len(windows)) for move in windows),
+        (_window_move(slice(None), archive, precisions, 1, rng), WHOLE),
+        (_redraw_move(mode.model.prior, archive[0].std(axis=0)), REDRAW),
+    ]
+
+
+def _window_move(
+    window: slice, archive: np.ndarray, precisions: np.ndarray, components: int, rng: np.random.Generator
+) -> Metropolis:
+    spreads = np.linalg.inv(precisions[:, window, window])
+    unpredicted = precisions[:, :, window] @ spreads  # (temperature, parameter, window): x to the window's residual
+    mixtures: list[Mixture] = [
+        fit_mixture(residuals, 1e-4 * spread, components, rng)
+        for residuals, spread in zip(archive @ unpredicted, spreads, strict=True)
+    ]
+    smallest = SMALLEST_STEP * min(WINDOW / spreads.shape[-1], 1) ** 0.5
+
+    def draw(x: np.ndarray, random: Random) -> tuple[np.ndarray, np.ndarray]:
+        steps = smallest ** np.maximum(random.uniform(-1, 1, x.shape[:2]), 0)
+        moved, factors = x.copy(), np.empty(x.shape[:2])
+        for t, residuals in enumerate(x @ unpredicted):
+            proposed, factors[t] = mixtures[t].propose(residuals, steps[t], random)
+            moved[t, :, window] += proposed - residuals
+        return moved, factors
+
+    return Metropolis(draw)
+
+
+def _redraw_move(prior: Prior, spread: np.ndarray) -> Metropolis:
+    """Redraw one loosely held parameter from its prior. This finds modes that the mixtures have not seen."""
+    looseness = np.minimum(spread / prior.sigma, 0.3)
+
+    def draw(x: np.ndarray, random: Random) -> tuple[np.ndarray, np.ndarray]:
+        which = random.choice(x.shape[-1], size=x.shape[:2], p=looseness / looseness.sum())
+        at, unit = (*np.indices(which.shape), which), random.standard_normal(which.shape)
+        moved = x.copy()
+        moved[at] = prior.mean[which] + prior.sigma[which] * unit
+        return moved, (unit**2 - ((x[at] - prior.mean[which]) / prior.sigma[which]) ** 2) / 2
+
+    return Metropolis(draw)

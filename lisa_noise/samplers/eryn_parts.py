@@ -1,0 +1,57 @@
+"""The one module that imports Eryn: its classes in the forms we need, and a guard for its global random state."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+
+with matplotlib.rc_context():  # importing Eryn changes the font size
+    from eryn.ensemble import EnsembleSampler
+    from eryn.moves import MHMove, ReversibleJumpMove, StretchMove
+    from eryn.state import State
+
+__all__ = ["Density", "EnsembleSampler", "Jump", "Metropolis", "State", "StretchMove", "seeded"]
+
+BRANCH = "model_0"  # Eryn's name for the first set of parameters
+REFUSED = -1e300  # Eryn's ln L for an impossible point; it raises on -inf
+
+type Random = np.random.RandomState
+_GLOBAL_RANDOM = threading.Lock()
+
+
+@contextmanager
+def seeded(*seed: int) -> Iterator[None]:
+    """Construct and run a sampler inside: Eryn draws from numpy's global state, and from a copy of it."""
+    with _GLOBAL_RANDOM:
+        before = np.random.get_state()  # noqa: NPY002
+        np.random.seed(seed)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            np.random.set_state(before)  # noqa: NPY002
+
+
+class Density:
+    """A prior, from its log density at points (point, parameter)."""
+
+    def __init__(self, logpdf: Callable[..., np.ndarray]) -> None:
+        self.logpdf, self.key_order = logpdf, None
+
+
+class Metropolis(MHMove):
+    """From `draw(x, random) -> (x', ln Hastings factor)`, with x (temperature, walker, parameter)."""
+
+    def __init__(self, draw: Callable[[np.ndarray, Random], tuple[np.ndarray, np.ndarray]]) -> None:
+        super().__init__()
+        self.draw = draw
+
+    def get_proposal(self, branches_coords: dict, random: Random, **_: Any) -> tuple[dict, np.ndarray]:
+        moved, factors = self.draw(branches_coords[BRANCH][:, :, 0], random)
+        return {BRANCH: moved[:, :, None]}, factors
+
+
+class Jump(ReversibleJumpMove):
+    pass
