@@ -10,6 +10,7 @@ import numpy as np
 
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_writable
+from lisa_noise.limits import MAX_VALUES
 from lisa_noise.series import DAY, TimeSeries
 from simulate import orbit_lookup, sources, spectral, transients
 from simulate.response import Response
@@ -68,6 +69,11 @@ def response_for(series: TimeSeries, scenario: Scenario | None = None) -> Respon
 
 def run(scenario: Scenario) -> Simulation:
     """Simulate into memory."""
+    if 3 * scenario.size > MAX_VALUES:
+        raise InputError(
+            f"{scenario.size:,} samples in each of three channels are more than the {MAX_VALUES:,} values that are "
+            "held in memory. Simulate into a file, or lower days."
+        )
     plan = check(scenario)
     response = plan.truth.response
     values = np.empty((3, response.size))

@@ -29,7 +29,7 @@ def white(size=2**16):
     [
         {"noise": Noise()},
         {"seed": 1, "start_day": 200, "tdi": "1.5"},
-        {"seed": 2, "inject": Injections(gaps=GAPS)},
+        {"seed": 2, "start_day": 90, "inject": Injections(gaps=GAPS)},
         {"seed": 3, "days": 21},
         {"seed": 4, "days": 1, "orbits": "constant", "arms": 8.0},
     ],
@@ -82,7 +82,7 @@ def test_a_glitch_is_one_burst_at_its_time(snr):
     assert burst.channels[:2] == ("X", "Y")  # the two that hold the arm 12
 
 
-@pytest.mark.parametrize("factor", [1.08, 0.3])
+@pytest.mark.parametrize("factor", [1.08, 3])
 def test_a_step_is_one_change_of_level(factor):
     (step,) = found_with(steps=[Step(4.4, factor)]).episodes
     assert (step.kind, step.stop) == ("level", 7)

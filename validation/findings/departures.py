@@ -29,6 +29,7 @@ CHANNEL_SIGMAS = 3.5  # for naming a channel in a departure that is already esta
 SKIRT = 0.5  # of a window's width, on each side: also kept from the levels, since a departure fades out gradually
 LEAST_KEPT = 0.1  # share of the cells that the levels must rest on
 REFITS = 6
+FILLED_NULL = 0.01  # of a null's frequency, on each side: not looked at in a record with gaps
 LOUDEST = 15.0  # whitened power of a Fourier bin, beyond which it pulls the levels no further; noise: 1 in 25,000
 STRONG = 0.15  # a weaker departure stays in the fit of the levels: it can move them by less than that
 LOOSEST = 0.2  # a fit that has lost sight of one of the two noises is not used
@@ -45,9 +46,13 @@ class _Cells:
     colour: np.ndarray  # from z to the channels, each over its ASD
 
 
-def departures(data: Periodogram, response: Response, lines: Sequence[Line]) -> tuple[list[Departure], Parametric]:
+def departures(
+    data: Periodogram, response: Response, lines: Sequence[Line], gaps: bool
+) -> tuple[list[Departure], Parametric]:
     """The departures, and the model that they depart from. The data are X, Y and Z."""
     edges, nulls, weight = _cell_edges(data), response.nulls(data.f[0], data.f[-1]), worth(data, response)
+    for null in nulls if gaps else ():  # what fills a short gap is not as quiet as the core of a null
+        weight[np.abs(data.f / null.frequency - 1) < FILLED_NULL + 3 * response.null_drift()] = 0.0
     for line in lines:  # the taper's kernel falls as 270 / bins^6; go out to a tenth of the noise
         reach = max(CELL_BINS, (2700 * max(line.significance, 0)) ** (1 / 6)) * data.df
         weight = np.where(np.abs(data.f - line.frequency) < reach, 0.0, weight)

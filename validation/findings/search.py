@@ -41,7 +41,7 @@ def find(
     if len(data.f) < 4 * CELL_BINS:
         return Findings(None, in_time, why_not="The band holds too few Fourier bins to fit the known model.")
     lines = [line for line in lines if data.f[0] <= line.frequency <= data.f[-1]]
-    found, model = departures(data, response.over(tapered), lines)
+    found, model = departures(data, response.over(tapered), lines, gaps=bool(find_missing(series).any()))
     in_frequency = tuple(sorted(found, key=lambda item: -item.sigma))
     return Findings(in_frequency, in_time, tuple(model.testmass.tolist()), tuple(model.oms.tolist()))
 
