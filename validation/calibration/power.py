@@ -1,0 +1,70 @@
+"""Plant each fault in one right fit, and find the smallest size of it that the checks catch."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from validation.calibration.records import Catch
+from validation.evidence import Evidence
+from validation.faults import FAULTS, Fault, plant
+from validation.judge import Judgement, judge
+
+
+class Remembered:
+    """An estimate that works out its spectrum and draws once per grid: half the cost of judging it again."""
+
+    def __init__(self, estimate: Any) -> None:
+        self._estimate = estimate
+        self._call = lru_cache(maxsize=4)(lambda name, f, *more: getattr(estimate, name)(np.frombuffer(f), *more))
+
+    def spectrum(self, f: np.ndarray) -> np.ndarray:
+        return self._call("spectrum", f.tobytes())
+
+    def draws(self, f: np.ndarray, n: int) -> np.ndarray:
+        return self._call("draws", f.tobytes(), n)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._estimate, name)
+
+
+def ladder(fault: Fault) -> tuple[list[float], list[float]]:
+    """The sizes that are tried below the fault's stated one and above it, both rising."""
+    if not fault.sized:
+        return [], []
+    if fault.size == 1:  # a share of a gross mistake, of which a billionth can show
+        return [2.0**-k for k in range(31, 0, -1)], []
+    sizes = [fault.size * 2 ** (k / 4) for k in range(-15, 8)]
+    return sizes[:15], [size for size in sizes[16:] if size < 1]
+
+
+def smallest_caught(fault: Fault, caught: Callable[[float], bool]) -> float | None:
+    """By bisection on the ladder, which takes a larger fault to be caught whenever a smaller one is."""
+    below, above = ladder(fault)
+    sizes, beyond = (below, fault.size) if caught(fault.size) else (above, None)
+    return [*sizes, beyond][bisect_left(sizes, True, key=caught)]
+
+
+def catches(estimate: Any, other: Any, evidence: Evidence, unplanted: Judgement) -> dict[str, Catch]:
+    """By fault. It is caught when it fails a required check that the right estimate does not fail.
+
+    `other` is the same estimator's fit to another realisation.
+    """
+    already = {check.id for check in unplanted.checks if check.status == "fail"}
+
+    @cache
+    def failures(name: str, size: float) -> tuple[str, ...]:
+        checks = judge(plant(name, estimate, size, other), evidence, unplanted.limits).checks
+        failed = [check for check in checks if check.required and check.status == "fail" and check.id not in already]
+        return tuple(dict.fromkeys(check.topic for check in failed))
+
+    def caught(name: str, size: float) -> bool:
+        return bool(failures(name, size))
+
+    return {
+        name: Catch(failures(name, fault.size), smallest_caught(fault, partial(caught, name)))
+        for name, fault in FAULTS.items()
+        if name != "null_moved" or estimate.nulls
+    }

@@ -1,0 +1,89 @@
+"""Simulation-based calibration: draw parameters from the prior, data from them, and rank the truth in the posterior.
+
+If the sampler and the likelihood are right, the rank of any function of parameters and data is uniform.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lisa_noise.algebra import Split
+from lisa_noise.bins import Bins, average
+from lisa_noise.likelihood import whittle
+from lisa_noise.mode import find_mode, score_and_fisher
+from lisa_noise.model import Model
+from lisa_noise.periodogram import Periodogram
+from lisa_noise.posterior import Posterior
+from lisa_noise.prior import Prior
+from lisa_noise.samplers import sample
+from lisa_noise.settings import FitSettings
+from validation import scores
+
+DRAWS = 99  # so that ranks run from 0 to 99
+WIDENING = 5.0  # the prior's width over the likelihood's
+STREAM = 1  # keeps these draws apart from the sampler's, which has the same seed
+
+type Inference = Callable[[Model, Bins, FitSettings], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenPrior(Prior):
+    """A Gaussian with no penalty weights left to tune."""
+
+    matrix: np.ndarray = field(kw_only=True)
+
+    def precision(self) -> np.ndarray:
+        return self.matrix
+
+
+def frozen(model: Model, bins: Bins) -> Model:
+    """A fitted model with its structure and penalty weights fixed, and a proper prior around its mode.
+
+    The model's own prior is too wide to draw from: it spans tens of e-folds in power. So this one also holds the
+    parameters within `WIDENING` times the error that data like `bins` leave.
+    """
+    fisher = score_and_fisher(Posterior.of(model, bins), model.start, model.shape.sparsity(bins.f))[1]
+    precision = model.prior.precision() + fisher / WIDENING**2
+    return replace(model, prior=FrozenPrior(model.start, model.prior.sigma, matrix=precision))
+
+
+def drawn_bins(spectrum: np.ndarray, bins: Bins, rng: np.random.Generator) -> Bins:
+    """Averages of d d^H as the likelihood supposes them: complex Wishart, by Bartlett's decomposition."""
+    count, p = spectrum.shape[:2]
+    weight = np.maximum(bins.weight, p)
+    factor = np.tril(rng.standard_normal((count, p, p, 2)) @ [1, 1j] / np.sqrt(2), -1)
+    factor += np.sqrt(rng.gamma(weight[:, None] - np.arange(p)))[..., None] * np.eye(p)
+    root = np.linalg.cholesky(spectrum) @ factor
+    power = Split.of(root @ root.conj().mT / weight[:, None, None])
+    return Bins(bins.f, np.where(bins.weight > 0, weight, 0.0), Split(*map(np.ascontiguousarray, power)))
+
+
+def posterior_draws(model: Model, bins: Bins, settings: FitSettings) -> np.ndarray:
+    """(draw, parameter), from the optimiser and the sampler that a fit uses."""
+    return sample(find_mode(model, bins), bins, settings).pooled
+
+
+def replicate(
+    fitted: Model, data: Periodogram, settings: FitSettings, infer: Inference = posterior_draws
+) -> dict[str, int]:
+    """The truth's rank in one replicate, by quantity. `data` only lend their frequencies and weights."""
+    rng = np.random.default_rng([settings.seed, STREAM])
+    bins = average(data, fitted.edges)
+    model = frozen(fitted, bins)
+    lower = np.linalg.cholesky(model.prior.precision())
+    truth = model.prior.mean + np.linalg.solve(lower.T, rng.standard_normal(len(lower)))
+    bins = drawn_bins(model.shape.evaluate(truth, bins.f).joined(), bins, rng)
+    draws = infer(model, bins, settings)
+    theta = np.vstack([truth, draws[np.arange(DRAWS) * len(draws) // DRAWS]])
+    spectra = model.shape.evaluate(theta, bins.f)
+
+    # One member of each family, picked afresh for every replicate: a family's ranks are then independent.
+    values = {"log-likelihood": np.array([whittle(spectra.at(i), bins) for i in range(len(theta))])}
+    values["parameters"] = theta[:, rng.integers(theta.shape[1])]
+    at = rng.choice(np.flatnonzero(bins.weight))
+    for name, family in scores.quantities(spectra.joined()[:, at]).items():
+        values[name] = family[:, rng.integers(family.shape[1])]
+    if nulls := model.shape.nulls(theta):
+        values["null frequencies"] = nulls[rng.integers(len(nulls))].frequency
+    return {name: int(np.sum(value[1:] < value[0])) for name, value in values.items()}
