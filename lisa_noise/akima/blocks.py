@@ -146,16 +146,24 @@ def joined(blocks: list[Block], channels: int) -> AkimaShape:
 
 
 def full_block(data: Periodogram, shape: AkimaShape, start: np.ndarray, nulls: Nulls, settings: AkimaSettings) -> Block:
-    """With finer bins, the first of them a single Fourier bin: S could turn indefinite between bins, or before them."""
-    edges = _edges(data, nulls, settings.bins * 4 // 3 - 1)
-    return _block("".join(data.channels), shape, start, data, np.insert(edges, 1, min(edges[0] + data.df, edges[1])))
+    """With finer bins, between which S has less room to turn indefinite, and a light one at the band's very start.
+
+    Each still holds more Fourier bins than there are channels: ln L has no maximum where the data are singular.
+    """
+    edges = _edges(data, nulls, settings.bins * 4 // 3 - 1, least=len(data.channels) + 1)
+    block = _block("".join(data.channels), shape, start, data, edges)
+    f, weight, power = block.bins
+    guarded = Bins(np.append(data.f[0], f), np.append(0.1, weight), power.at(..., np.append(0, np.arange(len(f)))))
+    return block._replace(bins=guarded)
 
 
 def _block(name: str, shape: AkimaShape, start: np.ndarray, data: Periodogram, edges: np.ndarray) -> Block:
     return Block(name, Model(shape, Prior.normal(np.zeros(len(start)), 1.0), start, edges), average(data, edges))
 
 
-def _edges(data: Periodogram, nulls: Nulls, count: int) -> np.ndarray:
+def _edges(data: Periodogram, nulls: Nulls, count: int, least: int = 1) -> np.ndarray:
     """Widths that grow as the 4/5 power of the distance to a zero, which costs a power law the least in ln L."""
-    distance = np.hypot(data.f - nulls.frequency.reshape(-1, 1), nulls.width.reshape(-1, 1))
-    return edges_of_density(data.f, data.df, count, np.vstack([data.f / 3, distance]).min(axis=0) ** -0.8)
+    f = data.f[::least] + (least - 1) * data.df / 2
+    distance = np.hypot(f - nulls.frequency.reshape(-1, 1), nulls.width.reshape(-1, 1))
+    density = np.vstack([f / 3, distance]).min(axis=0) ** -0.8
+    return edges_of_density(f, least * data.df, min(count, len(f)), density)

@@ -1,68 +1,72 @@
 """The modes of the Akima posteriors. Fisher scoring alone crawls along their curved ridges and stops at their kinks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from lisa_noise.akima.blocks import Block
+from lisa_noise.akima.fisher import fisher
 from lisa_noise.algebra import Array
-from lisa_noise.mode import Mode, find_mode, score_and_fisher
-from lisa_noise.posterior import Posterior, log_likelihood
-from lisa_noise.prior import Prior
+from lisa_noise.mode import Mode
+from lisa_noise.posterior import Posterior
 from lisa_noise.runtime import jax
 
-SETTLED = 0.5  # nats: a fresh start that gains less has found the mode, as nearly as the posterior's spread can tell
+SETTLED = 0.2  # a run that gains less than this many standard deviations of ln L, sqrt(parameters / 2), is at the mode
 RESTARTS = 12
-QUASI_NEWTON_STEPS = 200
+APPROACH = (2, 2, 5, 20)  # steps in the first runs, while the Fisher matrix still changes fast
+STEPS = 200  # in each later run
+LONGEST_STEP = 0.5  # in any parameter [prior sigma]
 REACHES = (-0.8, 0.5)  # further starts for a PSD: f_low and f_high nearer to the null, and farther [prior sigma]
 # Towards the full likelihood: the white floor added to each channel, over its power, and the precision of the ties.
 PATH = ((1e-2, 1e6), (1e-4, 1e6), (0, 1e6), (0, 3e4), (0, 1e3))
 
 
 @jax.jit
-def _density(posterior: Posterior, theta: Array) -> tuple[Array, Array]:
+def log_density(posterior: Posterior, theta: Array) -> tuple[Array, Array]:
+    """ln posterior, and its gradient."""
     return jax.value_and_grad(lambda at: posterior.log_likelihood(at) + posterior.log_prior(at))(theta)
 
 
 def height(mode: Mode) -> float:
     """ln posterior at the mode."""
-    return mode.log_likelihood - mode.theta @ mode.model.prior.precision() @ mode.theta / 2
+    return mode.log_likelihood - mode.theta @ mode.theta / 2
 
 
-def climb(block: Block, start: np.ndarray, restarts: int = RESTARTS) -> Mode:
-    """Fisher scoring, then quasi-Newton steps from the Fisher metric; again until that gains nothing."""
-    posterior, settled = Posterior.of(block.model, block.bins), False
-    mode = _scored(block, start, 10)
-    for _ in range(restarts):
-        before = height(mode)
-        mode = _scored(block, _quasi_newton(posterior, mode), 2)
-        if settled := bool(height(mode) - before < SETTLED):
+def climb(block: Block, start: np.ndarray, restarts: int = RESTARTS, ties: np.ndarray | float = 0.0) -> Mode:
+    """Runs of quasi-Newton steps, each from the Fisher metric, until one gains nothing.
+
+    `ties` is added to the prior's precision.
+    """
+    stiffness = np.eye(len(start)) + ties
+    posterior = replace(Posterior.of(block.model, block.bins), prior_precision=jax.device_put(stiffness))
+
+    def mode_at(theta: np.ndarray, value: float, settled: bool = False) -> Mode:
+        curvature = fisher(block, theta)
+        curvature += 1e-13 * np.diag(np.diag(curvature))  # where two kinks meet, it spans more than float64 can
+        log_likelihood = value + theta @ stiffness @ theta / 2
+        return Mode(replace(block.model, start=theta), curvature + stiffness, log_likelihood, settled, run)
+
+    run, value = 0, float(log_density(posterior, start)[0])
+    mode = mode_at(start, value)
+    for run, steps in enumerate(APPROACH + (STEPS,) * restarts, 1):  # noqa: B007
+        before, (theta, value) = value, _quasi_newton(posterior, mode, steps)
+        mode = mode_at(theta, value, steps == STEPS and bool(value - before < SETTLED * np.sqrt(len(start) / 2)))
+        if mode.converged:
             break
-    return replace(mode, converged=settled)
+    return mode
 
 
-def _scored(block: Block, start: np.ndarray, iterations: int) -> Mode:
-    model = replace(block.model, start=start)
-    try:
-        return find_mode(model, block.bins, iterations=iterations)
-    except np.linalg.LinAlgError:  # where two kinks meet, the Fisher matrix spans more than float64 can
-        posterior = Posterior.of(model, block.bins)
-        fisher = score_and_fisher(posterior, start, None)[1]
-        precision = fisher + 1e-12 * np.diag(np.diag(fisher)) + model.prior.precision()
-        return Mode(model, precision, float(log_likelihood(posterior, start)), False, 0)
-
-
-def _quasi_newton(posterior: Posterior, mode: Mode) -> np.ndarray:
+def _quasi_newton(posterior: Posterior, mode: Mode, steps: int) -> tuple[np.ndarray, float]:
     """BFGS with the weak Wolfe conditions (Lewis and Overton 2013). scipy's strong ones cannot be met at a kink."""
     theta, root = mode.theta, mode.root()
-    inverse, (value, gradient) = root @ root.T, map(np.asarray, _density(posterior, theta))
-    for _ in range(QUASI_NEWTON_STEPS):
+    inverse, (value, gradient) = root @ root.T, map(np.asarray, log_density(posterior, theta))
+    for _ in range(steps):
         direction = inverse @ gradient
-        short, length, long, slope = 0.0, 1.0, np.inf, direction @ gradient
-        if not slope > 1e-4:
+        if not (slope := direction @ gradient) > 1e-4:
             break
+        short, long, length = 0.0, np.inf, min(1.0, LONGEST_STEP / np.abs(direction).max())
         for _ in range(30):
-            trial, turned = map(np.asarray, _density(posterior, theta + length * direction))
+            trial, turned = map(np.asarray, log_density(posterior, theta + length * direction))
             if not trial > value + 1e-4 * length * slope:
                 long = length
             elif direction @ turned > 0.9 * slope:
@@ -76,7 +80,7 @@ def _quasi_newton(posterior: Posterior, mode: Mode) -> np.ndarray:
         pulled, overlap = inverse @ change, step @ change
         half = np.outer(step, (1 + change @ pulled / overlap) * step / 2 - pulled) / overlap
         theta, value, gradient, inverse = theta + step, trial, turned, inverse + half + half.T
-    return theta
+    return theta, float(value)
 
 
 def climb_psd(block: Block) -> Mode:
@@ -86,14 +90,6 @@ def climb_psd(block: Block) -> Mode:
         start[len(block.shape.knots) :].reshape(-1, 4)[:, 2:] = -reach, reach
     best = max((climb(block, start, 1) for start in starts[: None if len(block.shape.orders) else 1]), key=height)
     return climb(block, best.theta)
-
-
-@dataclass(frozen=True, eq=False)
-class _Tied(Prior):
-    ties: Array = 0.0  # (parameter, parameter), added to the precision
-
-    def precision(self) -> np.ndarray:
-        return super().precision() + self.ties
 
 
 def stiff_knots(block: Block) -> int:
@@ -122,8 +118,6 @@ def climb_full(block: Block) -> Mode:
     groups = [unit[index] - unit[index].mean(axis=0) for index in (psds, real)] + [unit[imaginary]]
     rows = np.diff(np.concatenate(groups), axis=1).reshape(-1, len(theta))
     for floor, tie in PATH:
-        prior = _Tied(block.model.prior.mean, block.model.prior.sigma, ties=tie * rows.T @ rows)
         raised = power._replace(re=power.re * (1 + floor * np.eye(shape.channels)[..., None]))
-        eased = Block(block.name, replace(block.model, prior=prior), block.bins._replace(power=raised))
-        theta = climb(eased, theta, 1).theta
+        theta = climb(block._replace(bins=block.bins._replace(power=raised)), theta, 1, tie * rows.T @ rows).theta
     return climb(block, theta)

@@ -7,19 +7,16 @@ from itertools import combinations
 import numpy as np
 
 from lisa_noise import samplers
+from lisa_noise.akima import gaussian
 from lisa_noise.akima.blocks import Block, coherency_block, full_block, joined, locate_nulls, place_knots, psd_block
 from lisa_noise.akima.climb import climb, climb_full, climb_psd, height, stiff_knots
 from lisa_noise.akima.shape import AkimaShape
 from lisa_noise.mode import Mode
 from lisa_noise.periodogram import Periodogram
-from lisa_noise.posterior import Posterior, log_likelihood
 from lisa_noise.records import Diagnostics
 from lisa_noise.runtime import in_threads
 from lisa_noise.samplers.chains import Chains
 from lisa_noise.settings import FitSettings
-
-GAUSSIAN_DRAWS = 400
-REFUTED = 10.0  # nats below the Gaussian's own prediction, at which a draw from it is pulled towards the mode
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +63,7 @@ def _full(block: Block, settings: FitSettings) -> Chains:
     if count := stiff_knots(block):
         top = np.exp(block.shape.knots[count - 1])
         log.info("No Gaussian fits this posterior below %.2g Hz: the laplace draws have no spread there", top)
-    return _gaussian(block, mode, settings, count)
+    return gaussian.sample(block, mode, settings, count)
 
 
 def _sample_blocks(blocks: list[Block], modes: list[Mode], settings: FitSettings, first: int) -> list[Chains]:
@@ -74,7 +71,7 @@ def _sample_blocks(blocks: list[Block], modes: list[Mode], settings: FitSettings
     seeds = np.random.SeedSequence(settings.seed).generate_state(first + len(blocks))[first:]
     jobs = [(*job, replace(settings, seed=int(seed))) for *job, seed in zip(blocks, modes, seeds, strict=True)]
     if settings.sampler == "laplace":
-        chains = [_gaussian(*job) for job in jobs]
+        chains = [gaussian.sample(*job) for job in jobs]
     elif settings.sampler == "nuts":  # its chains already fill the cores
         chains = [samplers.sample(mode, block.bins, own) for block, mode, own in jobs]
     else:
@@ -87,26 +84,6 @@ def _sample_blocks(blocks: list[Block], modes: list[Mode], settings: FitSettings
                 "Block %s: R-hat %.3f, ESS %.0f", block.name, drawn.diagnostics.max_rhat, drawn.diagnostics.min_ess
             )
     return chains
-
-
-def _gaussian(block: Block, mode: Mode, settings: FitSettings, stiff: int = 0) -> Chains:
-    """Laplace draws given the ghost knots and the lowest `stiff` knots, in which the posterior is far from Gaussian."""
-    knot = np.arange(len(block.shape.knots))
-    held = (knot < max(settings.akima.ghosts, stiff)) | (knot >= len(knot) - settings.akima.ghosts)
-    precision, index = mode.precision.copy(), np.concatenate(block.shape.knot_indices())[:, held]
-    precision[index, index] += 1e20
-    chains = samplers.sample(replace(mode, precision=precision), block.bins, settings)
-    posterior, offsets = Posterior.of(block.model, block.bins), chains.theta[0, :GAUSSIAN_DRAWS] - mode.theta
-
-    def refuted(offset: np.ndarray) -> bool:
-        theta = mode.theta + offset
-        drop = height(mode) - float(log_likelihood(posterior, theta)) + theta @ theta / 2
-        return drop > offset @ mode.precision @ offset / 2 + REFUTED
-
-    for offset in offsets:
-        while refuted(offset):
-            offset /= 2
-    return Chains(mode.theta + offsets[None], chains.log_likelihood[:, :GAUSSIAN_DRAWS], chains.diagnostics)
 
 
 def _best(mode: Mode, chains: Chains) -> np.ndarray:

@@ -14,9 +14,11 @@ import blackjax
 import numpy as np
 
 from lisa_noise.akima.blocks import Block
+from lisa_noise.akima.fisher import fisher
+from lisa_noise.akima.gaussian import pulled_in
 from lisa_noise.algebra import Array, whitener
 from lisa_noise.bins import Bins
-from lisa_noise.mode import Mode, score_and_fisher
+from lisa_noise.mode import Mode
 from lisa_noise.posterior import Posterior
 from lisa_noise.runtime import in_threads, jax, jnp
 from lisa_noise.samplers.chains import Chains, diagnose
@@ -152,12 +154,11 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
         chains = in_threads(chain, zip(starts, rng.integers(2**62, size=(len(starts), rounds)), strict=True))
         return Draws(*map(np.stack, zip(*chains, strict=True)))
 
-    def fisher(theta: np.ndarray) -> np.ndarray:
-        return score_and_fisher(whole, theta, None)[1] + prior
+    def curvatures(points: np.ndarray) -> list[np.ndarray]:
+        return [fisher(block, theta) + prior for theta in points]
 
-    # The sheet bends within a hundredth of the Gaussian's width: the first metric has to know that.
-    nearby = mode.theta + 0.01 * rng.standard_normal((8, len(prior))) @ mode.root().T
-    fishers = [mode.precision, *(each for each in map(fisher, nearby) if np.isfinite(each).all())]
+    # The sheet bends within a small part of the Gaussian's width: the first metric has to know that.
+    fishers = curvatures(pulled_in(block, mode, rng.standard_normal((8, len(prior))) @ mode.root().T))
     history, pace = np.tile(mode.theta, (settings.nuts.chains, 2, 1)), 0.01
     for number in range(WARM_UP):
         root, frequency = _metric(fishers[-24:], history[:, history.shape[1] // 2 :])
@@ -165,7 +166,7 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
         tuning = Tuning(mode.theta, root, np.float64(pace / frequency), np.int64(inner))
         draws = advance(tuning, history[:, -1], 1)
         history, acceptance = np.concatenate([history, draws.theta], axis=1), draws.acceptance.mean()
-        fishers += in_threads(fisher, history[:, -1])
+        fishers += curvatures(history[:, -1])
         pace *= 3 if acceptance > 0.97 else 0.2 if acceptance < 0.1 else np.exp(1.5 * (acceptance - ACCEPTANCE))
         log.debug(
             "step %.2g x %d, frequency %.0f, acceptance %s, ln L %s",
