@@ -1,7 +1,7 @@
 """Small complex matrices at many frequencies, in real arithmetic with frequency as the last axis.
 
-XLA vectorises arithmetic on one entry at a time, and not complex numbers or batched LAPACK calls. Everything here works on numpy and JAX
-arrays alike.
+XLA vectorises arithmetic on one entry at a time, and not complex numbers or batched LAPACK calls. Everything here
+works on numpy and JAX arrays alike.
 """
 
 import sys

@@ -36,7 +36,7 @@ class NutsSettings:
 class MatrixSettings:
     """The matrix model."""
 
-    knots: int = 20  # coefficients per spline, before any are added
+    knots: int = 22  # coefficients per spline, before any are added
     adapt: bool = True  # add knots and lines where the evidence asks for them
 
     def __post_init__(self) -> None:

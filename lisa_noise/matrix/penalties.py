@@ -1,60 +1,78 @@
 """The matrix model's prior: what counts as simple, with the evidence deciding how much each kind counts."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 import scipy.linalg
 
-from lisa_noise.matrix.shape import MatrixShape
+from lisa_noise.matrix.shape import MatrixShape, Parameters
 from lisa_noise.prior import Penalty, Prior
 
-ZONES = 3  # stretches of the band, each with its own stiffness
-X = dict(zones=3, slope_zones=2, order=3, w0=100.0, diag1=False, order_off=3)  # noqa: C408
+
+class Term(NamedTuple):
+    rows: np.ndarray  # (row, parameter): combinations that should be small
+    zones: int  # stretches of the rows, and so of the band, that each have their own weight
+    weight: float  # where the search for those starts
 
 
 def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None) -> Prior:
-    """Wide normals around the first guess's scale, times the penalties."""
+    """Wide normals, times the penalties. `earlier` is the prior of the same model before knots were added."""
     mean, sigma = np.zeros(shape.size), np.zeros(shape.size)
     centre, spread, guess = shape.unpack(mean), shape.unpack(sigma), shape.unpack(start)
     spread.coefficients[:] = 20.0
     for at, wide, first in zip(centre.own, spread.own, guess.own, strict=True):
-        wide.shift[:], wide.log_width[:], wide.agreement[:] = 30.0, 1.0, 1.0
-        at.log_width[:] = first.log_width
+        wide.shift[:], wide.log_width[:], wide.agreement[:] = 30.0, 1.0, 1.5
+        at.log_width[:] = first.log_width.mean()
     for near, loose, begun in zip(centre.mixing, spread.mixing, guess.mixing, strict=True):
-        loose.matrix[:], loose.phase[:], loose.log_width[:] = 10.0, 0.1, 1.0
-        near.log_width[:] = begun.log_width - 1
-    penalty = _penalty(shape)
-    if earlier is not None and earlier.penalty is not None:  # the same model before knots were added
+        loose.matrix[:], loose.phase[:], loose.log_width[:], loose.offset[:] = 20.0, 0.1, 1.5, 0.1
+        near.log_width[:] = begun.log_width.mean() - 1.5
+    picks = shape.unpack(np.eye(shape.size))  # picks.x[:, i] @ theta is theta's x[i]
+    terms = [*_smoothness(shape, picks), *_likeness(shape, picks), *_detail(shape, picks)]
+    penalty = Penalty(
+        np.vstack([term.rows for term in terms]),
+        scipy.linalg.block_diag(*(_zones(len(term.rows), term.zones) for term in terms)),
+        np.concatenate([np.full(term.zones, term.weight) for term in terms]),
+    )
+    if earlier is not None and earlier.penalty is not None:
         penalty.weights[: len(earlier.penalty.weights)] = earlier.penalty.weights
         others = shape.size - centre.coefficients.size
         mean[shape.size - others :] = earlier.mean[len(earlier.mean) - others :]
     return Prior(mean, sigma, penalty)
 
 
-def _penalty(shape: MatrixShape) -> Penalty:
-    p = len(shape.frame)
-    index = shape.unpack(np.arange(shape.size)).coefficients
-    unit = np.eye(shape.size)
-    terms: list[tuple[np.ndarray, int, float]] = []  # rows, zones, first weight
-    for i, j in np.ndindex(p, p):
-        wide = unit[index[i, j, : shape.knots]]
-        terms.append(
-            (
-                np.diff(wide, X["order"] if i == j else X["order_off"], axis=0),
-                X["zones"],
-                X["w0"] if i == j else 100 * X["w0"],
-            )
-        )
+def _smoothness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
+    """Every curve is smooth. Those of T may also be flat, and neighbours in ln D parallel."""
+    curves = np.moveaxis(picks.coefficients[..., : shape.knots], 0, -1)
+    most = min(4, shape.knots - 3)
+    for i, j in np.ndindex(curves.shape[:2]):
         if i != j:
-            terms.append((np.diff(wide, axis=0), X["slope_zones"], 1.0))
-        elif i > 0:  # neighbours may share their shape
-            ratio = wide - unit[index[i - 1, i - 1, : shape.knots]]
-            terms += [(np.diff(ratio, 3, axis=0), X["zones"], 1.0), (np.diff(ratio, axis=0), 1, 0.1)]
+            yield Term(np.diff(curves[i, j], 3, axis=0), 3, 1e4)
+            yield Term(np.diff(curves[i, j], axis=0), 2, 1.0)
+            continue
+        yield Term(np.diff(curves[i, i], 3, axis=0), most, 100.0)
+        if i > 0:
+            ratio = curves[i, i] - curves[i - 1, i - 1]
+            yield Term(np.diff(ratio, 3, axis=0), 3, 1.0)
+            yield Term(np.diff(ratio, axis=0), 1, 0.1)
+
+
+def _likeness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
+    """Where a null mixes the channels, their floors may be alike, and it may lie where their own nulls do."""
+    for factor, mixing in zip(shape.factors(True), picks.mixing, strict=True):
+        for k, zero in enumerate(shape.zeros(factor)):
+            if len(shape.frame) > 1:
+                yield Term((mixing.log_width[:, k] - mixing.log_width[:, k].mean(axis=1, keepdims=True)).T, 1, 4.0)
+            for other, own in zip(shape.factors(False), picks.own, strict=True):
+                if np.isclose(shape.zeros(other), zero).any():
+                    yield Term((np.einsum("nii->ni", mixing.matrix[:, k]) - own.shift).T, 1, 1.0)
+
+
+def _detail(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
+    """Added B-splines may not be needed: each curve has a weight for each of their spacings."""
     for spacing in dict.fromkeys(shape.spacings[shape.knots :]):
-        terms += [(unit[index[i, j, shape.spacings == spacing]], 1, 10.0) for i, j in np.ndindex(p, p)]
-    return Penalty(
-        np.vstack([rows for rows, _, _ in terms]),
-        scipy.linalg.block_diag(*(_zones(len(rows), zones) for rows, zones, _ in terms)),
-        np.concatenate([np.full(zones, weight) for _, zones, weight in terms]),
-    )
+        for i, j in np.ndindex(picks.coefficients.shape[1:3]):
+            yield Term(picks.coefficients[:, i, j, shape.spacings == spacing].T, 1, 10.0)
 
 
 def _zones(rows: int, zones: int) -> np.ndarray:

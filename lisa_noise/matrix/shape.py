@@ -43,6 +43,7 @@ class Mixing(NamedTuple):
     matrix: Array  # (zero, p, p) [SHIFT]
     phase: Array  # (zero, p - 1) [rad]
     log_width: Array  # (zero, p)
+    offset: Array  # (zero, p) [SHIFT]: drifting together with this zero, a channel's own seems moved by so much
 
 
 class Parameters(NamedTuple):
@@ -57,7 +58,7 @@ class Grid(NamedTuple):
     sine: Array
     cosine: Array
     lever: Array  # the fall of the phase per relative shift; for a mixing factor (zero, frequency)
-    reach: Array  # the same, fading towards zero frequency, where drifts are left to the smooth part
+    reach: Array  # the lever of drifts, which fades at zero frequency; for a mixing factor, 1 in each zero's core
     leakage: Array  # the floor that the taper's kernel puts under the squared sine
 
 
@@ -79,7 +80,10 @@ def unpack(theta: Array, design: Design) -> Parameters:
 
     return Parameters(
         take(p, p, len(design.basis)),
-        [Mixing(take(n, p, p), take(n, p - 1), take(n, p)) for n in (len(grid.lever) for grid in design.mixing)],
+        [
+            Mixing(take(n, p, p), take(n, p - 1), take(n, p), take(n, p))
+            for n in (len(grid.lever) for grid in design.mixing)
+        ],
         [Own(take(p), take(p), take(p * (p - 1) // 2)) for _ in design.own],
     )
 
@@ -106,7 +110,7 @@ def mixing_matrix(parameters: Mixing) -> Split:
 
 
 def mixed(root: Entries, floor: list[Array], parameters: Mixing, grid: Grid) -> tuple[Entries, list[Array]]:
-    """S = G G^H + diag(floor) after a mixing factor: G becomes (sine - lever cosine F) G, and its drift adds a floor."""
+    """S = G G^H + diag(floor) after a mixing factor: G becomes (sine - lever cosine F) G, and drift adds a floor."""
     result = [[entry.scaled(grid.sine) for entry in row] for row in root]
     power = [sum(entry.times(entry.conj()).re for entry in row) + low for row, low in zip(root, floor, strict=True)]
     floor = [low * grid.sine**2 for low in floor]
@@ -121,11 +125,11 @@ def mixed(root: Entries, floor: list[Array], parameters: Mixing, grid: Grid) -> 
     return kept((result, floor))
 
 
-def nulled(spectrum: Entries, parameters: Own, grid: Grid) -> Entries:
+def nulled(spectrum: Entries, parameters: Own, grid: Grid, offsets: list[Array]) -> Entries:
     """S_ij times s_i s_j plus the covariance of the drifts. The sign flips between two channels' nulls."""
     p, values, slopes = len(spectrum), [], []
-    for shift in jnp.unstack(parameters.shift):
-        turn = SHIFT * shift * grid.lever
+    for shift, offset in zip(jnp.unstack(parameters.shift), offsets, strict=True):
+        turn = SHIFT * (shift + offset) * grid.lever
         sine, cosine = turn - turn**3 / 6, 1 - turn**2 / 2  # the turn is a few hundredths of a radian
         values.append(grid.sine * cosine - grid.cosine * sine)
         slopes.append((grid.cosine * cosine + grid.sine * sine) * grid.reach)
@@ -140,13 +144,15 @@ def nulled(spectrum: Entries, parameters: Own, grid: Grid) -> Entries:
 def formula(theta: Array, design: Design) -> Split:
     parameters, p = unpack(theta, design), len(design.frame)
     root, floor = smooth_root(parameters.coefficients, design), [ZERO] * p
+    offsets: list[Array] = [ZERO] * p
     for mixing, grid in zip(parameters.mixing, design.mixing, strict=True):
         root, floor = mixed(root, floor, mixing, grid)
+        offsets = [a + b for a, b in zip(offsets, jnp.unstack(mixing.offset.T @ grid.reach), strict=True)]
     spectrum = gram(root, root)
     for i in range(p):
         spectrum[i][i] = spectrum[i][i].plus(real(floor[i]))
     for own, grid in zip(parameters.own, design.own, strict=True):
-        spectrum = nulled(spectrum, own, grid)
+        spectrum = nulled(spectrum, own, grid, offsets)
     return stacked(kept(spectrum))
 
 
@@ -185,7 +191,8 @@ class MatrixShape(Shape):
         leakage = (self.kernel_width * lever / f * np.cos(phase)) ** 2
         if factor.mixing:  # each zero's parameters act as far as the next zero
             distance = np.abs(f - self.zeros(factor)[:, None]) / factor.centre
-            reach = lever = lever * np.cos(np.pi / 2 * np.minimum(distance, 1)) ** 2
+            lever = lever * np.cos(np.pi / 2 * np.minimum(distance, 1)) ** 2
+            reach = np.exp(-((distance / 0.1) ** 2))
         else:
             reach = lever * -np.expm1(-((3 * f / factor.centre) ** 2))
         return Grid(np.sin(phase), np.cos(phase), lever, reach, leakage)
@@ -195,7 +202,7 @@ class MatrixShape(Shape):
         """The number of parameters."""
         p = len(self.frame)
         zeros = sum(len(self.zeros(factor)) for factor in self.factors(True))
-        return p * p * len(self.centres) + zeros * (p * p + 2 * p - 1) + len(self.factors(False)) * p * (p + 3) // 2
+        return p * p * len(self.centres) + zeros * (p * p + 3 * p - 1) + len(self.factors(False)) * p * (p + 3) // 2
 
     def unpack(self, theta: np.ndarray) -> Parameters:
         return unpack(theta, self.design(np.array([self.fmin])))

@@ -5,7 +5,7 @@ import numpy as np
 
 def coordinate(f: np.ndarray, fmin: float, fmax: float) -> np.ndarray:
     """From 0 at `fmin` to 1 at `fmax`. The offset spares knots where Fourier bins are few."""
-    low, at, high = (np.log(x + 1.5 * fmin) + 5 * x / fmax for x in (fmin, f, fmax))
+    low, at, high = (np.log(x + 1.5 * fmin) + 3 * x / fmax for x in (fmin, f, fmax))
     return (at - low) / (high - low)
 
 
