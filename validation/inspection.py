@@ -127,7 +127,7 @@ def definiteness_checks(inspected: Inspected, f: np.ndarray) -> list[Check]:
         where = f[bad.reshape(-1, len(f)).any(axis=0)]
         detail = f"{bad.sum():,} of {bad.size:,} matrices are indefinite (not positive definite)."
         band = (where[0], where[-1]) if len(where) else None
-        about = {"basis": "a covariance is positive definite.", "causes": CAUSES}
+        about: dict = {"basis": "a covariance is positive definite.", "causes": CAUSES}
         return bounded(id, question, bad.sum(), 0, unit="indefinite", detail=detail, band=band, **about)
 
     question = "Is every posterior draw positive definite?"

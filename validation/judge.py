@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lisa_noise.records import Null
+from lisa_noise.result import Fit
 from lisa_noise.settings import FitSettings
 from validation import scores
 from validation.check import Check, Verdict, share_budget, verdict
@@ -43,7 +44,7 @@ def judge(estimate: Estimate | UnusableError, evidence: Evidence, limits: Limits
     data, truth = evidence.data, evidence.true_spectrum
     settings = getattr(estimate, "settings", None)
     settings = settings if isinstance(settings, FitSettings) else FitSettings()
-    scenario = evidence.truth and evidence.truth.scenario
+    scenario = evidence.truth.scenario if evidence.truth else None
     limits = (limits or Limits()).resolved(scenario, len(data.f), data.f[-1], settings)
     assert limits.kl and limits.null_error
     try:
@@ -56,7 +57,7 @@ def judge(estimate: Estimate | UnusableError, evidence: Evidence, limits: Limits
     checks = convergence_checks(inspected.diagnostics, limits) + definiteness_checks(inspected, data.f)
     checks += null_checks(inspected.nulls, evidence.nulls, data, limits.null_error)
     nulls = evidence.nulls or inspected.nulls or evidence.dips
-    whitened = _whitened(inspected, evidence, nulls)
+    whitened = _whitened(inspected, evidence, nulls, estimate.df if isinstance(estimate, Fit) else data.df)
     for name, series in whitened.items():
         checks += whitening_checks(name, series, nulls)
     if evidence.fitted:
@@ -104,11 +105,14 @@ def _not_reached(evidence: Evidence) -> list[Check]:
     return [Check(id, text, "inconclusive", detail="There is no usable estimate.") for id, text in questions.items()]
 
 
-def _whitened(inspected: Inspected, evidence: Evidence, nulls: Sequence[Null]) -> dict[str, dict[str | None, Whitened]]:
-    data = evidence.data
-    name, behind = ("fitted", None) if evidence.fitted else ("given", data)
+def _whitened(
+    inspected: Inspected, evidence: Evidence, nulls: Sequence[Null], df: float
+) -> dict[str, dict[str | None, Whitened]]:
+    """`df` [Hz] is the spacing of the bins that the estimate was made from: a stored fit's record may be shorter."""
+    data, density = evidence.data, 1 / (df * evidence.data.inflation)
+    name, behind = ("fitted", None) if evidence.fitted else ("given", density)
     whitened = {name: whiten(data, inspected.spectrum, nulls, behind)}
-    pieces = [whiten(other, s, nulls, data) for other, s in zip(evidence.unseen, inspected.unseen, strict=True)]
+    pieces = [whiten(other, s, nulls, density) for other, s in zip(evidence.unseen, inspected.unseen, strict=True)]
     if pieces and not evidence.held_out:
         whitened["independent"] = pieces[0]
     elif pieces:

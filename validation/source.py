@@ -53,7 +53,9 @@ class Source:
         text = f"{stop - start:.3g} days" if start == 0 else f"Days {start:.4g} to {stop:.4g}"
         if len(self.bounds) > 1:
             text += f", in {len(self.bounds)} segments,"
-        text += " of " + ", ".join(filter(None, [self.settings.data, self.truth and _described(self.truth.scenario)]))
+        text += " of " + ", ".join(
+            filter(None, [self.settings.data, _described(self.truth.scenario) if self.truth else None])
+        )
         return f"{text}; {wording.band_name((self.band.fmin, self.band.fmax))}"
 
 

@@ -66,14 +66,14 @@ def means(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 
 def whiten(
-    data: Periodogram, spectrum: np.ndarray, nulls: Sequence[Null], fitted: Periodogram | None = None
+    data: Periodogram, spectrum: np.ndarray, nulls: Sequence[Null], fitted: float | None = None
 ) -> dict[str | None, Whitened]:
     """`data` whitened by `spectrum` (frequency, p, p): jointly under the key None, and each channel on its own.
 
-    `fitted` holds the data that the estimate was made from, if they are other data.
+    `fitted` counts the independent bins per hertz that the estimate was made from, if those are other data.
     """
     floor = _core_inflation(data, spectrum, nulls)
-    behind = None if fitted is None else data.df / fitted.df / fitted.inflation
+    behind = None if fitted is None else data.df * fitted
     series: dict[str | None, np.ndarray] = {None: solve_lower(cholesky(spectrum), data.d.T[..., None])[..., 0]}
     if len(data.channels) > 1:
         single = data.d.T * np.where(psds(spectrum) > 0, psds(spectrum), np.nan) ** -0.5
@@ -93,7 +93,7 @@ def pooled(pieces: Sequence[Whitened]) -> Whitened:
         return pieces[0]
     arrays = {name: np.concatenate([getattr(p, name) for p in pieces]) for name in ("f", "z", "inflation", "core")}
     fitted = 1 / sum(1 / piece.fitted for piece in pieces if piece.fitted)
-    joined = replace(pieces[0], **arrays, taper=max(piece.taper for piece in pieces), fitted=fitted)  # type: ignore[arg-type]
+    joined = replace(pieces[0], **arrays, taper=max(piece.taper for piece in pieces), fitted=fitted)
     return joined.where(np.argsort(joined.f, kind="stable"))
 
 

@@ -66,7 +66,7 @@ def test_another_scenario_is_incomparable_and_is_not_accepted(cli, accepted):
 
 
 def test_a_regression_is_named_by_channel_and_band(compare, week_fit):
-    gains = lambda f: 1 + 0.04 * np.outer((8e-3 <= f) & (f < 16e-3), [0, 1, 0])  # noqa: E731
+    gains = lambda f: 1 + 0.04 * np.outer((f >= 8e-3) & (f < 16e-3), [0, 1, 0])  # noqa: E731
     checks = compare(faults.Planted(week_fit, lambda s, f: s * gains(f)[:, :, None] * gains(f)[:, None, :]))
     assert checks["regression.overall"].detail.startswith("Regressed. First stage that moved: posterior.")
     assert [checks[f"regression.posterior.{name}"].status for name in "XYZ"] == ["pass", "fail", "pass"]

@@ -116,7 +116,7 @@ def _stage_checks(before: Snapshot, now: Snapshot) -> list[Check]:
         if not distance <= tolerance:
             first = first or stage
             detail = "This is the first stage that moved." if first == stage else f"It moved, after the {first}."
-        about = {
+        about: dict = {
             "basis": "a hundred times another machine's rounding, or more.",
             "causes": "A change to this stage's code or to a library under it. If it is meant, accept a new baseline.",
         }

@@ -1,6 +1,6 @@
 """A few numbers from each stage of a run, enough to tell which stage moved and where the estimate's error lies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,9 +34,9 @@ class Snapshot:
     def joined(cls, segments: Sequence["Snapshot"]) -> "Snapshot":
         """KL adds up over the segments, and the rest is averaged."""
 
-        def over(name: str, combine: object, digits: int) -> dict[str, tuple[float, ...]]:
+        def over(name: str, combine: Callable[..., np.ndarray], digits: int) -> dict[str, tuple[float, ...]]:
             tables = [getattr(segment, name) for segment in segments]
-            return {key: tuple(combine([t[key] for t in tables], axis=0).round(digits).tolist()) for key in tables[0]}  # type: ignore[operator]
+            return {key: tuple(combine([t[key] for t in tables], axis=0).round(digits).tolist()) for key in tables[0]}
 
         draws = min((segment.draws for segment in segments if segment.draws), default=None)
         return cls(

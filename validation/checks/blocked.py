@@ -27,7 +27,7 @@ def dense_gap(spectrum: np.ndarray, power: np.ndarray) -> np.ndarray:
     """The same from LAPACK."""
 
     def term(*channels: int) -> np.ndarray:
-        block, seen = (matrices[:, *np.ix_(channels, channels)] for matrices in (spectrum, power))
+        block, seen = (matrices.take(channels, 1).take(channels, 2) for matrices in (spectrum, power))
         return -np.linalg.slogdet(block)[1] - np.trace(np.linalg.solve(block, seen), axis1=1, axis2=2).real
 
     p = spectrum.shape[-1]
@@ -56,7 +56,7 @@ def theory_checks() -> list[Check]:
     gains = 1e-20 * rng.lognormal(size=(count, 3, 1))
     d = gains * (rng.normal(size=(count, 3, 1)) + 1j * rng.normal(size=(count, 3, 1)))
     one_pair = gap(spectrum * gains * gains.swapaxes(1, 2), d * d.conj().swapaxes(1, 2))
-    about = {"unit": "nats", "basis": BASIS, "causes": CAUSES}
+    about: dict = {"unit": "nats", "basis": BASIS, "causes": CAUSES}
     return [
         bounded(
             "blocked.one_pair",

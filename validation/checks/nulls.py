@@ -87,6 +87,6 @@ def null_checks(
         )
     extra = [null for null in found if inside(null) and not any(_same(null, other) for other in true)]
     detail = ", ".join(f"{null.channel} at {1e3 * null.frequency:.4g} mHz" for null in extra[:9])
-    about = {"basis": "TDI has no other nulls.", "causes": "A dip between two features, or a notch filter."}
+    about: dict = {"basis": "TDI has no other nulls.", "causes": "A dip between two features, or a notch filter."}
     question = "Does the estimate have only nulls that the orbits explain?"
     return [*checks, bounded("nulls.spurious", question, len(extra), 0, unit="others", detail=detail, **about)]

@@ -152,7 +152,7 @@ def conjugation_check(spectrum: np.ndarray, white: Whitened) -> Check:
         z,
         detail=f"Conjugating the estimate would change ln L by {gain:+,.0f}.",
         basis="this check's share of the run's false-alarm budget (Holm).",
-        causes="S_ij is E[d_i conj(d_j)] here. scipy.signal.csd returns the conjugate, and so does a transposed matrix.",
+        causes="S_ij is E[d_i conj(d_j)] here. scipy.signal.csd gives the conjugate, as does transposing.",
     )
 
 
@@ -164,7 +164,7 @@ def whitening_checks(name: str, whitened: dict[str | None, Whitened], nulls: Seq
         test: str, question: str, causes: str, channel: str | None, run: Callable[[Whitened], Worst | None]
     ) -> Check:
         id, white = f"whitening.{name}.{test}" + (f".{channel}" if channel else ""), whitened[channel]
-        about = {"causes": causes, "channel": channel, "basis": BASIS + ALLOWANCE[white.fitted is None]}
+        about: dict = {"causes": causes, "channel": channel, "basis": BASIS + ALLOWANCE[white.fitted is None]}
         if not np.isfinite(white.power).all():
             return tested(id, question, math.nan, detail="An indefinite matrix cannot whiten anything.", **about)
         worst = run(white) if len(white.f) >= LEAST else None

@@ -122,12 +122,13 @@ def _curve(axes: Axes, curve: Curve, colour: str) -> matplotlib.artist.Artist:
     if curve.style == "errorbars":
         axes.vlines(x, y, np.asarray(curve.high), color=colour, linewidth=1.2)
         y = (y + curve.high) / 2
-    look: dict = {
+    looks: dict[str, dict] = {
         "line": {},
         "dashed": {"linestyle": (0, (3, 2))},
         "steps": {"drawstyle": "steps-mid"},
         "points": {"linestyle": "", "marker": "o", "markersize": 2.2, "markeredgewidth": 0, "zorder": 0.5},
-    }.get(curve.style, {"linestyle": "", "marker": "o", "markersize": 4})
+    }
+    look = looks.get(curve.style, {"linestyle": "", "marker": "o", "markersize": 4})
     return axes.plot(x, y, color=colour, linewidth=1.1, **look)[0]
 
 

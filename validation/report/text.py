@@ -17,7 +17,7 @@ def family_rows(results: Results) -> list[tuple[str, ...]]:
     families: dict[str, list[Check]] = {}
     for check in worst_first(results.checks):
         families.setdefault(check.family, []).append(check)
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for family, checks in families.items():
         worst = checks[0]
         counted = [check for check in checks if check.required == worst.required]
