@@ -44,10 +44,16 @@ def test_the_truth_whitens_the_nulls(weeks, whitened, day):
         assert 0.55 < np.mean(np.abs(z[np.abs(f - null.frequency) < 5e-5]) ** 2) < 1.6
 
 
-def test_each_of_the_truths_three_parts_is_needed(weeks, worst_band):
+def test_the_textbook_curves_do_not_whiten_it(weeks, worst_band):
     series, truth = weeks[30].series, weeks[30].truth
     textbook = [sources.instrument(name, level, sources.TEXTBOOK) for name, level in vars(Noise()).items()]
     assert worst_band(series, truth.response.tabulate(textbook)) > 20
+
+
+def test_frozen_arms_do_not_whiten_drifting_nulls(weeks):
+    series, truth = weeks[30].series, weeks[30].truth
+    if truth.scenario.orbits == "keplerian":
+        pytest.skip("The nulls of Keplerian orbits drift by only a few bins in a week.")
     frozen = replace(truth.response, light_travel_times=lambda t: truth.orbit.light_travel_times(t * 0 + t.mean()))
     assert core_power(series, truth, frozen.tabulate(truth.noises)) > 5
 

@@ -1,7 +1,7 @@
 """When the data are not stationary or not Gaussian: bursts, changes of level, and heavy tails.
 
-Each would pass for the others, so they are taken in turn. Bursts are measured against the level around them and cut
-out; changes of level are found in the rest and divided out; what then remains must have Gaussian tails.
+Each would pass for the others, so they are taken in turn. Changes of level are sought with anything like a burst
+cut out, and are divided out. Then the bursts are listed and cut out, and what remains must have Gaussian tails.
 """
 
 from collections.abc import Sequence
@@ -43,8 +43,10 @@ class _Record:
 def episodes(envelopes: Sequence[Envelope], channels: tuple[str, ...], days: float) -> list[Episode]:
     """All that stands out in a record of `days`."""
     record = _Record(channels, days)
-    envelopes = [replace(envelope, power=envelope.power.copy()) for envelope in envelopes]
-    return _bursts(envelopes, record) + _levels(envelopes, record) + _tails(envelopes, record)
+    calm, flat = ([replace(envelope, power=envelope.power.copy()) for envelope in envelopes] for _ in range(2))
+    _bursts(calm, record)
+    levels = _levels(calm, flat, record)
+    return levels + _bursts(flat, record) + _tails(flat, record)
 
 
 def _bursts(envelopes: Sequence[Envelope], record: _Record) -> list[Episode]:
@@ -94,8 +96,8 @@ def _over_neighbours(envelope: Envelope) -> tuple[np.ndarray, float]:
     return height, parts[-1].shape[1] * envelope.worth * MEDIAN_WORTH
 
 
-def _levels(envelopes: Sequence[Envelope], record: _Record) -> list[Episode]:
-    """Stretches whose mean power differs from the rest's. Each is scaled to the rest before the next is sought."""
+def _levels(envelopes: Sequence[Envelope], twins: Sequence[Envelope], record: _Record) -> list[Episode]:
+    """Stretches whose mean power differs from the rest's. Each is scaled to the rest, in the `twins` too."""
     low, high = np.triu_indices(BLOCKS + 1, 1)
     trials, found = len(low) * len(envelopes) * len(record.channels), []
     for _ in range(MOST):
@@ -110,7 +112,7 @@ def _levels(envelopes: Sequence[Envelope], record: _Record) -> list[Episode]:
         if span[0] <= times[0]:  # a step reads better as what came after it
             span, size = (span[1], 1.0), 1 / size
         found.append(record.episode("level", span, envelopes[band], shown, size, sigma[band, channel, best], p))
-        for envelope, factor in zip(envelopes, ratio[..., best], strict=True):
+        for envelope, factor in zip([*envelopes, *twins], [*ratio[..., best]] * 2, strict=True):
             block = np.floor(envelope.times * BLOCKS)
             envelope.power[:, (block >= low[best]) & (block < high[best])] /= factor[:, None]
             for edge in (low[best], high[best]):  # the change lies somewhere in the blocks next to each edge
