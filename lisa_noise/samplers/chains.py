@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lisa_noise.records import Diagnostics
+from lisa_noise.runtime import in_threads
+from lisa_noise.samplers.mixing import rhat_and_ess
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +23,9 @@ class Chains:
 
 def diagnose(values: np.ndarray, max_rhat: float, min_ess: float, divergences: int = 0) -> Diagnostics:
     """Judge `values` (chain, draw, quantity) by rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021)."""
-    from arviz_stats.base import array_stats
-
-    rhat = float(np.max(array_stats.rhat(values, chain_axis=0, draw_axis=1)))
-    ess = float(np.min(array_stats.ess(values, chain_axis=0, draw_axis=1)))
+    parts = in_threads(rhat_and_ess, np.array_split(values, -(-values.shape[-1] // 32), axis=-1))
+    rhats, sizes = map(np.concatenate, zip(*parts, strict=True))
+    rhat, ess = float(rhats.max()), float(sizes.min())
     converged = rhat <= max_rhat and ess >= min_ess
     message = (
         f"After {values.shape[1]} draws in each of {len(values)} chains, R-hat is {rhat:.3f} (at most {max_rhat:g} is "

@@ -9,29 +9,36 @@ import numpy as np
 
 from lisa_noise.algebra import Array
 from lisa_noise.bins import Bins
-from lisa_noise.mode import Mode
+from lisa_noise.mode import Mode, score_and_fisher
 from lisa_noise.posterior import Posterior, log_likelihood
 from lisa_noise.runtime import in_threads, jax
 from lisa_noise.samplers.chains import Chains, diagnose
 from lisa_noise.settings import FitSettings
 
 BLOCK = 25  # draws per compiled call; the step size is tuned between calls
-WARM_UP = (2, 2)  # blocks per chain before each update of the metric
-ACCEPTANCE = 0.75
-MAX_DOUBLINGS = 8
+REJECTION = 0.15
+# On a unit Gaussian, a quarter turn forgets the start, and a half turn only mirrors it. Trees of three steps of this
+# length make about a quarter turn. Deep trees are for posteriors that those do not mix.
+LONGEST_STEP = 0.8
+SHALLOW, DEEP = 2, 7  # doublings
 
 log = logging.getLogger(__name__)
+
+
+class State(NamedTuple):
+    """Of each chain: the leading axes are (chain,), or (chain, draw)."""
+
+    z: Array
+    log_density: Array
+    gradient: Array
 
 
 class Draws(NamedTuple):
     """Each with the leading axes (chain, draw)."""
 
-    z: Array
-    gradient: Array
-    log_density: Array
+    states: State
     acceptance: Array
     divergent: Array
-    steps: Array
 
 
 class Frame(NamedTuple):
@@ -47,121 +54,124 @@ class Frame(NamedTuple):
         precision = mode.model.prior.precision()
         stiffness, turn = np.linalg.eigh(root.T @ precision @ root)
         root = root @ turn
-        return cls(mode.theta, root, stiffness, root.T @ precision @ (mode.model.prior.mean - mode.theta))
+        return cls(mode.theta, root, stiffness, root.T @ (precision @ (mode.model.prior.mean - mode.theta)))
 
     def log_prior(self, z: Array) -> Array:
         return ((self.pull - self.stiffness * z / 2) * z).sum(axis=-1)
 
 
-@jax.jit
-def _block(posterior: Posterior, frame: Frame, z: Array, step: Array, seed: Array) -> Draws:
+class Walk(NamedTuple):
+    """Where the chains are, and how they move."""
+
+    frame: Frame
+    state: State
+    step: float = LONGEST_STEP
+    depth: int = SHALLOW
+
+
+@partial(jax.jit, static_argnums=0)
+def _block(depth: int, posterior: Posterior, frame: Frame, state: State, step: Array, seed: Array) -> Draws:
+    @jax.jit  # traced once, though the integrator calls it twice
     def log_density(z: Array) -> Array:
         return posterior.log_likelihood(frame.origin + frame.root @ z) + frame.log_prior(z)
 
-    nuts = blackjax.nuts(log_density, step, jax.numpy.ones(len(z)), max_num_doublings=MAX_DOUBLINGS)
+    integrator = blackjax.mcmc.integrators.mclachlan
+    nuts = blackjax.nuts(
+        log_density, step, jax.numpy.ones(len(state.z)), max_num_doublings=depth, integrator=integrator
+    )
 
-    def draw(state: Array, key: Array) -> tuple[Array, Draws]:
-        state, info = nuts.step(key, state)
-        return state, Draws(
-            state.position,
-            state.logdensity_grad,
-            state.logdensity,
-            info.acceptance_rate,
-            info.is_divergent,
-            info.num_integration_steps,
-        )
+    def draw(state: State, key: Array) -> tuple[State, Draws]:
+        new, info = nuts.step(key, blackjax.mcmc.hmc.HMCState(*state))
+        return State(*new), Draws(State(*new), info.acceptance_rate, info.is_divergent)
 
-    return jax.lax.scan(draw, nuts.init(z), jax.random.split(jax.random.key(seed), BLOCK))[1]
+    return jax.lax.scan(draw, state, jax.random.split(jax.random.key(seed), BLOCK))[1]
 
 
-def _advance(
-    posterior: Posterior, frame: Frame, z: np.ndarray, step: float, blocks: int, rng: np.random.Generator
-) -> Draws:
-    """Run every chain on from `z` (chain, parameter)."""
-    block = partial(_block, posterior, jax.device_put(frame))
-
-    def chain(job: tuple[np.ndarray, np.ndarray]) -> list[np.ndarray]:
-        position, seeds = job
-        parts = []
-        for seed in seeds:
-            parts.append(Draws(*map(np.asarray, block(position, np.float64(step), seed))))
-            position = parts[-1].z[-1]
-        return [np.concatenate(field) for field in zip(*parts, strict=True)]
-
-    chains = in_threads(chain, zip(z, rng.integers(2**62, size=(len(z), blocks)), strict=True))
-    return Draws(*map(np.stack, zip(*chains, strict=True)))
+def _joined(parts: list[Draws], axis: int) -> Draws:
+    return jax.tree.map(lambda *fields: np.concatenate(fields, axis), *parts)
 
 
-def _joined(parts: list[Draws]) -> Draws:
-    return Draws(*(np.concatenate(field, axis=1) for field in zip(*parts, strict=True)))
+def _advance(posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generator) -> tuple[Draws, Walk]:
+    block = partial(_block, walk.depth, posterior, jax.device_put(walk.frame))
+    seeds = rng.integers(2**62, size=(len(walk.state.z), blocks))
+
+    def chain(index: int) -> Draws:
+        state, parts = State(*(field[index] for field in walk.state)), []
+        for seed in seeds[index]:
+            parts.append(jax.tree.map(lambda x: np.asarray(x)[None], block(state, np.float64(walk.step), seed)))
+            state = State(*(field[0, -1] for field in parts[-1].states))
+        return _joined(parts, axis=1)
+
+    draws = _joined(in_threads(chain, range(len(seeds))), axis=0)
+    return draws, walk._replace(state=State(*(field[:, -1] for field in draws.states)))
 
 
-def _refit_frame(mode: Mode, frame: Frame, draws: Draws) -> tuple[Frame, np.ndarray]:
-    """The metric that best turns draws into their gradients, and each chain's last position in the new frame.
+def _tuned(posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generator) -> tuple[Draws, Walk]:
+    parts = []
+    for _ in range(blocks):
+        draws, walk = _advance(posterior, walk, 1, rng)
+        rejection = max(1 - draws.acceptance.mean(), 0.01)  # grows as the step squared, until nearly all is rejected
+        step = walk.step * (0.3 if rejection > 0.9 else min(np.sqrt(REJECTION / rejection), 2.0))
+        walk = walk._replace(step=min(step, LONGEST_STEP))
+        parts.append(draws)
+    return _joined(parts, axis=1), walk
+
+
+def _reframed(mode: Mode, walk: Walk, draws: Draws) -> Walk:
+    """Change to the metric that best turns the draws into their gradients.
 
     It is the geometric mean of the draws' covariance and the inverse of the gradients'. Their sampling noise cancels
     as far as the posterior is Gaussian, so fewer draws than parameters are of use.
     """
-    size = draws.z.shape[-1]
-    spread, pull = (np.cov(x.reshape(-1, size).T).reshape(size, size) + 0.2 * np.eye(size) for x in draws[:2])
+    size = len(mode.theta)
+    spread, pull = (
+        np.cov(x.reshape(-1, size).T).reshape(size, size) + 0.3 * np.eye(size)
+        for x in (draws.states.z, draws.states.gradient)
+    )
     lower = np.linalg.cholesky(pull)
     values, vectors = np.linalg.eigh(lower.T @ spread @ lower)
-    new = Frame.of(mode, frame.root @ np.linalg.solve(lower.T, vectors * values**0.25))
-    return new, np.linalg.solve(new.root, frame.root @ draws.z[:, -1].T).T
+    frame = Frame.of(mode, walk.frame.root @ np.linalg.solve(lower.T, vectors * values**0.25))
+    change, old = np.linalg.solve(walk.frame.root, frame.root), walk.state  # old z = change @ new z
+    return walk._replace(
+        frame=frame, state=State(np.linalg.solve(change, old.z.T).T, old.log_density, old.gradient @ change)
+    )
 
 
-def _tune(
-    posterior: Posterior, frame: Frame, z: np.ndarray, step: float, blocks: int, rng: np.random.Generator
-) -> tuple[Draws, float]:
-    parts = []
-    for _ in range(blocks):
-        parts.append(_advance(posterior, frame, z, step, 1, rng))
-        z, rejection = parts[-1].z[:, -1], 1 - parts[-1].acceptance.mean()
-        # Rejections grow as the step squared, until nearly all is rejected.
-        step *= 0.3 if rejection > 0.9 else min(np.sqrt((1 - ACCEPTANCE) / max(rejection, 1e-3)), 2.0)
-    return _joined(parts), step
-
-
-def _starts(posterior: Posterior, frame: Frame, chains: int, rng: np.random.Generator) -> np.ndarray:
-    """Draws from the Gaussian at the mode, pulled in where the posterior is far below it."""
-    z = rng.standard_normal((chains, len(frame.origin)))
-    floor = float(log_likelihood(posterior, frame.origin)) - 2 * z.shape[1] - 20
-    for one in z:
-        while not float(log_likelihood(posterior, frame.origin + frame.root @ one)) > floor:
-            one /= 2
-    return z
+def _begun(posterior: Posterior, mode: Mode, bins: Bins, chains: int, rng: np.random.Generator) -> Walk:
+    """Start from draws of the Gaussian at the mode, pulled in where the posterior is far below it."""
+    frame, states = Frame.of(mode, mode.root()), []
+    floor = float(log_likelihood(posterior, mode.theta)) - 2 * len(mode.theta) - 20
+    for z in rng.standard_normal((chains, len(mode.theta))):
+        while not (value := float(log_likelihood(posterior, mode.theta + frame.root @ z))) > floor:
+            z /= 2
+        score = score_and_fisher(posterior, mode.theta + frame.root @ z, mode.model.shape.sparsity(bins.f))[0]
+        states.append((z, value + frame.log_prior(z), score @ frame.root + frame.pull - frame.stiffness * z))
+    return Walk(frame, State(*map(np.array, zip(*states, strict=True))))
 
 
 def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
     """Run until R-hat and ESS meet `settings.nuts`, or its cap is reached."""
-    nuts, rng = settings.nuts, np.random.default_rng(settings.seed)
-    posterior, frame = Posterior.of(mode.model, bins), Frame.of(mode, mode.root())
-    z, step = _starts(posterior, frame, nuts.chains, rng), 1.4 * len(mode.theta) ** -0.25
-    for blocks in WARM_UP:
-        draws, step = _tune(posterior, frame, z, step, blocks, rng)
-        frame, z = _refit_frame(mode, frame, draws)
+    nuts, rng, posterior = settings.nuts, np.random.default_rng(settings.seed), Posterior.of(mode.model, bins)
+    walk = _begun(posterior, mode, bins, nuts.chains, rng)
+    for _ in range(4):  # warm-up: once is enough where the posterior is nearly Gaussian
+        draws, walk = _tuned(posterior, walk, 2, rng)
+        easy = walk.step > LONGEST_STEP / 2
+        walk = _tuned(posterior, _reframed(mode, walk, draws), 1, rng)[1]
+        if easy:
+            break
+        walk = walk._replace(depth=DEEP if walk.step < LONGEST_STEP / 4 else walk.depth)
     kept: list[Draws] = []
-    spent, more = 0, nuts.draws
+    left, more = nuts.max_draws, nuts.draws
     while True:
-        if not kept:
-            draws, step = _tune(posterior, frame, z, step, 1 + spent // 400, rng)
-            z = draws.z[:, -1]
-        kept.append(_advance(posterior, frame, z, step, -(-more // BLOCK), rng))
-        spent += kept[-1].z.shape[1]
-        draws = _joined(kept)
-        theta, z = frame.origin + draws.z @ frame.root.T, draws.z[:, -1]
+        draws, walk = _advance(posterior, walk, -(-more // BLOCK), rng)
+        left -= draws.divergent.shape[1]
+        draws = _joined(kept := [*kept, draws], axis=1)
+        theta, count = walk.frame.origin + draws.states.z @ walk.frame.root.T, draws.divergent.shape[1]
         diagnostics = diagnose(theta, nuts.max_rhat, nuts.min_ess, int(draws.divergent.sum()))
-        log.info(
-            "NUTS: %d draws a chain, %.1f steps each, R-hat %.3f, ESS %.0f",
-            theta.shape[1],
-            draws.steps.mean(),
-            diagnostics.max_rhat,
-            diagnostics.min_ess,
-        )
-        left = nuts.max_draws - spent
+        log.info("NUTS: %d draws a chain, R-hat %.3f, ESS %.0f", count, diagnostics.max_rhat, diagnostics.min_ess)
         if diagnostics.converged or left <= 0:
-            return Chains(theta, draws.log_density - frame.log_prior(draws.z), diagnostics)
-        more = min(max(theta.shape[1] // 2, BLOCK), left)
-        if diagnostics.min_ess < 0.03 * draws.steps.size and left > 4 * theta.shape[1]:  # badly tuned: start afresh
-            frame, z = _refit_frame(mode, frame, draws)
-            kept, more = [], theta.shape[1] * 3 // 2
+            return Chains(theta, draws.states.log_density - walk.frame.log_prior(draws.states.z), diagnostics)
+        more = min(count // 3, left)
+        if diagnostics.min_ess < 0.03 * draws.divergent.size and left > 4 * count:  # badly tuned: start afresh
+            walk = _tuned(posterior, _reframed(mode, walk, draws)._replace(depth=DEEP), 3, rng)[1]
+            kept, more = [], count * 3 // 2
