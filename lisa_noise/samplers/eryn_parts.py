@@ -13,7 +13,7 @@ with matplotlib.rc_context():  # importing Eryn changes the font size
     from eryn.moves import MHMove, ReversibleJumpMove, StretchMove
     from eryn.state import State
 
-__all__ = ["Density", "EnsembleSampler", "Jump", "Metropolis", "State", "StretchMove", "seeded"]
+__all__ = ["Density", "EnsembleSampler", "Jump", "Metropolis", "State", "StretchMove", "Walk", "seeded"]
 
 BRANCH = "model_0"  # Eryn's name for the first set of parameters
 REFUSED = -1e300  # Eryn's ln L for an impossible point; it raises on -inf
@@ -53,5 +53,27 @@ class Metropolis(MHMove):
         return {BRANCH: moved[:, :, None]}, factors
 
 
+class Walk(MHMove):
+    """From `draw(coords, inds, random) -> coords`, symmetric, on all of Eryn's branches."""
+
+    def __init__(self, draw: Callable[[dict, dict, Random], dict]) -> None:
+        super().__init__()
+        self.draw = draw
+
+    def get_proposal(self, branches_coords: dict, random: Random, branches_inds: dict, **_: Any) -> tuple[dict, float]:
+        return self.draw(branches_coords, branches_inds, random), 0.0
+
+
 class Jump(ReversibleJumpMove):
-    pass
+    """From `draw(coords, inds, random) -> (coords, inds, ln Hastings factor)`.
+
+    It must choose birth and death equally often, except at the `limits` of each branch: Eryn allows for those.
+    """
+
+    def __init__(self, draw: Callable[[dict, dict, Random], tuple], limits: dict[str, tuple[int, int]]) -> None:
+        fewest, most = ({name: pair[end] for name, pair in limits.items()} for end in (0, 1))
+        super().__init__(nleaves_min=fewest, nleaves_max=most)
+        self.draw = draw
+
+    def get_proposal(self, coords: dict, inds: dict, _fewest: dict, _most: dict, random: Random, **_: Any) -> tuple:
+        return self.draw(coords, inds, random)

@@ -1,0 +1,5 @@
+"""The paper's analysis, its five figures, and a test of each of its claims."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={"analysis": ["run"]})

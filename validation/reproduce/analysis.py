@@ -1,0 +1,134 @@
+"""Simulate the paper's month, fit it, and put the report together."""
+
+import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import simulate
+from lisa_noise.paper_settings import AkimaSettings
+from lisa_noise.series import segment_bounds
+from validation import comparison, config
+from validation.check import Check
+from validation.checks.nulls import match
+from validation.comparison import Entry, fitted
+from validation.content import Section, Table
+from validation.evidence import Evidence, with_truth
+from validation.reproduce import claims, figures, studies
+from validation.reproduce.claims import Claim
+from validation.reproduce.settings import ReproduceSettings
+from validation.results import Results
+from validation.run import Timings
+from validation.segments import Outcome, segments_section
+
+RECONSTRUCTED = (
+    "The paper's equations, and the ranges of its priors on f0, f_low, f_high and the coherencies, are reconstructed "
+    "from its prose. A claim that breaks here may hold for its authors' own code."
+)
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: ReproduceSettings, out: Path) -> Results:
+    """With `settings.paper`, Eryn keeps checkpoints in `out`, unless it has a folder of its own."""
+    timings, given = Timings(), settings
+    if settings.paper and settings.eryn.checkpoint is None:
+        settings = replace(settings, eryn=replace(settings.eryn, checkpoint=str(out / "checkpoints")))
+    with timings.step("data"):
+        simulation = simulate.run(settings.scenario)
+    bounds = segment_bounds(0.0, settings.days, settings.segment_days)
+    pairs, outcomes, others = [], [], []
+    for number, days in enumerate(bounds):
+        log.info("Segment %d of %d: days %.4g to %.4g", number + 1, len(bounds), *days)
+        evidence = _evidence(simulation, days, settings)
+        with timings.step("matrix model"):
+            matrix = fitted("Matrix", evidence, replace(settings.fit("full"), model="matrix", sampler="laplace"))
+        matches = match(matrix.fit.nulls, evidence.nulls or ())
+        outcomes.append(Outcome(days, (), {}, nulls=matrix.fit.nulls, matches=matches))
+        if settings.paper or not number:
+            name = f", days {days[0]:.4g} to {days[1]:.4g}" if number else ""
+            with timings.step("blocked likelihood"):
+                blocked = fitted(f"Blocked{name}", evidence, settings.fit("blocked"))
+            with timings.step("full likelihood"):
+                pairs.append((blocked, fitted(f"Full{name}", evidence, settings.fit("full"))))
+        if not number:
+            with timings.step("variants"):
+                others = [*_variants(evidence, settings), matrix]
+    found, parts = claims.about_fits(pairs, others[-1]), []
+    found += claims.about_data(pairs[0][0].evidence, simulation.truth)
+    if settings.sample:
+        for study in (studies.sampler_study, studies.knot_study):
+            with timings.step(study.__name__.replace("_", " ")):
+                section, more = study(settings)
+            parts.append(section)
+            found += more
+    drift = segments_section(outcomes, outcomes[0]).figures if len(outcomes) > 1 else ()
+    entries = [entry for pair in pairs for entry in pair] + others
+    with timings.step("figures"):
+        sections = (
+            _claims_section(found),
+            Section("The paper's five figures", figures.TEXT, figures=figures.five(*pairs[0])),
+            _fits_section(entries, pairs),
+            Section("The nulls move with the arms", "As the matrix model finds them.", figures=drift),
+            *parts,
+        )
+    scenario, held = simulation.scenario, sum(claim.holds is True for claim in found)
+    return Results(
+        "The paper, reproduced",
+        f"{scenario.days:g} days of {scenario.fidelity} data on the {scenario.orbits} orbits from day "
+        f"{scenario.start_day:g}, seed {scenario.seed}. The Akima model is fitted to {len(pairs)} of {len(bounds)} "
+        "segments, with the paper's priors.",
+        tuple(section for section in sections if section.figures or section.tables),
+        f"{held} of the paper's {sum(claim.holds is not None for claim in found)} claims that were tested hold here.",
+        (*simulation.notices, RECONSTRUCTED),
+        config.options_of(replace(given, orbits=scenario.orbits)),
+        dict(timings),
+        {"claims": [asdict(claim) for claim in found]},
+    )
+
+
+def _evidence(simulation: simulate.Simulation, days: tuple[float, float], settings: ReproduceSettings) -> Evidence:
+    band = settings.fit("full")
+    return with_truth(simulation.series.between(*days), simulation.truth, band.fmin, band.fmax)
+
+
+def _variants(evidence: Evidence, settings: ReproduceSettings) -> list[Entry]:
+    """What the paper suggests or leaves out, at the posterior's peak: the A/E/T basis, and nulls of any depth."""
+    quick = replace(settings, sample=False)
+    changes: dict[str, dict] = {"AET": {"basis": "aet"}, "q free": {"akima": AkimaSettings()}}
+    return [
+        fitted(f"{likelihood.title()}, {name}", evidence, replace(quick.fit(likelihood), **change))
+        for name, change in changes.items()
+        for likelihood in ("blocked", "full")
+    ]
+
+
+def _claims_section(found: list[Claim]) -> Section:
+    answers = {True: "holds", False: "BREAKS", None: "not tested"}
+    rows = tuple((claim.text, claim.paper, claim.ours, answers[claim.holds]) for claim in found)
+    table = Table("Claims", ("Claim", "The paper", "Here", "Result"), rows, summary=True)
+    rules = tuple((claim.text, claim.rule) for claim in found)
+    text = "Where the paper gives no number, the rule is ours. A claim that breaks is a finding, not a failed run."
+    return Section("The claims", text, tables=(table, Table("When a claim holds", ("Claim", "Rule"), rules)))
+
+
+def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Section:
+    checks = []
+    for k, likelihood in enumerate(("blocked", "full")):
+        failed = [pair[k] for pair in pairs if not pair[k].fit.diagnostics.converged]
+        checks.append(
+            Check(
+                f"convergence.{likelihood}",
+                f"Have the fits under the {likelihood} likelihood converged?",
+                "inconclusive" if failed else "pass",
+                detail=" ".join(f"{entry.name}: {entry.fit.diagnostics.message}" for entry in failed) or "They have.",
+                causes=claims.STIFFNESS if k else "Too few steps: raise eryn.max_steps.",
+                required=not k,  # the paper could not converge the full likelihood either
+            )
+        )
+    text = (
+        "The blocked likelihood is sampled by Eryn and the full one by NUTS. The variants, in A/E/T and with quality "
+        "factors q free to reach the nulls' real depth, are laplace fits, as is the matrix model.\n\n"
+        + claims.STIFFNESS
+    )
+    shown = [*pairs[0], *entries[-3:]]
+    return Section("The fits", text, tuple(checks), (comparison.table(entries),), comparison.figures(shown))
