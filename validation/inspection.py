@@ -43,7 +43,7 @@ class Inspected:
     spectrum: np.ndarray  # (frequency, p, p) on the data's Fourier bins
     unseen: tuple[np.ndarray, ...]  # the same for each of `Evidence.unseen`
     grid: np.ndarray  # indices of the Fourier bins at which there are draws
-    even: np.ndarray  # (grid,) bool: those that were not added for a null
+    even: np.ndarray  # (grid,) bool: those that were not added for a null or a line
     draws: np.ndarray | None  # (draw, grid, p, p)
     nulls: tuple[Null, ...] | None
     lines: tuple[float, ...]  # [Hz]
@@ -84,11 +84,12 @@ def inspect(estimate: Any, evidence: Evidence) -> Inspected:
     spectrum = matrices("spectrum", f)
     unseen = [spectrum if np.array_equal(other.f, f) else matrices("spectrum", other.f) for other in evidence.unseen]
     nulls = optional("nulls", lambda nulls: tuple(map(_null, nulls)))
+    lines = optional("lines", lambda lines: tuple(float(line.frequency) for line in lines)) or ()
     even = np.unique(np.searchsorted(f, [space(f[0], f[-1], GRID // 2) for space in (np.linspace, np.geomspace)]))
     near = [np.searchsorted(f, null.frequency) + NULL_GRID.astype(int) for null in evidence.nulls or nulls or ()]
-    grid = np.unique(np.clip(np.concatenate([even, *near[:30]]), 0, len(f) - 1))
+    peaks = [np.searchsorted(f, line) + np.array([-8, -1, 0, 8]) for line in lines]
+    grid = np.unique(np.clip(np.concatenate([even, *near[:30], *peaks[:60]]), 0, len(f) - 1))
     draws = matrices("draws", f[grid], DRAWS) if getattr(estimate, "draws", None) is not None else None
-    lines = optional("lines", lambda lines: tuple(float(line.frequency) for line in lines)) or ()
     diagnostics = optional("diagnostics", _diagnostics)
     return Inspected(spectrum, tuple(unseen), grid, np.isin(grid, even), draws, nulls, lines, diagnostics)
 

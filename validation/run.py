@@ -20,7 +20,7 @@ from validation.checks.properties import property_checks
 from validation.content import Section
 from validation.estimators import Estimator
 from validation.evidence import Evidence
-from validation.inspection import UnusableError
+from validation.inspection import UnusableError, attempt
 from validation.judge import Judgement, judge
 from validation.request import Request, resolve
 from validation.results import Results
@@ -156,6 +156,9 @@ def _results(request: Request, progress: _Progress, shown: Shown, timings: Timin
     with timings.step("figures"):
         found = segments.joined_section(progress.findings, outcomes)
         parts += sections.of_estimate(checks, shown.evidence, shown.judgement, found, len(outcomes) == 1)
+    if request.settings.compare and len(shown.evidence.data.channels) == 3:
+        with timings.step("comparison"):
+            parts.insert(-1, _comparison(request, shown))
     data: dict[str, Any] = {"estimator": request.estimators[0].name, "scenario": request.scenario}
     data |= {"scores": [{"days": each.days, **each.scores} for each in outcomes], "snapshot": taken}
     data["fits"] = list(progress.files)
@@ -168,6 +171,25 @@ def _results(request: Request, progress: _Progress, shown: Shown, timings: Timin
         timings=dict(timings),
         data=data,
     )
+
+
+def _comparison(request: Request, shown: Shown) -> Section:
+    """On the segment that the report shows. Whatever goes wrong in the other models' fits is a finding."""
+    from validation import comparison  # the Akima model is loaded only here
+
+    fit, evidence = request.fit, shown.evidence
+    ours = (
+        (shown.estimate, shown.outcome.seconds)
+        if isinstance(shown.estimate, lisa_noise.Fit) and fit.model == "matrix"
+        else ()
+    )
+    try:
+        return attempt(
+            "It", lambda: comparison.compare(evidence.series, evidence.truth, (fit.fmin, fit.fmax), fit.seed, *ours)
+        )
+    except UnusableError as error:
+        check = Check("blocked.comparison", "Can the models be compared?", "fail", detail=str(error), required=False)
+        return Section(comparison.TITLE, checks=(check,))
 
 
 def _refusals(refused: Sequence[tuple[tuple[float, float], InputError]]) -> list[Check]:

@@ -50,7 +50,8 @@ class Source:
 
     def __str__(self) -> str:
         start, stop = self.bounds[0][0], self.bounds[-1][1]
-        text = f"{stop - start:.3g} days" if start == 0 else f"Days {start:.4g} to {stop:.4g}"
+        whole = f"{stop:.3g} days" if stop > 1.5 else f"{stop * DAY:,.0f} s"
+        text = whole if start == 0 else f"Days {start:.4g} to {stop:.4g}"
         if len(self.bounds) > 1:
             text += f", in {len(self.bounds)} segments,"
         text += " of " + ", ".join(

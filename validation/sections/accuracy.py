@@ -74,6 +74,10 @@ def _eigenvalue_panel(x: np.ndarray, label: str, inspected: Inspected, truth: np
     return Panel(curves, "Smallest eigenvalue", label, "Ratio to the truth", xlog=True, ylim=limits, hlines=(1.0,))
 
 
+def _nats(kl: float) -> float | str:
+    return "indefinite" if np.isnan(kl) else round(float(kl), 1)
+
+
 def _by_band(
     f: np.ndarray, truth: np.ndarray, inspected: Inspected, spectra: dict[str, np.ndarray], kl: dict[str, np.ndarray]
 ) -> Table:
@@ -83,7 +87,7 @@ def _by_band(
     index = scores.band_index(f, edges)
     rows = []
     for name, inside in [*((band_name(band), index == i) for i, band in enumerate(edges)), ("All", index >= 0)]:
-        row: list = [name, *(round(float(values[inside].sum()), 1) for values in kl.values())]
+        row: list = [name, *(_nats(values[inside].sum()) for values in kl.values())]
         row += [f"{scores.riae(spectrum[inside], truth[inside]):.2%}" for spectrum in spectra.values()]
         row += [f"{share[inside[grid]].mean():.0%}" if inside[grid].any() else None for share in covered.values()]
         rows.append(tuple(row))

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lisa_noise.bins import average, edges_of_density
-from validation.algebra import coherency, psds
+from lisa_noise.bins import average, edges_of_density, rebin, unbinned
+from validation.algebra import coherency, psds, split
 from validation.content import Curve, Figure, Panel
 from validation.evidence import Evidence
 from validation.inspection import Inspected
@@ -28,10 +28,10 @@ def band_curves(x: np.ndarray, draws: np.ndarray | None) -> list[Curve]:
 
 
 def strip_limits(deviation: np.ndarray, centre: float) -> tuple[float, float]:
-    """Wide enough for most of `deviation`: a null's core should not set the scale."""
+    """Wide enough for most of `deviation`: a null's core should not set the scale. A ratio stops at zero."""
     finite = np.abs(deviation[np.isfinite(deviation)])
     reach = max(1.3 * float(np.quantile(finite, 0.93)), 1e-3) if finite.size else 1.0
-    return centre - reach, centre + reach
+    return max(centre - reach, 0) if centre else -reach, centre + reach
 
 
 def spectrum_figure(evidence: Evidence, inspected: Inspected) -> Figure:
@@ -45,6 +45,7 @@ def spectrum_figure(evidence: Evidence, inspected: Inspected) -> Figure:
     with np.errstate(all="ignore"):  # an estimate may have negative PSDs
         reference = inspected.spectrum if truth is None else truth
         ratios = psds(average(replace(data, d=data.d / np.sqrt(psds(reference)).T), edges).power.joined())
+        expected = coherency(rebin(unbinned(data)._replace(power=split(reference)), edges).power.joined())
         matrices = [bins.power.joined(), inspected.spectrum[grid], reference[grid], inspected.draws]
         coherencies = [None if each is None else coherency(each) for each in matrices]
 
@@ -60,9 +61,10 @@ def spectrum_figure(evidence: Evidence, inspected: Inspected) -> Figure:
             offset, spread = against(mean, base), None if draws is None else against(draws, base)
         under = [*band_curves(x, spread), Curve(ESTIMATE, x, offset, colour=BLUE)]
         shown = [curve.y - (i == j) for curve in under]
-        if i == j:
-            under.insert(0, Curve("data", bins.f / unit, ratios[:, i], "points"))
-            shown.append(ratios[:, i] - 1 if truth is None else ratios[:0, i])
+        if i == j or truth is None:
+            residual = ratios[:, i] if i == j else seen - part(expected[:, min(i, j), max(i, j)])
+            under.insert(0, Curve("data", bins.f / unit, residual, "points"))
+            shown += [residual - (i == j)] * (truth is None)
         limits = strip_limits(np.concatenate(shown), float(i == j))
         strip = Panel(tuple(under), ylabel="Ratio" if i == j else "Difference", ylim=limits, hlines=(float(i == j),))
         pair = f"{data.channels[min(i, j)]}{data.channels[max(i, j)]}"
