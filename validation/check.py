@@ -30,7 +30,7 @@ class Check:
     causes: str = ""  # what usually makes this check fail
     channel: str | None = None
     band: Band | None = None  # where the value was worst
-    required: bool = True  # if not, a finding: shown, but no part of the verdict
+    required: bool = True  # if not, it is shown, but is no part of the verdict
     p_value: float | None = None  # of a significance test
     tests: int = 1  # how many cells it scanned; `value` and `p_value` allow for that
 
@@ -38,6 +38,11 @@ class Check:
         for name in ("value", "limit"):
             number = getattr(self, name)
             object.__setattr__(self, name, float(number) if number is not None and math.isfinite(number) else None)
+
+    @property
+    def finding(self) -> bool:
+        """Something is amiss, but not with the estimate under test."""
+        return not self.required and self.status in ("fail", "inconclusive")
 
     @property
     def family(self) -> str:

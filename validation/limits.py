@@ -32,7 +32,8 @@ class Limits:
 
     def resolved(self, scenario: Scenario | None, bins: int, fmax: float, fit: FitSettings) -> "Limits":
         """With nothing unset, for `bins` Fourier bins up to `fmax` [Hz]."""
-        sampler = fit.eryn if fit.sampler == "eryn" else fit.nuts
+        whole_akima = fit.model == "akima" and fit.likelihood == "full"
+        sampler = fit.eryn if fit.sampler == "eryn" else fit.akima if whole_akima else fit.nuts
         defaults = {
             "kl": float(round(_kl(scenario or Scenario(), fmax) * max(1, bins / WEEK_BINS))),
             "null_error": 3e-3 if fit.model == "akima" else 3e-4,  # the paper reaches 0.3%

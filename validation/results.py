@@ -64,15 +64,18 @@ def _plain(kind: Any, value: Any) -> Any:
 
 
 def results_json(results: Results) -> str:
-    """The verdict and one flat list of checks first; the sections name theirs by id."""
+    """The verdict, the checks that it follows from, and the findings; the sections name theirs by id."""
     bare = replace(results, sections=tuple(replace(section, figures=()) for section in results.sections))
     stored = _plain(Results, bare)
-    checks = [check for section in stored["sections"] for check in section["checks"]]
+    records = [check for section in stored["sections"] for check in section["checks"]]
+    lists: dict[str, list] = {"checks": [], "findings": []}
+    for check, record in zip(results.checks, records, strict=True):
+        lists["findings" if check.finding else "checks"].append(record)
     for section in stored["sections"]:
         section["checks"] = [check["id"] for check in section["checks"]]
         del section["figures"]
-    head = {"format_version": FORMAT_VERSION, "verdict": results.verdict, "checks": checks}
-    return json.dumps(head | stored, indent=1) + "\n"
+    head = {"format_version": FORMAT_VERSION, "verdict": results.verdict}
+    return json.dumps(head | lists | stored, indent=1) + "\n"
 
 
 def plots_json(results: Results) -> str:
@@ -101,12 +104,12 @@ def read_results(folder: Path) -> Results:
     plots = folder / "plots.json"
     try:
         figures = read_versioned(plots, "a run's plots")["figures"] if plots.exists() else None
-        checks = iter(stored["checks"])
+        checks = {check["id"]: check for check in stored["checks"] + stored["findings"]}
         for index, section in enumerate(stored["sections"]):
-            section["checks"] = [next(checks) for _ in section["checks"]]
+            section["checks"] = [checks[id] for id in section["checks"]]
             section["figures"] = figures[index] if figures else ()
         return TypeAdapter(Results).validate_python(stored)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, StopIteration) as error:
+    except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"The results in {folder} are damaged ({type(error).__name__}). Run again.") from error

@@ -32,7 +32,7 @@ def band_name(band: Band) -> str:
 
 
 def status_name(check: Check) -> str:
-    return "finding" if check.status == "fail" and not check.required else STATUS[check.status]
+    return "finding" if check.finding else STATUS[check.status]
 
 
 def _with_unit(value: float, unit: str) -> str:

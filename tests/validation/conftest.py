@@ -46,7 +46,7 @@ def cli(capsys, tmp_path, monkeypatch):
         if "Report: " in out:
             found.folder = (tmp_path / out.rpartition("Report: ")[2].strip()).parent
             found.results = json.loads((found.folder / "results.json").read_text())
-            found.checks = {check["id"]: check for check in found.results["checks"]}
+            found.checks = {check["id"]: check for check in found.results["checks"] + found.results["findings"]}
         return found
 
     return run

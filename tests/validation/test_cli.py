@@ -168,6 +168,13 @@ def test_data_without_a_truth_get_held_out_checks_and_a_ranking(cli, files):
     assert (fit.start / 86400, fit.stop / 86400) == (1.75, 6.25)
 
 
+def test_the_other_models_failures_are_findings(cli, monkeypatch):
+    monkeypatch.setattr("validation.comparison.compare", lambda *_: 1 / 0)
+    done = cli("validate", "--orbits", "keplerian", "--days", 2, "--fidelity", "spectral", "--sampler", "laplace")
+    assert done.status == 0
+    assert "ZeroDivisionError" in done.checks["blocked.comparison"]["detail"]
+
+
 def test_a_segment_lost_to_a_gap_is_inconclusive(cli, week):
     values = week.series.values[:, :43200].copy()
     values[:, 21600:] = np.nan

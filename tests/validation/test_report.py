@@ -83,7 +83,7 @@ def test_users_text_stays_text(page):
 
 def test_every_file_carries_the_same_verdict(folder):
     results = json.loads((folder / "results.json").read_text())
-    failed = {check["id"] for check in results["checks"] if check["status"] == "fail" and check["required"]}
+    failed = {check["id"] for check in results["checks"] if check["status"] == "fail"}
     cases = ElementTree.parse(folder / "junit.xml").iterfind(".//testcase[failure]")
     assert results["verdict"] == "fail"
     assert failed == {case.get("name") for case in cases}
@@ -103,6 +103,14 @@ def test_every_file_carries_the_same_verdict(folder):
 def test_junit_is_green_only_for_a_pass(check, counts):
     suite = ElementTree.fromstring(junit(small(check)))[0]
     assert (int(suite.get("failures")), int(suite.get("errors"))) == counts
+
+
+def test_a_finding_is_stored_apart_from_the_checks_that_make_the_verdict(tmp_path, no_drawing):
+    results = small(bounded("accuracy.x", "?", 0, 1), bounded("blocked.x", "?", 2, 1, required=False))
+    stored = json.loads(results_json(results))
+    assert [check["status"] for check in stored["checks"]] == [stored["verdict"]] == ["pass"]
+    assert [check["id"] for check in stored["findings"]] == ["blocked.x"]
+    assert read_results(write_run(tmp_path, results).parent).checks == results.checks
 
 
 def test_stored_results_read_back_whole_and_the_settings_repeat_the_run(folder):

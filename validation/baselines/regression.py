@@ -117,7 +117,7 @@ def _stage_checks(before: Snapshot, now: Snapshot) -> list[Check]:
             first = first or stage
             detail = "This is the first stage that moved." if first == stage else f"It moved, after the {first}."
         about: dict = {
-            "basis": "a hundred times another machine's rounding, or more.",
+            "basis": "far above rounding, and below what would move a fit.",
             "causes": "A change to this stage's code or to a library under it. If it is meant, accept a new baseline.",
         }
         id = f"regression.{stage}"

@@ -49,7 +49,7 @@ def snapshot(evidence: Evidence, inspected: Inspected, band: FitSettings) -> Sna
     assert evidence.true_spectrum is not None
     f, channels = evidence.data.f, evidence.data.channels
     estimate, truth = (rotate_spectrum(each, channels, XYZ) for each in (inspected.spectrum, evidence.true_spectrum))
-    octaves = scores.bands(np.geomspace(band.fmin, band.fmax, 1000), 2.0)
+    octaves = scores.bands(np.geomspace(band.fmin, band.fmax, 1000), 2.0, least=40)
     index = scores.band_index(f, octaves)
 
     def summed(values: np.ndarray) -> tuple[float, ...]:
