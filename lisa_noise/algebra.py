@@ -104,7 +104,7 @@ def kept[T](values: T) -> T:
 
 def unstacked(matrix: Array) -> list[list[Array]]:
     """The entries of an array (row, column, ...)."""
-    flat = matrix.__array_namespace__().unstack(matrix.reshape(-1, *matrix.shape[2:]))
+    flat = matrix.__array_namespace__().unstack(matrix.reshape(len(matrix) * matrix.shape[1], *matrix.shape[2:]))
     return [list(flat[first : first + matrix.shape[1]]) for first in range(0, len(flat), matrix.shape[1])]
 
 
@@ -117,7 +117,9 @@ def stacked(matrix: Entries) -> Split:
     like = matrix[0][0].re
     xp = like.__array_namespace__()
     parts = [[xp.zeros_like(like) if entry[k] is ZERO else entry[k] for row in matrix for entry in row] for k in (0, 1)]
-    return Split(*(xp.stack(xp.broadcast_arrays(*part)).reshape(len(matrix), len(matrix[0]), -1) for part in parts))
+    return Split(
+        *(xp.stack(xp.broadcast_arrays(*part)).reshape(len(matrix), len(matrix[0]), like.size) for part in parts)
+    )
 
 
 def _inner(left: Iterable[Split], right: Iterable[Split]) -> Split:

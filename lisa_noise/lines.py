@@ -1,10 +1,11 @@
-"""Narrow lines: rank-one additions to the spectrum, each a Lorentzian seen through the taper's kernel."""
+"""Narrow lines: rank-one additions to the spectrum, each a Voigt profile seen through the taper's kernel."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import scipy.fft
+import scipy.special
 
 from lisa_noise.algebra import Split
 from lisa_noise.basis import rotation
@@ -21,13 +22,15 @@ class Lines:
     df: float  # [Hz]
     window: np.ndarray  # the taper, coarsely sampled
     frequency: np.ndarray  # (line,) [Hz]
-    width: np.ndarray  # (line,): half width at half maximum; near zero for a sinusoid [Hz]
+    width: np.ndarray  # (line, 2): the Lorentzian's half width and the Gaussian's sigma; near zero for a sinusoid [Hz]
     amplitude: np.ndarray  # (line, channel): a, complex [unit]
     gain: np.ndarray  # (line,): in ln L [nats]
 
     @classmethod
     def none(cls, data: Periodogram) -> "Lines":
-        return cls(data.df, data.window, np.zeros(0), np.zeros(0), np.zeros((0, len(data.d)), complex), np.zeros(0))
+        return cls(
+            data.df, data.window, np.zeros(0), np.zeros((0, 2)), np.zeros((0, len(data.d)), complex), np.zeros(0)
+        )
 
     def __len__(self) -> int:
         return len(self.frequency)
@@ -36,12 +39,12 @@ class Lines:
         fields = ("frequency", "width", "amplitude", "gain")
         return replace(self, **{name: getattr(self, name)[index] for name in fields})
 
-    def plus(self, frequency: float, width: float, amplitude: np.ndarray, gain: float) -> "Lines":
+    def plus(self, frequency: float, width: np.ndarray, amplitude: np.ndarray, gain: float) -> "Lines":
         return Lines(
             self.df,
             self.window,
             np.append(self.frequency, frequency),
-            np.append(self.width, width),
+            np.vstack([self.width, width]),
             np.vstack([self.amplitude, amplitude]),
             np.append(self.gain, gain),
         )
@@ -50,18 +53,19 @@ class Lines:
     def _autocorrelation(self) -> np.ndarray:
         return np.correlate(self.window, self.window, "full")[len(self.window) - 1 :] / np.sum(self.window**2)
 
-    def reach(self, width: float) -> float:
+    def reach(self, width: np.ndarray) -> float:
         """How far a profile extends [Hz]. Endless tails would swamp the quiet parts of a steep spectrum."""
-        return max(len(self.window) / 4 * self.df, 60 * width)
+        return max(len(self.window) / 4 * self.df, 60 * width[0] + 10 * width[1])
 
-    def profile(self, offset: np.ndarray, width: float) -> np.ndarray:
+    def profile(self, offset: np.ndarray, width: np.ndarray) -> np.ndarray:
         """[1/Hz] at `offset` [Hz] from the line."""
-        size, half = len(self.window), width / self.df
+        size, (half, sigma) = len(self.window), width / self.df
         at = np.abs(offset) / self.df
-        if half > 4:  # the kernel is narrow by comparison
-            profile = half / np.pi / (at**2 + half**2)
+        if half > 4 or sigma > size / 50:  # the kernel is narrow by comparison
+            profile = scipy.special.voigt_profile(at, sigma, half)
         else:
-            damped = self._autocorrelation * np.exp(-2 * np.pi * half * np.arange(size) / size)
+            lag = 2 * np.pi * np.arange(size) / size
+            damped = self._autocorrelation * np.exp(-half * lag - (sigma * lag) ** 2 / 2)
             table = np.abs(2 * scipy.fft.rfft(damped, OVERSAMPLING * size).real - 1) / size
             profile = np.interp(at * OVERSAMPLING, np.arange(len(table)), table)
         return profile / self.df * np.maximum(1 - (offset / self.reach(width)) ** 4, 0) ** 2
@@ -84,7 +88,7 @@ class Lines:
             return []
         lines = self.take(np.argsort(self.frequency))
         power = np.abs(lines.amplitude @ rotation(source, target).T) ** 2
-        apart = np.diff(lines.frequency) > 3 * self.df + lines.width[1:] + lines.width[:-1]
+        apart = np.diff(lines.frequency) > 3 * self.df + lines.width[1:].sum(axis=1) + lines.width[:-1].sum(axis=1)
         return [
             Line(
                 float(lines.frequency[group[np.argmax(lines.gain[group])]]),

@@ -8,6 +8,7 @@ import scipy.linalg
 
 from lisa_noise.algebra import Array, Split, entries, kept, sandwich, whitening
 from lisa_noise.bins import Bins
+from lisa_noise.errors import InputError
 from lisa_noise.evidence import reweigh
 from lisa_noise.model import Design, Formula, Model, Sparsity
 from lisa_noise.posterior import Posterior, log_likelihood
@@ -15,6 +16,7 @@ from lisa_noise.runtime import jax, jnp
 
 TOLERANCE = 0.05  # nats that a further step promises: far below the posterior's own spread
 MAX_ITERATIONS = 200
+LONGEST = 4.0  # the most that one step may change any bin's ln S; scoring overshoots wildly where S is far too low
 PATIENCE = 3  # steps
 
 
@@ -53,16 +55,22 @@ def _linearise(formula: Formula, theta: Array, design: Design, bins: Bins, direc
     return jax.vmap(lambda direction: seen(tangent(direction)))(directions), seen(bins.power.minus(spectrum))
 
 
-def score_and_fisher(posterior: Posterior, theta: np.ndarray, sparsity: Sparsity | None) -> tuple[Array, Array]:
-    """The gradient of ln L and its expected curvature, sum over bins of (n_b / v) tr(S^-1 dS S^-1 dS)."""
+def linearised(posterior: Posterior, theta: np.ndarray, sparsity: Sparsity | None) -> tuple[Array, Array]:
+    """The whitened Jacobian J (parameter, p^2 bins) and residual r: the gradient of ln L is J r."""
     directions = np.eye(len(theta)) if sparsity is None else sparsity.directions
     slopes, residual = map(
         np.asarray, _linearise(posterior.formula, theta, posterior.design, posterior.bins, directions)
     )
     if sparsity is not None:
-        slopes = slopes[sparsity.group] * sparsity.weight[:, None]
-    slopes = slopes.reshape(len(theta), -1)
-    return slopes @ residual.ravel(), slopes @ slopes.T
+        slopes = slopes[sparsity.group]
+        slopes *= sparsity.weight[:, None]
+    return slopes.reshape(len(theta), -1), residual.ravel()
+
+
+def score_and_fisher(posterior: Posterior, theta: np.ndarray, sparsity: Sparsity | None) -> tuple[Array, Array]:
+    """The gradient of ln L and its expected curvature, sum over bins of (n_b / v) tr(S^-1 dS S^-1 dS)."""
+    slopes, residual = linearised(posterior, theta, sparsity)
+    return slopes @ residual, slopes @ slopes.T
 
 
 def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations: int = MAX_ITERATIONS) -> Mode:
@@ -72,22 +80,25 @@ def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations
     theta, prior, precision = model.start, model.prior, model.prior.precision()
     value = float(log_likelihood(posterior, theta))
     if not np.isfinite(value):
-        raise ValueError("The model's spectrum is not finite and positive definite at its starting point.")
-    damping, promise, converged, gains = 0.0, np.inf, False, []
+        raise InputError("The model's spectrum is not finite and positive definite at its starting point.")
+    root_weight = np.sqrt(np.maximum(bins.weight, 1e-9))
+    damping, promise, converged, gains = 0.0, np.inf, False, list[float]()
     for iteration in range(1, iterations + 1):  # noqa: B007
-        score, fisher = score_and_fisher(posterior, theta, sparsity)
-        offset = theta - prior.mean
+        slopes, residual = linearised(posterior, theta, sparsity)
+        score, fisher, offset = slopes @ residual, slopes @ slopes.T, theta - prior.mean
         if prior.penalty is not None and promise < 100 * len(theta):  # near enough for the quadratic picture to hold
             prior = reweigh(prior, offset, score, fisher)
             precision = prior.precision()
         gradient, curvature = score - precision @ offset, fisher + precision
-        promise = gradient @ _solve(curvature, gradient) / 2
+        promise = gradient @ (step := _solve(curvature, gradient)) / 2
         # Along a curved ridge the Fisher matrix promises more than any step delivers.
         stalled = len(gains) >= PATIENCE and sum(gains[-PATIENCE:]) < tolerance and promise < 100 * tolerance
         if converged := promise < tolerance or stalled:
             break
         for _ in range(30):
-            step = _solve(curvature + damping * np.diag(np.diag(curvature)), gradient)
+            if damping:
+                step = _solve(curvature + damping * np.diag(np.diag(curvature)), gradient)
+            step /= max(np.max(np.abs((step @ slopes).reshape(-1, len(bins.f))) / root_weight) / LONGEST, 1)
             trial = float(log_likelihood(posterior, theta + step))
             gain = trial - value - step @ precision @ (offset + step / 2)
             expected = step @ (gradient - curvature @ step / 2)
@@ -97,6 +108,7 @@ def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations
                 gains.append(gain)
                 break
         else:
+            converged = promise < 100 * tolerance
             break
     return Mode(replace(model, start=theta, prior=prior), curvature, value, bool(converged), iteration)
 

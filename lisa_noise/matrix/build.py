@@ -49,20 +49,22 @@ def build(data: Periodogram, settings: FitSettings) -> Solution:
 
     mode, tried_mixing = afresh(factors), False
     for turn in range(MAX_ROUNDS if settings.matrix.adapt else 0):
-        shape, theta = _shape(mode), mode.theta
-        continuum, known = shape.evaluate(theta, data.f), len(lines)
+        shape, theta, known = _shape(mode), mode.theta, lines
+        continuum = shape.evaluate(theta, data.f)
         lines = line_search.search(data, continuum, lines, grids.outside_cores(shape, theta, data.f))
-        if known or len(lines) or turn == 0:
-            fine = rebin(_without(lines, shape, theta, raw), edges)
-        if len(lines) > known and turn < MAX_ROUNDS // 2:
+        if len(known) or len(lines) or turn == 0:
+            fine = rebin(line_search.without(lines, continuum, raw), edges)
+        # Lines that were in the data have pulled the continuum up, and their gain grows as it comes back down.
+        if abs(lines.gain.sum() - known.gain.sum()) > 10 + 0.02 * lines.gain.sum() and turn < MAX_ROUNDS // 2:
             log.info("Narrow lines: %d", len(lines))
-            mode = _climb(shape, mode.model.prior, theta, fine, edges, (ROUGH,))[0]
+            plain = len(shape.centres) == shape.knots
+            mode = afresh(factors) if plain else _climb(shape, mode.model.prior, theta, fine, edges, (ROUGH,))[0]
             continue
         found = knot_search.misfits(shape, theta, grids.discounted(shape, theta, fine))
         if not tried_mixing and (mixed := _mixed(factors, found, shape)) != factors:
             trial, tried_mixing = afresh(mixed), True
             if _fine_likelihood(trial, fine) > _fine_likelihood(mode, fine) + MIXING_GAIN:
-                mode = trial
+                mode, factors = trial, mixed
                 continue
         grown, start = knot_search.with_knots(shape, theta, found)
         if grown.size == shape.size:
@@ -75,7 +77,10 @@ def build(data: Periodogram, settings: FitSettings) -> Solution:
 def rebuild(data: Periodogram, shape: MatrixShape, theta: np.ndarray, prior: Prior | None, lines: Lines) -> Solution:
     """The mode for new data, with the structure of an earlier fit and from its parameters `theta`."""
     edges = grids.fine_edges(data, shape.factors(False) + shape.factors(True))
-    fine = rebin(_without(lines, shape, theta, unbinned(data)), edges)
+    fine = rebin(
+        line_search.without(lines, shape.evaluate(theta, data.f), unbinned(data)) if len(lines) else unbinned(data),
+        edges,
+    )
     return Solution(*_climb(shape, prior or prior_of(shape, theta), theta, fine, edges, (ROUGH, TOLERANCE)), lines)
 
 
@@ -94,14 +99,6 @@ def _climb(
 def _shape(mode: Mode) -> MatrixShape:
     assert isinstance(mode.model.shape, MatrixShape)
     return mode.model.shape
-
-
-def _without(lines: Lines, shape: MatrixShape, theta: np.ndarray, raw: Bins) -> Bins:
-    """The continuum's data: bins that a line rules are dropped, and its tails are taken off the others."""
-    if not len(lines):
-        return raw
-    keep = line_search.excess(lines, shape.evaluate(theta, raw.f), raw.f) < 0.3
-    return Bins(raw.f, raw.weight * keep, raw.power.minus(lines.added_to(raw.power.scaled(0), raw.f)))
 
 
 def _mixed(factors: list[tuple[Factor, Dip]], found: list[knot_search.Misfit], shape: MatrixShape) -> list:

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.special
 
-from lisa_noise.algebra import Split, whitener
+from lisa_noise.algebra import Split, whitened, whitener
+from lisa_noise.bins import Bins
 from lisa_noise.lines import Lines
 from lisa_noise.periodogram import Periodogram
 
@@ -11,7 +12,9 @@ FALSE_ALARM = 1e-4  # of any line, in a fit to data that have none
 WIDTHS = (1, 3, 9, 27)  # Fourier bins; wider features are the splines' job
 MAX_LINES = 400
 MIN_GAIN = 12.0  # nats that a line must keep earning as the continuum and its neighbours are refitted
-WIDEST = 40.0  # Fourier bins
+RULING = 0.5  # a line's power over the continuum's, in the combination of channels where it shows most
+WIDEST = 100.0  # Fourier bins of half width
+BROADEST = 0.1  # half width over frequency
 
 
 def _local_level(power: np.ndarray, block: int) -> np.ndarray:
@@ -33,10 +36,15 @@ def quiet(data: Periodogram) -> np.ndarray:
     return keep if keep.mean() > 0.3 else ratio <= 100
 
 
-def excess(lines: Lines, continuum: Split, f: np.ndarray) -> np.ndarray:
-    """(frequency,): the lines' power over the continuum's, in the combination of channels where they show most."""
-    white = whitener(continuum)[0]
-    return np.einsum("iin->n", white.around(lines.added_to(continuum.scaled(0), f)).re)
+def without(lines: Lines, continuum: Split, raw: Bins) -> Bins:
+    """The continuum's data. Bins that a line rules are dropped; the others hold the continuum's expected share."""
+    if not len(lines):
+        return raw
+    total = lines.added_to(continuum, raw.f)
+    excess = np.einsum("iin->n", whitened(continuum, total).re) - len(total.re)
+    white = whitener(total)[0]
+    wiener = continuum.dot(white.adjoint()).dot(white)
+    return Bins(raw.f, raw.weight * (excess < RULING), continuum.plus(wiener.around(raw.power.minus(total))))
 
 
 def search(data: Periodogram, continuum: Split, lines: Lines, searchable: np.ndarray) -> Lines:
@@ -47,7 +55,7 @@ def search(data: Periodogram, continuum: Split, lines: Lines, searchable: np.nda
     for _ in range(3):  # a line of full rank takes one pass for each channel
         before = len(lines)
         for index, width in _candidates(data, lines.added_to(continuum, data.f), searchable)[: MAX_LINES - len(lines)]:
-            lines = _with_line(data, continuum, lines, data.f[index], (width - 0.99) * data.df / 3)
+            lines = _with_line(data, continuum, lines, data.f[index], np.array([0.03, 0.3]) * width * data.df)
         if len(lines) == before:
             break
     return lines
@@ -73,36 +81,39 @@ def _candidates(data: Periodogram, spectrum: Split, searchable: np.ndarray) -> l
     return chosen
 
 
-def _with_line(data: Periodogram, continuum: Split, lines: Lines, frequency: float, width: float) -> Lines:
-    """`lines` and the best further line near `frequency`, if that earns its place."""
+def _with_line(data: Periodogram, continuum: Split, lines: Lines, frequency: float, width: np.ndarray) -> Lines:
+    """`lines` and the best further line near `frequency`, if that is narrow and earns its place."""
     from scipy.optimize import minimize
 
-    near = np.flatnonzero(np.abs(data.f - frequency) < lines.reach(width))
-    f = data.f[near]
+    near = np.flatnonzero(np.abs(data.f - frequency) < 2 * lines.reach(width))
+    f, unit = data.f[near], data.df + width.sum()
     white = whitener(lines.added_to(continuum.at(..., near), f))[0].joined()
     d, central = data.d[:, near].T, white[np.argmin(np.abs(f - frequency))]
     z, local = np.einsum("nij,nj->ni", white, d), d @ central.T
-    weight = 1.0 * (np.abs(f - frequency) < data.df + 2 * width)
-    x = np.array([0.0, np.log(max(width / data.df, 0.01)), 0.0])  # shift [bins], ln width [bins], ln power
+    weight = 1.0 * (np.abs(f - frequency) < 1.5 * unit)
 
-    def shaped(x: np.ndarray) -> tuple[float, float, np.ndarray]:
-        centre, half = frequency + x[0] * data.df, np.exp(np.clip(x[1], -30, np.log(WIDEST))) * data.df
-        return centre, half, np.exp(np.clip(x[2], -50, 100)) * data.df * lines.profile(f - centre, half)
+    def shaped(x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Centre, widths and profile from a shift and the logarithms of the widths and the peak, all near 1."""
+        sizes = np.exp(np.clip(x[1:], -40, 60)) * unit
+        return frequency + x[0] * unit, sizes[:2], sizes[2] * lines.profile(f - frequency - x[0] * unit, sizes[:2])
 
     def loss(x: np.ndarray, norm: np.ndarray, along: np.ndarray) -> float:
         profile = shaped(x)[2]
         return float(np.sum(np.log1p(profile * norm) - profile * along / (1 + profile * norm)))
 
+    x = np.array([0.0, *np.log(width / unit), np.nan])
     for _ in range(2):  # the line's direction and its profile, in turn
         values, vectors = np.linalg.eigh((local.T * weight) @ local.conj())
         direction = np.linalg.solve(central, vectors[:, -1])
         seen = white @ direction
         terms = np.sum(np.abs(seen) ** 2, axis=1), np.abs(np.sum(seen.conj() * z, axis=1)) ** 2
-        x[2] = x[2] or np.log(values[-1])
-        simplex = x + np.vstack([np.zeros(3), np.diag([0.3, -2.0, 0.5])])
-        best = minimize(loss, x, terms, "Nelder-Mead", options={"initial_simplex": simplex, "xatol": 9, "fatol": 0.05})
+        x = np.nan_to_num(x, nan=np.log(values[-1] * data.df / unit))
+        simplex = x + np.vstack([np.zeros(4), np.diag([0.2, -2.0, -1.0, 0.5])])
+        best = minimize(loss, x, terms, "Nelder-Mead", options={"initial_simplex": simplex, "xatol": 99, "fatol": 0.05})
         x = best.x
-        centre, half, profile = shaped(x)
-        weight = profile * terms[0] / (1 + profile * terms[0])
-    gain = -best.fun / data.inflation
-    return lines.plus(centre, half, direction * np.sqrt(np.exp(x[2]) * data.df), gain) if gain > MIN_GAIN else lines
+        centre, widths, profile = shaped(x)
+        weight = profile * terms[0] / (1 + profile * terms[0]) + 1e-12
+    gain, widest = -best.fun / data.inflation, np.clip(BROADEST * centre, 3 * data.df, WIDEST * data.df)
+    if gain > MIN_GAIN and widths.sum() < widest and data.f[0] - widest < centre < data.f[-1] + widest:
+        return lines.plus(centre, widths, direction * np.sqrt(np.exp(x[3]) * unit), gain)
+    return lines

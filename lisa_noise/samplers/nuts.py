@@ -9,7 +9,7 @@ import numpy as np
 
 from lisa_noise.algebra import Array
 from lisa_noise.bins import Bins
-from lisa_noise.mode import Mode, score_and_fisher
+from lisa_noise.mode import Mode, linearised
 from lisa_noise.posterior import Posterior, log_likelihood
 from lisa_noise.runtime import in_threads, jax
 from lisa_noise.samplers.chains import Chains, diagnose
@@ -144,7 +144,7 @@ def _begun(posterior: Posterior, mode: Mode, bins: Bins, chains: int, rng: np.ra
     for z in rng.standard_normal((chains, len(mode.theta))):
         while not (value := float(log_likelihood(posterior, mode.theta + frame.root @ z))) > floor:
             z /= 2
-        score = score_and_fisher(posterior, mode.theta + frame.root @ z, mode.model.shape.sparsity(bins.f))[0]
+        score = np.matmul(*linearised(posterior, mode.theta + frame.root @ z, mode.model.shape.sparsity(bins.f)))
         states.append((z, value + frame.log_prior(z), score @ frame.root + frame.pull - frame.stiffness * z))
     return Walk(frame, State(*map(np.array, zip(*states, strict=True))))
 
