@@ -31,36 +31,60 @@ MAX_ROUNDS = 40
 log = logging.getLogger(__name__)
 
 
+class Filling:
+    """A tapered series whose `holes` are being filled. `values` are in units of each channel's rms."""
+
+    def __init__(self, tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int) -> None:
+        self.tapered, self.holes, self.band, self.degree = tapered, holes, band, degree
+        self.scale = tapered.values.std(axis=1, keepdims=True)
+        self.values = tapered.values / self.scale
+        self.f = scipy.fft.rfftfreq(tapered.size, tapered.dt)
+        self.groups = group_holes(holes, len(self.values), tapered.size)
+        self.gaps = 1 + np.count_nonzero(np.diff(holes) > 1)
+
+    def series(self) -> TimeSeries:
+        return replace(self.tapered, values=self.values * self.scale)
+
+    def smoothed(self, block: int) -> np.ndarray:
+        """L^-1 of the running mean over `block` bins or more, (p, p, frequency), from zero to Nyquist."""
+        # A longer record has more gaps, so its nodes need more bins, as far as the band's first octave can spare them.
+        widen = max(min(self.gaps / COARSE, self.band[0] * self.tapered.duration / (2 * COARSE)), 1)
+        d = scipy.fft.rfft(self.values, norm="ortho")
+        nodes, roots = whitening_filter(d, self.f, self.band[1], min(round(widen * block), len(self.f) // 4))
+        return np.array([[np.interp(self.f, nodes, entry) for entry in row] for row in roots])
+
+    def update(self, root: np.ndarray, rng: np.random.Generator | None) -> tuple[np.ndarray, bool]:
+        """Draw the holes, or with no `rng` take their mean, for the spectrum that `root` whitens.
+
+        Returns the change, (channel, hole), and whether the solver converged.
+        """
+        size, window = self.tapered.size, self.tapered.window
+        assert window is not None
+        white = -np.einsum("ijf,jf->if", root, scipy.fft.rfft(self.values, norm="ortho"))
+        if rng is not None:
+            noise = rng.standard_normal(self.values.shape) * (window / np.sqrt(np.mean(window**2)))
+            white += scipy.fft.rfft(noise, norm="ortho")
+        pull = scipy.fft.irfft(np.einsum("jif,jf->if", root.conj(), white), size, norm="ortho")[:, self.holes]
+        step, solved = solve(np.einsum("kif,kjf->ijf", root.conj(), root), pull, self.holes, self.groups, size)
+        self.values[:, self.holes] += step
+        remove_trend(self.values, window, self.degree)
+        return step, solved
+
+
 def fill(tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int, seed: int) -> TimeSeries:
     """`tapered`, with its samples `holes` drawn and its trend of `degree` removed again."""
-    assert tapered.window is not None
     log.info("Filling %d samples in short gaps", len(holes))
-    size, window = tapered.size, tapered.window
-    scale = tapered.values.std(axis=1, keepdims=True)
-    values = tapered.values / scale
-    f = scipy.fft.rfftfreq(size, tapered.dt)
-    groups = group_holes(holes, len(values), size)
-    gaps = 1 + np.count_nonzero(np.diff(holes) > 1)
-    rng = np.random.default_rng(seed)
+    filling, rng = Filling(tapered, holes, band, degree), np.random.default_rng(seed)
+    size, f, gaps = tapered.size, filling.f, filling.gaps
     previous, draws, shares, advice = np.inf, 0, [], "Pick"
     for _ in range(MAX_ROUNDS):
-        d = scipy.fft.rfft(values, norm="ortho")
-        nodes, roots = whitening_filter(d, f, band[1], FINE if draws else min(COARSE, len(f) // 4))
+        root = filling.smoothed(FINE if draws else COARSE)
         if draws:
             draws += 1
         else:  # rounds with the conditional mean, which converge faster
-            first, last = np.searchsorted(nodes, band) + np.array([0, 1])
-            level = -2 * np.log(np.diagonal(roots).real).sum(axis=-1)[first:last]
-            draws, previous = int(np.max(previous - level, initial=0) < SETTLED), level
-        root = np.array([[np.interp(f, nodes, entry) for entry in row] for row in roots])
-        white = -np.einsum("ijf,jf->if", root, d)
-        if draws:
-            noise = rng.standard_normal(values.shape) * (window / np.sqrt(np.mean(window**2)))
-            white += scipy.fft.rfft(noise, norm="ortho")
-        pull = scipy.fft.irfft(np.einsum("jif,jf->if", root.conj(), white), size, norm="ortho")[:, holes]
-        step, solved = solve(np.einsum("kif,kjf->ijf", root.conj(), root), pull, holes, groups, size)
-        values[:, holes] += step
-        remove_trend(values, window, degree)
+            level = -2 * np.log(np.diagonal(root[..., slice(*np.searchsorted(f, band))]).real).sum(axis=-1)
+            draws, previous = int(np.max(previous - level) < SETTLED), level
+        step, solved = filling.update(root, rng if draws else None)
         if draws > 2:  # by now a step is the difference of two draws from like spectra
             starts, bins, share = _filled_share(root, step, holes, size, f, band)
             shares.append(share)
@@ -68,9 +92,9 @@ def fill(tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degr
             log.debug("Share of each octave's power that is drawn: %s", share.round(2))
             hidden = share >= np.where(gaps > CROWDED * bins, MOST_FILLED_IF_CROWDED, MOST_FILLED)
             if draws >= DRAWS and solved and not hidden.any() and share.max() ** draws < 0.05:
-                return replace(tapered, values=values * scale)  # each round keeps that share of any error
-            if draws >= 2 * DRAWS and hidden.any():
-                if len(usable := starts[np.flatnonzero(hidden)[-1] + 2 :]):
+                return filling.series()  # each round keeps that share of any error
+            if draws >= 2 * DRAWS and (hidden.any() or not solved):
+                if hidden.any() and len(usable := starts[np.flatnonzero(hidden)[-1] + 2 :]):
                     advice = f"The usable band starts near {usable[0]:.2g} Hz: raise fmin to that, or pick"
                 break
     raise InputError(

@@ -4,7 +4,9 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from lisa_noise.basis import AET, rotate_series, rotation
 from lisa_noise.conditioning import refusals
 from lisa_noise.conditioning.transients import transient_ends
 from lisa_noise.conditioning.trend import leaks, remove_trend, trend_degree
@@ -12,7 +14,7 @@ from lisa_noise.conditioning.windows import find_missing, gap_window, undo_windo
 from lisa_noise.decimation import PASSBAND, decimate, decimation_factor
 from lisa_noise.errors import InputError
 from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
-from lisa_noise.series import DAY, TimeSeries
+from lisa_noise.series import DAY, XYZ, TimeSeries
 
 MOST_DROPPED = 0.5  # share of the record that may go as transients
 
@@ -38,6 +40,11 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
     series = undo_window(series)
     missing = find_missing(series)
     start, stop = _extent(missing)
+    if missing[start:stop].any() and set(series.channels) == set(AET):  # A, E and T each mix three nulls
+        unmixed = replace(series, values=np.where(missing, np.nan, series.values))
+        tapered, band = _clean(rotate_series(unmixed, XYZ), fmin, fmax, seed)
+        mixed = replace(band, d=rotation(XYZ, series.channels) @ band.d, channels=series.channels)
+        return rotate_series(tapered, series.channels), mixed
     if missing[start:stop].any() and (factor := decimation_factor(series.dt, fmax)) > 1:
         series = _decimated(series, missing, factor)
         missing = find_missing(series)
@@ -46,7 +53,7 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
     while True:
         span = start + early, stop - late
         degree = trend_degree(fmin * (span[1] - span[0]) * series.dt, stubborn)
-        tapered, filled = _taper(series, missing, span, (fmin, fmax), degree, seed)
+        tapered, holes = _taper(series, missing, span, (fmin, fmax), degree, seed)
         whole = periodogram(tapered, 0.0, 0.5 / series.dt)
         band = _within(whole, fmin, fmax)
         if not stubborn and leaks(whole, fmin):
@@ -78,7 +85,29 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
         log.info("Dropped transients: the first %.4g s and the last %.4g s", early * series.dt, late * series.dt)
     refusals.check_independent(band.channels, band.d)
     refusals.check_stopband(whole, fmax)
-    return tapered, replace(band, inflation=band.inflation / (1 - filled))
+    if not len(holes):
+        return tapered, band
+    tapered = _refined(tapered, band, holes, (fmin, fmax), degree, seed)
+    band, window = periodogram(tapered, fmin, fmax), tapered.window
+    assert window is not None
+    return tapered, replace(band, inflation=band.inflation / (1 - window[holes] @ window[holes] / (window @ window)))
+
+
+def _refined(
+    tapered: TimeSeries, data: Periodogram, holes: np.ndarray, band: tuple[float, float], degree: int, seed: int
+) -> TimeSeries:
+    """`tapered`, filled again if its periodogram `data` has nulls. These imports are slow, and JAX's most of all."""
+    from lisa_noise.nulls import find_nulls
+
+    if not (dips := find_nulls(data)):
+        return tapered
+    from lisa_noise.conditioning.filling import Filling
+    from lisa_noise.conditioning.null_filling import refill
+
+    filling = Filling(tapered, holes, band, degree)
+    with threadpool_limits(1, "blas"):
+        refill(filling, np.concatenate([dip.frequencies for dip in dips]), seed)
+    return filling.series()
 
 
 def _extent(missing: np.ndarray) -> tuple[int, int]:
@@ -88,8 +117,8 @@ def _extent(missing: np.ndarray) -> tuple[int, int]:
 
 def _taper(
     series: TimeSeries, missing: np.ndarray, span: tuple[int, int], band: tuple[float, float], degree: int, seed: int
-) -> tuple[TimeSeries, float]:
-    """Taper, detrend and fill the samples in `span`. Also returns the share of the weight that was filled in."""
+) -> tuple[TimeSeries, np.ndarray]:
+    """Taper, detrend and fill the samples in `span`. Also returns which ones were filled."""
     if series.window is None:
         window, holes = gap_window(missing, *span, len(series.channels), period=1 / (band[0] * series.dt))
         values = series.values * window
@@ -107,11 +136,11 @@ def _taper(
         refusals.check_alive(series.channels, before, np.sqrt(np.vecdot(values, values)))
     tapered = replace(series, values=values, window=window)
     if not len(holes):
-        return tapered, 0.0
+        return tapered, holes
     from lisa_noise.conditioning.filling import fill  # scipy.linalg is slow to import
 
     refusals.check_independent(series.channels, periodogram(tapered, *band).d)
-    return fill(tapered, holes, band, degree, seed), float(1 - known @ known / (window @ window))
+    return fill(tapered, holes, band, degree, seed), holes
 
 
 def _decimated(series: TimeSeries, missing: np.ndarray, factor: int) -> TimeSeries:

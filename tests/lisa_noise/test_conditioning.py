@@ -8,6 +8,7 @@ import scipy.signal
 
 import simulate
 from lisa_noise import InputError, TimeSeries
+from lisa_noise.basis import AET, XYZ_TO_AET, rotate_series
 from lisa_noise.conditioning import condition, prepare
 from lisa_noise.globalfit import whiten
 from lisa_noise.limits import check_knots
@@ -135,10 +136,9 @@ def test_a_week_with_gaps_is_unbiased_in_its_quietest_combination(week, truth):
     data = prepare(gappy)
     assert_white(data, truth)
     assert 1.1 < data.inflation < 1.25
-    # The last few bins of a null that stands still are narrower than the filling can resolve, hence the median.
     cores = np.any([np.abs(data.f - null.frequency) < 1e-4 for null in week.truth.nulls()], axis=0)
     power = np.abs(whiten(truth, data.f, data.d)[:, cores]) ** 2
-    assert np.median(power) == pytest.approx(np.log(2), abs=4 * np.sqrt(data.inflation / power.size))
+    assert power.mean() == pytest.approx(1, abs=4 * np.sqrt(5 / power.size))  # in a core, five bins are worth one
     zeros = periodogram(replace(gappy, values=np.nan_to_num(gappy.values)))
     assert np.mean(np.abs(whiten(truth, zeros.f, zeros.d)[-1, zeros.f < 1e-3]) ** 2) > 1e6
 
@@ -158,6 +158,13 @@ def test_filling_follows_the_seed_and_takes_zeros_for_a_gap():
     np.testing.assert_array_equal(prepare(replace(gappy, values=np.nan_to_num(gappy.values)), seed=1).d, first.d)
     assert not np.array_equal(prepare(gappy, seed=2).d, first.d)
     assert np.isnan(gappy.values).sum() == 150
+
+
+def test_a_e_t_are_filled_as_x_y_z_are():
+    gappy = with_gaps(TimeSeries(NOISE, 2.0), (5000, 50))
+    mixed = prepare(rotate_series(gappy, AET))
+    assert mixed.channels == AET
+    np.testing.assert_allclose(mixed.d, XYZ_TO_AET @ prepare(gappy).d, atol=1e-6)
 
 
 def test_4_hz_data_with_a_laser_residual_a_transient_and_a_gap(week):
