@@ -33,7 +33,7 @@ class AkimaSettings:
     bins: int = 384  # that the periodogram is averaged in
     max_rhat: float = 1.05  # these three: when NUTS stops under the full likelihood, judged on ln L and the spectra
     min_ess: float = 100.0
-    max_draws: int = 3000  # per chain
+    max_draws: int = 1500  # per chain
 
     def __post_init__(self) -> None:
         _check_choice("akima.preset", self.preset, ("default", "paper"))

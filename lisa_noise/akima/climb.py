@@ -41,10 +41,8 @@ def climb(block: Block, start: np.ndarray, restarts: int = RESTARTS, ties: np.nd
     posterior = replace(Posterior.of(block.model, block.bins), prior_precision=jax.device_put(stiffness))
 
     def mode_at(theta: np.ndarray, value: float, settled: bool = False) -> Mode:
-        curvature = fisher(block, theta)
-        curvature += 1e-13 * np.diag(np.diag(curvature))  # where two kinks meet, it spans more than float64 can
         log_likelihood = value + theta @ stiffness @ theta / 2
-        return Mode(replace(block.model, start=theta), curvature + stiffness, log_likelihood, settled, run)
+        return Mode(replace(block.model, start=theta), fisher(block, theta) + stiffness, log_likelihood, settled, run)
 
     run, value = 0, float(log_density(posterior, start)[0])
     mode = mode_at(start, value)

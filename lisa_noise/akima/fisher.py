@@ -59,4 +59,5 @@ def fisher(block: Block, theta: np.ndarray) -> np.ndarray:
     for (i, j), (re, im) in pairs.items():
         columns.append(seen(white[..., i], white[..., j], re) + seen(1j * white[..., i], white[..., j], im))
     stacked = np.concatenate(columns, axis=-1).reshape(-1, len(theta))
-    return stacked.T @ stacked
+    product = stacked.T @ stacked
+    return product + 1e-14 * np.diag(np.diag(product))  # it can span all of float64: rounding must leave it definite

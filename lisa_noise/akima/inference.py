@@ -69,7 +69,7 @@ def _full(block: Block, settings: FitSettings) -> Chains:
 def _sample_blocks(blocks: list[Block], modes: list[Mode], settings: FitSettings, first: int) -> list[Chains]:
     """In parallel, and each with a seed of its own, numbered from `first`."""
     seeds = np.random.SeedSequence(settings.seed).generate_state(first + len(blocks))[first:]
-    jobs = [(*job, replace(settings, seed=int(seed))) for *job, seed in zip(blocks, modes, seeds, strict=True)]
+    jobs = list(zip(blocks, modes, [replace(settings, seed=int(seed)) for seed in seeds], strict=True))
     if settings.sampler == "laplace":
         chains = [gaussian.sample(*job) for job in jobs]
     elif settings.sampler == "nuts":  # its chains already fill the cores

@@ -131,7 +131,7 @@ def count_knots(
     temperatures: int = 7,
     seed: int = 0,
 ) -> KnotCount:
-    """The posterior of the number of knots, from 2 to `most`, for the one channel of `data`. Half of `steps` are kept."""
+    """The posterior of the number of knots, from 2 to `most`, for one channel. Half of `steps` are kept."""
     if not (len(data.channels) == 1 and 4 <= most <= 64 and steps >= 40 and walkers >= 4 and temperatures >= 1):
         raise InputError(
             f"Got {len(data.channels)} channels, most={most}, steps={steps}, walkers={walkers} and temperatures="

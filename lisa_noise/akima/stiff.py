@@ -16,6 +16,7 @@ import numpy as np
 from lisa_noise.akima.blocks import Block
 from lisa_noise.akima.fisher import fisher
 from lisa_noise.akima.gaussian import pulled_in
+from lisa_noise.akima.shape import AkimaShape
 from lisa_noise.algebra import Array, whitener
 from lisa_noise.bins import Bins
 from lisa_noise.mode import Mode
@@ -27,8 +28,11 @@ from lisa_noise.settings import FitSettings
 LOW_BINS = 64
 ROUND = 10  # draws per compiled call
 WARM_UP = 30  # rounds, each followed by an update of the metric and of the step
-OUTER_STEP = 0.06  # in posterior widths; the ridges at the top ghost knots allow about this
-MAX_INNER_STEPS = 40
+ROUNDS_TO_JUDGE = 15
+FIRST_STEP = 0.03  # of the outer leapfrog, in posterior widths
+INNER_PHASE = 0.2  # [rad] of the fastest oscillation, to an inner step
+INNER_STEPS = (6, 32)
+BENT = 3.0  # a ratio of variances
 DOUBLINGS = 5
 ACCEPTANCE = 0.7
 JUDGED_FREQUENCIES = 32
@@ -39,7 +43,7 @@ log = logging.getLogger(__name__)
 class Tuning(NamedTuple):
     origin: Array  # theta = origin + root z
     root: Array
-    step: Array  # of the inner leapfrog
+    step: Array  # of the outer leapfrog
     inner: Array  # inner steps to an outer one
 
 
@@ -82,7 +86,7 @@ def _round(whole: Posterior, low: Posterior, splines: Array, tuning: Tuning, the
 
     def draw(state: Any, keys: Array) -> tuple[Any, Draws]:
         jitter = jax.random.uniform(keys[0], minval=0.4, maxval=1.5)  # short steps get out of the narrowest places
-        state, info = nuts(jitter * step * inner).step(keys[1], state)
+        state, info = nuts(jitter * step).step(keys[1], state)
         at = origin + root @ state.position
         return state, Draws(at, state.logdensity - whole.log_prior(at), info.acceptance_rate, info.is_divergent)
 
@@ -101,30 +105,40 @@ def _low_posterior(block: Block) -> tuple[Posterior, np.ndarray]:
     return Posterior.of(replace(block.model, shape=bare), lowest), splines
 
 
-def _metric(fishers: list[np.ndarray], history: np.ndarray) -> tuple[np.ndarray, float]:
-    """The root of a metric, and the sheet's highest frequency of oscillation in it.
+def _metric(fishers: list[np.ndarray], history: np.ndarray, stretch: float) -> tuple[np.ndarray, float]:
+    """The root of a metric, and the highest frequency of oscillation across the sheet in it.
 
-    The mean of recent Fisher matrices fits the directions in which the sheet is flat, and is far too narrow in those
-    in which it bends. Where the draws spread more than twice as wide, their spread replaces it.
+    The mean of recent Fisher matrices fits the directions in which the sheet is flat. It is far too narrow in those in
+    which the sheet bends, where the mean of their inverses is much wider. There the metric is the spread of the draws
+    in `history`, times `stretch`.
     """
-    precision = np.mean(fishers, axis=0)
-    lower = np.linalg.cholesky(precision)
-    spread, turn = np.linalg.eigh(np.cov((history.reshape(-1, len(lower)) @ lower).T))
-    widths = np.sqrt(np.where(spread > 4, spread, 1))
-    return np.linalg.solve(lower.T, turn * widths), float(widths.max())
+    lower = np.linalg.cholesky(np.mean(fishers, axis=0))
+    narrow = np.linalg.inv(lower).T
+    room, turn = np.linalg.eigh(np.mean([np.linalg.inv(narrow.T @ each @ narrow) for each in fishers], axis=0))
+    bent = room > BENT
+    draws = history.reshape(-1, len(lower)) @ lower @ turn[:, bent]
+    draws = draws - draws.mean(axis=0)
+    spread, within = np.linalg.eigh(draws.T @ draws / len(draws))
+    widths = np.sqrt(np.maximum(spread, 1))
+    widths *= np.minimum(widths, stretch)
+    turn[:, bent] = turn[:, bent] @ within * widths
+    return narrow @ turn, float(widths.max(initial=1))
 
 
-def _judged(block: Block, draws: Draws) -> np.ndarray:
-    """(chain, draw, quantity): ln L, the nulls' frequencies, and ln det S and all of S across the band."""
-    shape, f = block.shape, block.bins.f
-    formula, design = shape.formula, shape.design(f[np.linspace(0, len(f) - 1, JUDGED_FREQUENCIES).astype(int)])
-    spectra = _spectra(formula, design, draws.theta.reshape(-1, ROUND, draws.theta.shape[-1]))
-    centres = shape.null_parameters(draws.theta)[..., 0]
-    return np.dstack([part.reshape(*draws.theta.shape[:2], -1) for part in (draws.log_likelihood, centres, spectra)])
+def judged_frequencies(f: np.ndarray) -> np.ndarray:
+    return np.geomspace(f[0], f[-1], JUDGED_FREQUENCIES)
 
 
-def _spectra(formula: Callable, design: Any, theta: np.ndarray) -> np.ndarray:
-    return np.array([_summaries(formula, design, some) for some in theta])
+def judged_spectra(shape: AkimaShape, theta: np.ndarray, f: np.ndarray) -> np.ndarray:
+    """(chain, draw, quantity, frequency): the ASDs, the coherencies and ln det of their matrix."""
+    design = shape.design(f)
+    parts = [_summaries(shape.formula, design, some) for some in theta.reshape(-1, ROUND, theta.shape[-1])]
+    return np.reshape(parts, (*theta.shape[:2], -1, len(f)))
+
+
+def rhat_by_frequency(spectra: np.ndarray) -> np.ndarray:
+    """(frequency,): the worst R-hat among `judged_spectra`."""
+    return np.array([diagnose(part, 1, 0).max_rhat for part in np.moveaxis(spectra, -1, 0)])
 
 
 @jax.jit(static_argnums=0)
@@ -159,34 +173,38 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
 
     # The sheet bends within a small part of the Gaussian's width: the first metric has to know that.
     fishers = curvatures(pulled_in(block, mode, rng.standard_normal((8, len(prior))) @ mode.root().T))
-    history, pace = np.tile(mode.theta, (settings.nuts.chains, 2, 1)), 0.01
+    history, step = np.tile(mode.theta, (settings.nuts.chains, 1, 1)), FIRST_STEP
     for number in range(WARM_UP):
-        root, frequency = _metric(fishers[-24:], history[:, history.shape[1] // 2 :])
-        inner = int(np.clip(round(OUTER_STEP * frequency / pace), 1, min(MAX_INNER_STEPS, 2 + 3 * number)))
-        tuning = Tuning(mode.theta, root, np.float64(pace / frequency), np.int64(inner))
+        # At first the draws' spread lags behind the posterior's, so run ahead of it.
+        root, frequency = _metric(
+            fishers[-24:], history[:, history.shape[1] // 2 :], 1.5 if number < 0.7 * WARM_UP else 1
+        )
+        inner = int(np.clip(np.ceil(step * frequency / INNER_PHASE), *INNER_STEPS))
+        tuning = Tuning(mode.theta, root, np.float64(step), np.int64(inner))
         draws = advance(tuning, history[:, -1], 1)
         history, acceptance = np.concatenate([history, draws.theta], axis=1), draws.acceptance.mean()
         fishers += curvatures(history[:, -1])
-        pace *= 3 if acceptance > 0.97 else 0.2 if acceptance < 0.1 else np.exp(1.5 * (acceptance - ACCEPTANCE))
-        log.debug(
-            "step %.2g x %d, frequency %.0f, acceptance %s, ln L %s",
-            tuning.step,
-            inner,
-            frequency,
-            draws.acceptance.mean(axis=1),
-            draws.log_likelihood[:, -1] - mode.log_likelihood,
-        )
+        step *= 2 if acceptance > 0.97 else 0.2 if acceptance < 0.1 else np.exp(1.5 * (acceptance - ACCEPTANCE))
         if number % 10 == 9:
             log.info("NUTS: %d of %d warm-up draws a chain", (number + 1) * ROUND, WARM_UP * ROUND)
-    parts, judged = [], []
+    parts: list[Draws] = []
+    judged, f = [], judged_frequencies(block.bins.f)
     while True:
-        parts.append(advance(tuning, draws.theta[:, -1], min(15, -(-limits.max_draws // ROUND))))
-        judged.append(_judged(block, parts[-1]))
-        draws = _joined(parts, 1)
-        found = diagnose(np.hstack(judged), limits.max_rhat, limits.min_ess, int(draws.divergent.sum()))
+        left = -(-limits.max_draws // ROUND) - sum(part.theta.shape[1] for part in parts) // ROUND
+        parts.append(advance(tuning, draws.theta[:, -1], min(ROUNDS_TO_JUDGE, left)))
+        judged.append(judged_spectra(block.shape, parts[-1].theta, f))
+        draws, spectra = _joined(parts, 1), np.hstack(judged)
+        values = draws.log_likelihood, block.shape.null_parameters(draws.theta)[..., 0], spectra
+        stacked = np.dstack([part.reshape(*spectra.shape[:2], -1) for part in values])
+        found = diagnose(stacked, limits.max_rhat, limits.min_ess, int(draws.divergent.sum()))
         log.info("NUTS: %d draws a chain, R-hat %.3f, ESS %.0f", draws.theta.shape[1], found.max_rhat, found.min_ess)
-        if found.converged or draws.theta.shape[1] >= limits.max_draws:
+        if found.converged:
             return Chains(draws.theta, draws.log_likelihood, found)
+        if left <= ROUNDS_TO_JUDGE:
+            rhat, overall = rhat_by_frequency(spectra), diagnose(draws.log_likelihood[..., None], 1, 0).max_rhat
+            where = f" On the spectra it is worst at {f[rhat.argmax()]:.2g} Hz, and {rhat[-1]:.3f} at {f[-1]:.2g} Hz;"
+            message = f"{found.message}{where} on ln L it is {overall:.3f}."
+            return Chains(draws.theta, draws.log_likelihood, replace(found, message=message))
 
 
 def _joined(parts: list[Draws], axis: int) -> Draws:

@@ -13,7 +13,7 @@ from validation.checks.nulls import match
 from validation.comparison import Entry, fitted
 from validation.content import Section, Table
 from validation.evidence import Evidence, with_truth
-from validation.reproduce import claims, figures, studies
+from validation.reproduce import claims, difficulty, figures, studies
 from validation.reproduce.claims import Claim
 from validation.reproduce.settings import ReproduceSettings
 from validation.results import Results
@@ -56,6 +56,7 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
     found, parts = claims.about_fits(pairs, others[-1]), []
     found += claims.about_data(pairs[0][0].evidence, simulation.truth)
     if settings.sample:
+        parts.append(difficulty.section(pairs[0][1].fit))
         for study in (studies.sampler_study, studies.knot_study):
             with timings.step(study.__name__.replace("_", " ")):
                 section, more = study(settings)
@@ -121,14 +122,13 @@ def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Sec
                 f"Have the fits under the {likelihood} likelihood converged?",
                 "inconclusive" if failed else "pass",
                 detail=" ".join(f"{entry.name}: {entry.fit.diagnostics.message}" for entry in failed) or "They have.",
-                causes=claims.STIFFNESS if k else "Too few steps: raise eryn.max_steps.",
+                causes="See why the full likelihood is hard, below." if k else "Too few steps: raise eryn.max_steps.",
                 required=not k,  # the paper could not converge the full likelihood either
             )
         )
     text = (
         "The blocked likelihood is sampled by Eryn and the full one by NUTS. The variants, in A/E/T and with quality "
-        "factors q free to reach the nulls' real depth, are laplace fits, as is the matrix model.\n\n"
-        + claims.STIFFNESS
+        "factors q free to reach the nulls' real depth, are laplace fits, as is the matrix model."
     )
     shown = [*pairs[0], *entries[-3:]]
     return Section("The fits", text, tuple(checks), (comparison.table(entries),), comparison.figures(shown))

@@ -18,11 +18,6 @@ from validation.evidence import Evidence
 from validation.welch import welch
 
 NULL_LIMITS = (0.3, 0.05, 0.3)  # [%]
-STIFFNESS = (
-    "The full likelihood is hard to sample because the smallest eigenvalue of S falls to a millionth of the largest: "
-    "the three coherencies must combine to that precision, so the posterior is a thin, curved sheet, and beside it the "
-    "matrix is indefinite."
-)
 PRIOR_DRAWS = 1000
 
 
@@ -33,7 +28,7 @@ class Claim:
     paper: str
     ours: str
     rule: str  # when it holds
-    holds: bool | None  # None: not tested
+    holds: bool | np.bool | None  # None: not tested
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "holds", None if self.holds is None else bool(self.holds))

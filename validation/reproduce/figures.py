@@ -46,7 +46,7 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
                 Curve("periodogram", 1e3 * seen.f[inside], part(seen.power.joined()[inside]), "points"),
                 Curve("Welch", 1e3 * f, part(estimate.spectrum(f))),
             ]
-            under = []
+            under: list[Curve] = []
             for label, colour, drawn in zip(("blocked", "full"), COLOURS, draws, strict=True):
                 low, median, high = np.quantile(part(drawn), [0.05, 0.5, 0.95], axis=0)
                 for target, scale in ((curves, 1), (under, true)):

@@ -21,6 +21,7 @@ class ReproduceSettings:
     fidelity: str | None = None  # by default "full" with `paper`, and "fast" without
     extended_precision: bool = False
     sample: bool = True  # if not, every fit is a laplace fit, and the two studies of samplers are left out
+    full_draws: int = 600  # the most that a NUTS chain makes under the full likelihood
     eryn: ErynSettings = field(default_factory=ErynSettings)  # for the blocked likelihood
 
     def __post_init__(self) -> None:
@@ -35,8 +36,9 @@ class ReproduceSettings:
         return replace(scenario, extended_precision=self.extended_precision)
 
     def fit(self, likelihood: str) -> FitSettings:
-        """The Akima model with the paper's priors, and a sampler that converges on this likelihood."""
-        base = FitSettings("akima", seed=self.seed, akima=AkimaSettings("paper"), eryn=self.eryn)
+        """The Akima model with the paper's priors, and the sampler that suits this likelihood."""
+        akima = AkimaSettings("paper", max_draws=self.full_draws)
+        base = FitSettings("akima", seed=self.seed, akima=akima, eryn=self.eryn)
         if likelihood == "blocked":
             return replace(base, likelihood="blocked", sampler="eryn" if self.sample else "laplace")
         return replace(base, sampler="nuts" if self.sample else "laplace")

@@ -24,7 +24,7 @@ LIGHTER = (
     replace(PAPER, walkers=56, temperatures=2, burn=350, steps=140, max_steps=140),
     replace(PAPER, walkers=100, temperatures=4, burn=1500, steps=600, max_steps=600),
 )
-REPEATS = 3
+REPEATS = 2
 BINS = 128  # a day has a seventh of a week's Fourier bins
 DRAWS = 400
 SPEED_OF_LIGHT = 299_792_458.0  # [m/s]

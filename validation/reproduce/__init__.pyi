@@ -1,0 +1,1 @@
+from .analysis import run as run
