@@ -40,7 +40,8 @@ class Request:
         if self.source.truth is None:
             return None
         data = self.source.settings
-        cut = {"start": data.start or None, "stop": data.stop, "segment_days": data.segment_days}
+        longest = max(self.source.truth.scenario.days, DataSettings.segment_days)  # beyond it, all cut alike
+        cut = {"start": data.start or None, "stop": data.stop, "segment_days": min(data.segment_days, longest)}
         return config.options_of(self.source.truth.scenario) | config.plain(cut | _band(self.fit))
 
 

@@ -44,12 +44,6 @@ def band_index(f: np.ndarray, edges: list[Band]) -> np.ndarray:
     return np.searchsorted([low for low, _ in edges[1:]], f, side="right")
 
 
-def kl_by_band(f: np.ndarray, estimate: np.ndarray, truth: np.ndarray, ratio: float = 10.0) -> dict[Band, float]:
-    """KL [nats] in each decade, or each band of another `ratio`; NaN where the estimate is indefinite."""
-    edges = bands(f, ratio)
-    return dict(zip(edges, np.bincount(band_index(f, edges), divergence(estimate, truth)).tolist(), strict=True))
-
-
 def riae(estimate: np.ndarray, truth: np.ndarray) -> float:
     """Relative integrated absolute error, in the Frobenius norm. It sees only the loudest bins."""
     return float(np.linalg.norm(estimate - truth, axis=(-2, -1)).sum() / np.linalg.norm(truth, axis=(-2, -1)).sum())

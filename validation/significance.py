@@ -7,25 +7,25 @@ BLOCK = 32  # Fourier bins over which the correlation of neighbours is taken as 
 LAGS = 6  # holds nine tenths of that correlation, even for power that grows as t^4 through the record
 
 
-def local_inflation(z: np.ndarray) -> np.ndarray:
+def local_inflation(z: np.ndarray, block: int = BLOCK) -> np.ndarray:
     """(frequency,): how many bins of `z` (frequency, p) are worth one, measured from their own correlation.
 
     Noise whose level changes through the record, as it does near a drifting null, has correlated Fourier bins. That
     multiplies the variance of their mean power by 1 + (2 / p) sum over lags of |E z_k z_{k+lag}^H|^2. Each block's
-    estimate is noisy, so average it before use. Where the factor is 2, it errs high by a tenth.
+    estimate is noisy, so average it before use. Its excess over 1 errs high, by about 12 p / block of itself.
     """
     size, p = z.shape
-    if size < BLOCK:
+    if size < block:
         return np.ones(size)
-    blocks = z[: size // BLOCK * BLOCK].reshape(-1, BLOCK, p)
+    blocks = z[: size // block * block].reshape(-1, block, p)
     blocks = blocks / np.sqrt(np.mean(np.abs(blocks) ** 2, axis=1, keepdims=True) + 1e-300)
     power, conjugate = np.sum(np.abs(blocks) ** 2, axis=-1), blocks.conj()
     total = np.zeros(len(blocks))
     for lag in range(1, LAGS + 1):
-        pairs = BLOCK - lag
+        pairs = block - lag
         square = np.sum(np.abs(blocks[:, :-lag].swapaxes(1, 2) @ conjugate[:, lag:]) ** 2, axis=(1, 2))
         total += (square - np.sum(power[:, :-lag] * power[:, lag:], axis=1)) / (pairs * (pairs - 1))
-    return np.pad(np.repeat(1 + 2 * total / p, BLOCK), (0, size % BLOCK), mode="edge")
+    return np.pad(np.repeat(1 + 2 * total / p, block), (0, size % block), mode="edge")
 
 
 def deviance(eigenvalues: np.ndarray, tested: np.ndarray, fitted: np.ndarray | None = None) -> np.ndarray:

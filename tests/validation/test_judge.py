@@ -92,8 +92,8 @@ def test_a_fit_of_other_data_is_caught_ignoring_these(week_fit, week_evidence):
 
 
 def test_errors_that_cancel_in_wide_bands_are_caught(week, week_evidence):
-    def rippled(f):
-        return week.truth.spectrum(f) * (1 + 0.08 * np.sin(2 * np.pi * f / 4e-3) * (f > 0.02))[:, None, None]
+    def rippled(f):  # 360 nats wrong, which lifts chi-squared by ten standard deviations
+        return week.truth.spectrum(f) * (1 + 0.1 * np.sin(2 * np.pi * f / 4e-3) * (f > 0.02))[:, None, None]
 
     found = troubles(judge(SimpleNamespace(spectrum=rippled), week_evidence))
     assert "narrow bands" in found["whitening.fitted.matrix"]

@@ -32,9 +32,9 @@ def test_divergence_is_the_dense_formula():
 
 def test_scores_of_a_scaled_truth_have_closed_forms():
     f, truth = np.linspace(1e-4, 0.1, 500), covariances(3, 500)
-    by_band = scores.kl_by_band(f, 1.1 * truth, truth)
-    assert list(by_band) == [(1e-4, 1e-3), (1e-3, 1e-2), (1e-2, 0.1)]
-    assert sum(by_band.values()) == pytest.approx(1500 * (1 / 1.1 + np.log(1.1) - 1))
+    assert scores.bands(f) == [(1e-4, 1e-3), (1e-3, 1e-2), (1e-2, 0.1)]
+    assert np.bincount(scores.band_index(f, scores.bands(f))).tolist() == [5, 45, 450]
+    assert scores.kl(1.1 * truth, truth) == pytest.approx(1500 * (1 / 1.1 + np.log(1.1) - 1))
     assert scores.riae(1.1 * truth, truth) == pytest.approx(0.1)
     assert scores.kl(-truth, truth) == np.inf
 

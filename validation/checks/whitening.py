@@ -96,7 +96,8 @@ def _spread(white: Whitened) -> Worst | None:
     first = np.arange(len(white.f) // BLOCK) * BLOCK
     if len(first) < 2:
         return None
-    white = replace(white, inflation=np.full(len(white.f), white.inflation.mean()))  # a sum needs only the mean
+    inflation = significance.local_inflation(white.z, BLOCK).mean()  # a sum needs only the mean, but needs it unbiased
+    white = replace(white, inflation=np.full(len(white.f), inflation))
     total, dof = _deviance(white, np.column_stack([first, first + BLOCK]), 1)[0].sum(), len(first) * white.p**2
     detail = f"Summed over {len(first)} narrow bands, chi-squared is {total:,.0f} for {dof:,} degrees of freedom."
     return Worst(float(significance.chi_squared_sigmas(total, dof)), 1, (white.f[0], white.f[-1]), detail)
