@@ -7,10 +7,6 @@ import scipy.linalg
 
 from lisa_noise.prior import Prior
 
-# Weights at the evidence's very peak give bands that are too narrow, since their own uncertainty is left out. Counting
-# the roughness 1.3 times restores about 90% coverage on simulated weeks, and moves the KL by under 2 nats.
-SLACK = 1.3
-
 
 def reweigh(prior: Prior, offset: np.ndarray, score: np.ndarray, fisher: np.ndarray, rounds: int = 2) -> Prior:
     """Update the weights on the quadratic likelihood with this `score` and `fisher` at `offset` from the prior mean."""
@@ -22,7 +18,7 @@ def reweigh(prior: Prior, offset: np.ndarray, score: np.ndarray, fisher: np.ndar
         best = scipy.linalg.cho_solve((lower, True), score + fisher @ offset, check_finite=False)
         freedom = (before - after) @ penalty.shares
         roughness = (penalty.rows @ best) ** 2 @ penalty.shares
-        factor = np.clip(freedom / (SLACK * roughness + 1e-300), 1e-2, 1e2)
+        factor = np.clip(freedom / (penalty.slack * roughness + 1e-300), 1e-2, 1e2)
         prior = replace(prior, penalty=replace(penalty, weights=np.clip(penalty.weights * factor, 1e-4, 1e9)))
     return prior
 

@@ -17,6 +17,7 @@ from lisa_noise.runtime import jax, jnp
 TOLERANCE = 0.05  # nats that a further step promises: far below the posterior's own spread
 MAX_ITERATIONS = 200
 LONGEST = 4.0  # the most that one step may change any bin's ln S; scoring overshoots wildly where S is far too low
+TUNING = 30  # steps
 PATIENCE = 3  # steps
 
 
@@ -81,12 +82,14 @@ def find_mode(model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations
     value = float(log_likelihood(posterior, theta))
     if not np.isfinite(value):
         raise InputError("The model's spectrum is not finite and positive definite at its starting point.")
+    tolerance = max(tolerance, len(theta) / 4000)  # a typical draw lies len(theta) / 2 below the mode
     root_weight = np.sqrt(np.maximum(bins.weight, 1e-9))
     damping, promise, converged, gains = 0.0, np.inf, False, list[float]()
-    for iteration in range(1, iterations + 1):  # noqa: B007
+    for iteration in range(1, iterations + 1):
         slopes, residual = linearised(posterior, theta, sparsity)
         score, fisher, offset = slopes @ residual, slopes @ slopes.T, theta - prior.mean
-        if prior.penalty is not None and promise < 100 * len(theta):  # near enough for the quadratic picture to hold
+        # The weights are tuned once the quadratic picture holds, and in the end held, since some drift for ever.
+        if prior.penalty is not None and promise < 100 * len(theta) and iteration <= TUNING:
             prior = reweigh(prior, offset, score, fisher)
             precision = prior.precision()
         gradient, curvature = score - precision @ offset, fisher + precision

@@ -13,6 +13,7 @@ class Penalty:
     rows: np.ndarray  # (row, parameter)
     shares: np.ndarray  # (row, weight), not negative
     weights: np.ndarray  # (weight,)
+    slack: np.ndarray | float = 1.0  # above 1, a weight settles below the evidence's peak
 
     def precision(self) -> np.ndarray:
         return (self.rows.T * (self.shares @ self.weights)) @ self.rows

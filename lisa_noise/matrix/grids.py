@@ -3,7 +3,6 @@
 import numpy as np
 
 from lisa_noise.bins import Bins, edges_of_density
-from lisa_noise.matrix import splines
 from lisa_noise.matrix.factors import Factor
 from lisa_noise.matrix.shape import SHIFT, MatrixShape
 from lisa_noise.periodogram import Periodogram
@@ -35,10 +34,10 @@ def cores(shape: MatrixShape, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def coarse_edges(shape: MatrixShape, theta: np.ndarray, f: np.ndarray, width: np.ndarray) -> np.ndarray:
     """Edges of the few bins that the sampler uses, from fine bins at `f` of `width` [Hz]."""
     frequency, core = cores(shape, theta)
-    u = splines.coordinate(f, shape.fmin, shape.fmax)
+    u = shape.coordinate(f)
     inside = np.abs(u - shape.centres[:, None]) < 2 * shape.spacings[:, None]
     per_u = np.max(inside * 3 / shape.spacings[:, None], axis=0)  # three bins between knots
-    density = per_u * np.diff(splines.coordinate(np.array([f, f + width]), shape.fmin, shape.fmax), axis=0)[0]
+    density = per_u * (shape.coordinate(f + width) - u)
     if len(frequency):
         density = np.maximum(density, 2.5 * width / np.hypot(f - frequency[:, None], core[:, None]).min(axis=0))
     # The count depends on the model's structure alone, so that like data sets share compiled code.

@@ -8,7 +8,6 @@ import scipy.special
 
 from lisa_noise.algebra import whitened, whitener
 from lisa_noise.bins import Bins, merge
-from lisa_noise.matrix import splines
 from lisa_noise.matrix.shape import MatrixShape
 
 FALSE_ALARM = 1e-9  # per window. Low, since a misfit that only just shows costs about as much as the knots that mend it
@@ -26,7 +25,7 @@ class Misfit(NamedTuple):
 def misfits(shape: MatrixShape, theta: np.ndarray, fine: Bins) -> list[Misfit]:
     """Windows of every width where the model fails, worst first, none overlapping a worse one."""
     white = fine._replace(power=whitened(shape.evaluate(theta, fine.f), fine.power))
-    u, p = splines.coordinate(fine.f, shape.fmin, shape.fmax), len(shape.frame)
+    u, p = shape.coordinate(fine.f), len(shape.frame)
     limit, found = scipy.special.gammainccinv(p * p / 2, FALSE_ALARM), []
     for level in range(1, FINEST + 1):
         spacing = shape.spacings[0] / 2**level

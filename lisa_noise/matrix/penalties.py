@@ -7,7 +7,12 @@ import numpy as np
 import scipy.linalg
 
 from lisa_noise.matrix.shape import MatrixShape, Parameters
+from lisa_noise.matrix.splines import LINEARITIES
 from lisa_noise.prior import Penalty, Prior
+
+# A zone's weight rests on few degrees of freedom, and taking its best value as known makes the bands too narrow.
+# Counting its roughness 1.3 times brings their coverage to about 90% on simulated weeks, for under 2 nats of KL.
+ZONE_SLACK = 1.3
 
 
 class Term(NamedTuple):
@@ -33,6 +38,7 @@ def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None
         np.vstack([term.rows for term in terms]),
         scipy.linalg.block_diag(*(_zones(len(term.rows), term.zones) for term in terms)),
         np.concatenate([np.full(term.zones, term.weight) for term in terms]),
+        np.concatenate([np.full(term.zones, ZONE_SLACK if term.zones > 1 else 1.0) for term in terms]),
     )
     if earlier is not None and earlier.penalty is not None:
         penalty.weights[: len(earlier.penalty.weights)] = earlier.penalty.weights
@@ -44,16 +50,17 @@ def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None
 def _smoothness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
     """Every curve is smooth. Those of T may also be flat, and neighbours in ln D parallel."""
     curves = np.moveaxis(picks.coefficients[..., : shape.knots], 0, -1)
-    most = min(4, shape.knots - 3)
+    # Where the coordinate is linear, every stretch holds as much data, and one weight serves better than several.
+    most = min(4, shape.knots - 3) if shape.linearity == LINEARITIES[0] else 1
     for i, j in np.ndindex(curves.shape[:2]):
         if i != j:
-            yield Term(np.diff(curves[i, j], 3, axis=0), 3, 1e4)
-            yield Term(np.diff(curves[i, j], axis=0), 2, 1.0)
+            yield Term(np.diff(curves[i, j], 3, axis=0), min(3, most), 1e4)
+            yield Term(np.diff(curves[i, j], axis=0), min(2, most), 1.0)
             continue
         yield Term(np.diff(curves[i, i], 3, axis=0), most, 100.0)
         if i > 0:
             ratio = curves[i, i] - curves[i - 1, i - 1]
-            yield Term(np.diff(ratio, 3, axis=0), 3, 1.0)
+            yield Term(np.diff(ratio, 3, axis=0), min(3, most), 1.0)
             yield Term(np.diff(ratio, axis=0), 1, 0.1)
 
 

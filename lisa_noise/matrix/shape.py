@@ -160,6 +160,7 @@ def formula(theta: Array, design: Design) -> Split:
 class MatrixShape(Shape):
     fmin: float  # [Hz]
     fmax: float  # [Hz]
+    linearity: float  # of the splines' coordinate
     kernel_width: float  # of the taper [Hz]
     frame: np.ndarray  # (p, p): its columns are the combinations of channels that the splines describe
     knots: int  # the first B-splines, which span the band; any others add detail in one place
@@ -179,8 +180,11 @@ class MatrixShape(Shape):
         zeros = factor.zeros(self.fmin, self.fmax, MARGIN)
         return zeros if len(zeros) else factor.centre * np.ceil([self.fmax / factor.centre])
 
+    def coordinate(self, f: np.ndarray) -> np.ndarray:
+        return splines.coordinate(f, self.fmin, self.fmax, self.linearity)
+
     def basis(self, f: np.ndarray) -> np.ndarray:
-        return splines.bumps(splines.coordinate(f, self.fmin, self.fmax), self.centres, self.spacings)
+        return splines.bumps(self.coordinate(f), self.centres, self.spacings)
 
     def design(self, f: np.ndarray) -> Design:
         mixing, own = ([self._grid(factor, f) for factor in self.factors(kind)] for kind in (True, False))

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+LINEARITIES = (3.0, 100.0)  # for steep, power-law spectra, and for those whose features lie evenly in frequency
 
-def coordinate(f: np.ndarray, fmin: float, fmax: float) -> np.ndarray:
+
+def coordinate(f: np.ndarray, fmin: float, fmax: float, linearity: float = LINEARITIES[0]) -> np.ndarray:
     """From 0 at `fmin` to 1 at `fmax`. The offset spares knots where Fourier bins are few."""
-    low, at, high = (np.log(x + 1.5 * fmin) + 3 * x / fmax for x in (fmin, f, fmax))
+    low, at, high = (np.log(x + 1.5 * fmin) + linearity * x / fmax for x in (fmin, f, fmax))
     return (at - low) / (high - low)
 
 

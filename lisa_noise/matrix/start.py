@@ -1,7 +1,6 @@
 """A first guess at the matrix model, from band averages of the periodogram."""
 
 import numpy as np
-import scipy.linalg
 
 from lisa_noise.algebra import Split
 from lisa_noise.bins import Bins, merge
@@ -19,10 +18,16 @@ def first_guess(
     """The shape, and parameters near the mode."""
     bands = _band_averages(fine, [factor for factor, _ in factors], band, 2 * knots)
     table = np.array([(factor.centre, factor.comb, factor.mixing) for factor, _ in factors], float).reshape(-1, 3)
-    shape = MatrixShape(*band, kernel_width, _frame(bands), knots, *splines.even_knots(knots), table)
+    frame = _frame(bands)
+    curves = _cholesky_curves(frame, bands)
+    shapes = [
+        MatrixShape(*band, value, kernel_width, frame, knots, *splines.even_knots(knots), table)
+        for value in splines.LINEARITIES
+    ]
+    shape = min(shapes, key=lambda shape: _description_length(shape.basis(bands.f), *curves))
     theta = np.zeros(shape.size)
     parameters = shape.unpack(theta)
-    parameters.coefficients[:] = _coefficients(shape, bands)
+    parameters.coefficients[:] = _smoothed(shape.basis(bands.f), *curves)
     for own, (_, dip) in zip(parameters.own, (pair for pair in factors if not pair[0].mixing), strict=True):
         own.shift[:] = (1 - dip.centre / dip.frequencies) / SHIFT
         own.log_width[:] = np.log(dip.widths / dip.centre)
@@ -73,19 +78,38 @@ def _frame(bands: Bins) -> np.ndarray:
     return scale[:, None] * (vectors if dependence(vectors) < dependence(unit) / 3 else unit)
 
 
-def _coefficients(shape: MatrixShape, bands: Bins) -> np.ndarray:
-    """Each band's Cholesky factors, smoothed by weighted least squares."""
-    inverse = np.linalg.inv(shape.frame)
+def _cholesky_curves(frame: np.ndarray, bands: Bins) -> tuple[np.ndarray, np.ndarray]:
+    """Each band's ln D and T, laid out like the coefficients (p, p, band), and their inverse variances."""
+    inverse = np.linalg.inv(frame)
     lower = np.linalg.cholesky(inverse @ bands.power.joined() @ inverse.T)
     root = np.einsum("nii->ni", lower).real
     t = Split.of(np.linalg.inv(lower / root[:, None, :]))
-    p, basis = len(inverse), shape.basis(bands.f)
-    rough = np.diff(np.eye(shape.knots), 2, axis=0)
-    coefficients = np.zeros((p, p, shape.knots))
-    for i, j in np.ndindex(p, p):
-        curve = 2 * np.log(root[:, i]) if i == j else t.re[i, j] if i > j else t.im[j, i]
-        weight = bands.weight * (root[:, min(i, j)] / root[:, max(i, j)]) ** 2
-        stiffness = 3.0 if i == j else np.median(weight)
-        normal = (basis * weight) @ basis.T + stiffness * (rough.T @ rough + 1e-9 * np.eye(shape.knots))
-        coefficients[i, j] = scipy.linalg.solve(normal, basis @ (weight * curve), assume_a="pos")
-    return coefficients
+    curves, weights = np.zeros((2, *t.re.shape))
+    for i, j in np.ndindex(frame.shape):
+        curves[i, j] = 2 * np.log(root[:, i]) if i == j else t.re[i, j] if i > j else t.im[j, i]
+        weights[i, j] = bands.weight * (1 if i == j else 2) * (root[:, min(i, j)] / root[:, max(i, j)]) ** 2
+    return curves, weights
+
+
+def _penalised(
+    basis: np.ndarray, curves: np.ndarray, weights: np.ndarray, penalty: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients of penalised least squares, and -2 ln of its evidence. Leading axes broadcast."""
+    penalty = penalty + 1e-3 * np.eye(len(basis))
+    normal, target = (basis * weights[..., None, :]) @ basis.T + penalty, (weights * curves) @ basis.T
+    best = np.linalg.solve(normal, target[..., None])[..., 0]
+    misfit = np.sum(weights * curves**2, axis=-1) - np.sum(best * target, axis=-1)
+    return best, misfit + np.linalg.slogdet(normal)[1] - np.linalg.slogdet(penalty)[1]
+
+
+def _description_length(basis: np.ndarray, curves: np.ndarray, weights: np.ndarray) -> float:
+    """-2 ln evidence of the curves in this basis, each at its best stiffness."""
+    rough = np.diff(np.eye(len(basis)), 3, axis=0)
+    penalties = np.logspace(0, 8, 9)[:, None, None, None, None] * (rough.T @ rough)
+    return float(_penalised(basis, curves, weights, penalties)[1].min(axis=0).sum())
+
+
+def _smoothed(basis: np.ndarray, curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    rough = np.diff(np.eye(len(basis)), 2, axis=0)
+    stiffness = np.where(np.eye(len(curves)), 3.0, np.median(weights, axis=-1))
+    return _penalised(basis, curves, weights, stiffness[..., None, None] * (rough.T @ rough))[0]
