@@ -87,7 +87,7 @@ def _gather(tasks: list[Task], settings: CalibrationSettings, store: Store) -> t
             if isinstance(result, Exception):
                 place = f"{task.name} (seed {task.scenario.seed}, day {task.scenario.start_day})"
                 errors[task.name] = f"{place} raised {type(result).__name__}: {str(result)[:300]}"
-                log.warning("%s", errors[task.name])
+                log.warning("%s", errors[task.name], exc_info=None if len(errors) > 1 else result)
             else:
                 store.save(task, result)
                 done[task.name] = result

@@ -16,6 +16,8 @@ COVERAGE_MARGIN = 0.03  # a 90% band should cover 87% to 93%
 PULL_MARGIN = 0.15
 RANKS = 100
 
+type Row = tuple[str | int | float | None, ...]
+
 
 def _mean(values: Sequence[float]) -> tuple[float, float]:
     """With its standard error, from the scatter between runs; NaN for a single run."""
@@ -29,7 +31,8 @@ def _plus_minus(value: float, error: float, digits: int) -> str:
 
 
 def accuracy(realisations: Sequence[Realisation]) -> Section:
-    rows, curves = [], []
+    rows: list[Row] = []
+    curves = []
     for kind, group in by_kind(realisations).items():
         kl = np.array([math.inf if each.kl is None else each.kl for each in group])
         rows.append((kind, len(group), *(round(float(x), 1) for x in np.quantile(kl, [0.5, 0.9, 1], method="higher"))))
@@ -84,7 +87,8 @@ def _coverage_panel(quantity: str, kinds: dict[str, list[tuple[float, float, flo
 
 
 def null_pulls(realisations: Sequence[Realisation]) -> Section:
-    rows, curves, worst = [], [], (0.0, "")
+    rows: list[Row] = []
+    curves, worst = [], (0.0, "")
     edges = np.linspace(-5, 5, 21)
     for kind, group in by_kind(realisations).items():
         for number in sorted({null.number for each in group for null in each.nulls}):
