@@ -38,7 +38,8 @@ COLUMNS = (
     "Time [s]",
 )
 NOTE = (
-    "KL leaves out the indefinite bins. Null errors are the worst channel's, by rising frequency. The variance is that "
+    "KL leaves out the indefinite bins, and swings with the nearly singular ones beside them. Null errors are the "
+    "worst channel's, by rising frequency; in A/E/T, 0 means between the nulls of X, Y and Z. The variance is that "
     "of the data whitened by the whole matrix, which an indefinite one cannot do. Normality is the Kolmogorov-Smirnov "
     "test of the worst channel divided by its own PSD. A fit by the laplace sampler has no chains, so no R-hat."
 )

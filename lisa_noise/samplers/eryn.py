@@ -36,7 +36,7 @@ ROUND = 500  # steps
 BATCH = 32  # points per compiled call, so that one compilation serves any number of walkers
 KEPT_WALKERS, KEPT_DRAWS = 32, 250  # a long run is thinned to between one and two times as many draws
 ARCHIVE = 3000  # recent points per temperature that the proposals are fitted to
-OVERHEAD = 2e-6  # [s] that Eryn itself spends on a walker's step
+STEP_COST, WALKER_COST = 1.5e-3, 2e-6  # [s] that Eryn and the moves spend on a step, and on each walker in it
 
 log = logging.getLogger(__name__)
 
@@ -73,10 +73,10 @@ def expected_seconds(model: Model, bins: Bins, plan: Schedule) -> float:
     """The time on one core until convergence is first judged, from a timing of the likelihood."""
     log_likelihood, points = vectorised(model, bins), np.tile(model.start, (10 * BATCH, 1))
     log_likelihood(points[:1])
-    before = time.perf_counter()
+    before = time.process_time()
     log_likelihood(points)
-    each = (time.perf_counter() - before) / len(points) + OVERHEAD
-    return each * plan.walkers * plan.temperatures * (plan.burn + plan.steps)
+    each = (time.process_time() - before) / len(points) + WALKER_COST
+    return (STEP_COST + each * plan.walkers * plan.temperatures) * (plan.burn + plan.steps)
 
 
 def announce(seconds: float, settings: FitSettings) -> None:

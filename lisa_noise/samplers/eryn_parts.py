@@ -1,6 +1,7 @@
 """The one module that imports Eryn: its classes in the forms we need, and a guard for its global random state."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,7 +26,8 @@ _GLOBAL_RANDOM = threading.Lock()
 @contextmanager
 def seeded(*seed: int) -> Iterator[None]:
     """Construct and run a sampler inside: Eryn draws from numpy's global state, and from a copy of it."""
-    with _GLOBAL_RANDOM:
+    with _GLOBAL_RANDOM, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`in1d` is deprecated")
         before = np.random.get_state()  # noqa: NPY002
         np.random.seed(seed)  # noqa: NPY002
         try:

@@ -1,6 +1,7 @@
 """Simulate the paper's month, fit it, and put the report together."""
 
 import logging
+from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -72,14 +73,15 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
             Section("The nulls move with the arms", "As the matrix model finds them.", figures=drift),
             *parts,
         )
-    scenario, held = simulation.scenario, sum(claim.holds is True for claim in found)
+    scenario, answers = simulation.scenario, Counter(claim.holds for claim in found)
     return Results(
         "The paper, reproduced",
         f"{scenario.days:g} days of {scenario.fidelity} data on the {scenario.orbits} orbits from day "
         f"{scenario.start_day:g}, seed {scenario.seed}. The Akima model is fitted to {len(pairs)} of {len(bounds)} "
         "segments, with the paper's priors.",
         tuple(section for section in sections if section.figures or section.tables),
-        f"{held} of the paper's {sum(claim.holds is not None for claim in found)} claims that were tested hold here.",
+        f"Of the paper's {len(found)} claims, {answers[True]} hold here, {answers[False]} break "
+        f"and {answers[None]} stay open.",
         (*simulation.notices, RECONSTRUCTED),
         config.options_of(replace(given, orbits=scenario.orbits)),
         dict(timings),
@@ -104,7 +106,7 @@ def _variants(evidence: Evidence, settings: ReproduceSettings) -> list[Entry]:
 
 
 def _claims_section(found: list[Claim]) -> Section:
-    answers = {True: "holds", False: "BREAKS", None: "not tested"}
+    answers = {True: "holds", False: "BREAKS", None: "open"}
     rows = tuple((claim.text, claim.paper, claim.ours, answers[claim.holds]) for claim in found)
     table = Table("Claims", ("Claim", "The paper", "Here", "Result"), rows, summary=True)
     rules = tuple((claim.text, claim.rule) for claim in found)
@@ -127,8 +129,8 @@ def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Sec
             )
         )
     text = (
-        "The blocked likelihood is sampled by Eryn and the full one by NUTS. The variants, in A/E/T and with quality "
-        "factors q free to reach the nulls' real depth, are laplace fits, as is the matrix model."
+        "Where they are sampled, the blocked likelihood has Eryn and the full one NUTS. The variants, in A/E/T and "
+        "with quality factors q free to reach the nulls' real depth, are laplace fits, as is the matrix model."
     )
     shown = [*pairs[0], *entries[-3:]]
     return Section("The fits", text, tuple(checks), (comparison.table(entries),), comparison.figures(shown))

@@ -28,7 +28,7 @@ class Claim:
     paper: str
     ours: str
     rule: str  # when it holds
-    holds: bool | np.bool | None  # None: not tested
+    holds: bool | np.bool | None  # None: left open
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "holds", None if self.holds is None else bool(self.holds))
@@ -43,9 +43,10 @@ def about_fits(pairs: Sequence[tuple[Entry, Entry]], matrix: Entry) -> list[Clai
         _whitening(blocked),
         _welch(blocked),
         _tails(blocked),
+        _psds_closer(blocked, full),
         Claim(
             "blocked_better",
-            "The blocked fit is closer to the data than the full one",
+            "The blocked matrix, CSDs included, is closer than the full one",
             "by eye, with the full fit unconverged",
             f"KL {blocked.kl:,.0f} against {full.kl:,.0f} nats (matrix model: {matrix.kl:,.0f})",
             "The blocked fit has the smaller KL from the truth, its indefinite bins left out.",
@@ -89,7 +90,9 @@ def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
         rhat, ess = np.max([each.max_rhat for each in found]), np.min([each.min_ess for each in found])
         if math.isnan(rhat):
             return Claim(id, text, paper, "no chains", rule, None)
-        return Claim(id, text, paper, f"R-hat {rhat:.3f}, ESS {ess:,.0f}", rule, all(each.converged for each in found))
+        # That our sampler has not converged does not show that none can.
+        holds = all(each.converged for each in found) or (None if k else False)
+        return Claim(id, text, paper, f"R-hat {rhat:.3f}, ESS {ess:,.0f}", rule, holds)
 
     full = pairs[0][1].fit
     assert isinstance(full.continuum, Exact)
@@ -152,6 +155,20 @@ def _welch(entry: Entry) -> Claim:
     )
 
 
+def _psds_closer(blocked: Entry, full: Entry) -> Claim:
+    truth = blocked.evidence.true_spectrum
+    assert truth is not None
+    ours, theirs = (scores.kl(entry.spectrum * np.eye(3), truth * np.eye(3)) for entry in (blocked, full))
+    return Claim(
+        "blocked_psds",
+        "The blocked PSDs are closer to the data than the full ones",
+        "by eye, with the full fit unconverged",
+        f"KL {ours:,.0f} against {theirs:,.0f} nats",
+        "The blocked fit has the smaller KL from the truth, on the three PSDs alone.",
+        ours < theirs,
+    )
+
+
 def _tails(entry: Entry) -> Claim:
     evidence = entry.evidence
     assert evidence.nulls and evidence.true_spectrum is not None
@@ -178,8 +195,8 @@ def _widths(blocked: Entry, full: Entry) -> Claim:
         "The full fit has the larger uncertainties on the CSDs",
         "by eye, with the full fit unconverged",
         f"{ratio:.2f} times the blocked fit's" if sampled else "no chains",
-        "The ratio of their standard deviations is above 1, in the median over ln f.",
-        ratio > 1 if sampled else None,
+        "The ratio of their standard deviations is above 1, in the median over ln f. Open unless both have converged.",
+        ratio > 1 if sampled and full.fit.diagnostics.converged else None,
     )
 
 

@@ -14,7 +14,7 @@ from validation.welch import welch
 
 TEXT = (
     "For the first segment. Lines are posterior medians, inside 90% credible bands that are mostly narrower than the "
-    "lines. The paper cannot show the truth; here it is dashed."
+    "lines. The truth, which the paper does not show, is dashed."
 )
 COLOURS = ("#0072b2", "#d55e00")  # blocked and full
 DRAWS = 100
@@ -44,7 +44,7 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
             true = part(truth[index])
             curves = [
                 Curve("periodogram", 1e3 * seen.f[inside], part(seen.power.joined()[inside]), "points"),
-                Curve("Welch", 1e3 * f, part(estimate.spectrum(f))),
+                Curve("Welch", 1e3 * f, part(estimate.spectrum(f)), colour="#009e73"),
             ]
             under: list[Curve] = []
             for label, colour, drawn in zip(("blocked", "full"), COLOURS, draws, strict=True):
@@ -136,7 +136,7 @@ def _histograms(blocked: Entry, full: Entry) -> Figure:
             curves.append(Curve(label, x, np.where(density > 0, density, np.nan), "steps", colour=colour))
             under.append(Curve(label, x, density / normal, "steps", colour=colour))
         curves.append(Curve("unit normal", x, normal, "dashed", colour="#111111"))
-        strip = Panel(tuple(under), ylabel="/ normal", ylim=(0.7, 1.3), hlines=(1.0,))
+        strip = Panel(tuple(under), ylabel="/ normal", ylim=(0.7, 2.0), hlines=(1.0,))
         panels.append(Panel(tuple(curves), name, "Whitened amplitude", "Density", ylog=True, strip=strip))
     caption = "Figure 4. Real and imaginary parts of the data, each channel divided by its PSD, against a unit normal."
     return Figure(caption, tuple(panels))

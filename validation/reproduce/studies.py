@@ -128,7 +128,7 @@ def knot_study(settings: ReproduceSettings, steps: int = 4000) -> tuple[Section,
         "Reversible jump prefers 8 knots",
         "slightly",
         f"{best} knots ({shares[best]:.0%}); 8 have {shares.get(8, 0):.1%}; R-hat {diagnostics.max_rhat:.2f}",
-        "The most probable count is 7, 8 or 9, with knots free to move. Not tested unless all walkers agree.",
+        "The most probable count is 7, 8 or 9, with knots free to move. Open unless all walkers agree.",
         answers.pop() if len(answers) == 1 else None,
     )
     panel = Panel((curve,), "Knots from 0.05 to 100 mHz", "Count", "Posterior probability", vlines=(8.0,))

@@ -1,0 +1,50 @@
+"""Whole fits of the Akima model. Those to LISA data are in tests/validation/test_reproduce.py, which shares them."""
+
+import numpy as np
+import pytest
+
+import lisa_noise
+from lisa_noise.paper_settings import AkimaSettings, ErynSettings
+from lisa_noise.settings import NutsSettings
+
+MIXING = np.array([[1.0, 0.0], [1.5, 2.0]])
+F = np.array([0.05, 0.2, 0.4])
+SMALL = {"model": "akima", "fmin": 0.02, "fmax": 0.45, "akima": AkimaSettings(knots=3, ghosts=2, bins=32, max_rhat=1.1)}
+
+
+@pytest.fixture(scope="module")
+def series():
+    """White noise in units far from LISA's, with no nulls; the second channel lags by a sample."""
+    first, second = MIXING @ np.random.default_rng(0).normal(size=(2, 8001))
+    return lisa_noise.TimeSeries([first[1:], second[:-1]], dt=1.0)
+
+
+def assert_right(fit):
+    truth = 2 * MIXING @ MIXING.T * np.exp(2j * np.pi * F[:, None, None] * np.array([[0, 1], [-1, 0]]))
+    scale = 2 * np.sqrt(np.outer([1, 6.25], [1, 6.25]))
+    assert fit.diagnostics.converged and fit.nulls == []
+    assert np.abs((fit.spectrum(F) - truth) / scale).max() < 0.2  # four standard errors for 400 bins
+
+
+def test_blocks_in_processes_under_eryn(series, tmp_path):
+    """A short run: test_eryn.py judges the sampler itself."""
+    schedule = ErynSettings(
+        walkers=16, temperatures=1, burn=1000, steps=500, max_rhat=1.2, min_ess=50, checkpoint=str(tmp_path)
+    )
+    fit = lisa_noise.fit(series, likelihood="blocked", sampler="eryn", eryn=schedule, **SMALL)
+    assert_right(fit)
+    assert fit.theta.shape[1] == 2 * 7 + 14 and len(list(tmp_path.iterdir())) == 3
+
+
+def test_the_full_likelihood_under_nuts_agrees_with_the_gaussian_at_its_mode(series):
+    fit = lisa_noise.fit(series, sampler="nuts", nuts=NutsSettings(chains=2), **SMALL)
+    assert_right(fit)
+    quick = lisa_noise.fit(series, sampler="laplace", **SMALL)
+    sampled, gaussian = (each.draws(F[1], 200)[:, 0, 0, 0].real for each in (fit, quick))
+    assert abs(sampled.mean() - gaussian.mean()) < sampled.std()
+    assert 0.6 < sampled.std() / gaussian.std() < 1.6
+
+
+def test_one_channel(series):
+    fit = lisa_noise.fit(lisa_noise.TimeSeries(series.values[0], dt=1.0), sampler="laplace", **SMALL)
+    np.testing.assert_allclose(fit.spectrum(F)[:, 0, 0], 2, rtol=0.2)
