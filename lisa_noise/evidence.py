@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 
 from lisa_noise.prior import Prior
 
@@ -23,7 +24,8 @@ def reweigh(prior: Prior, offset: np.ndarray, score: np.ndarray, fisher: np.ndar
     return prior
 
 
-def _variances(precision: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _variances(precision: np.ndarray, rows: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Of `rows` @ theta, and the Cholesky factor of `precision`."""
     lower = scipy.linalg.cholesky(precision, lower=True, check_finite=False)
-    half = scipy.linalg.solve_triangular(lower, rows.T, lower=True, check_finite=False)
-    return np.einsum("ij,ij->j", half, half), lower
+    half = rows @ scipy.linalg.lapack.dtrtri(lower, lower=True)[0].T
+    return np.einsum("ij,ij->i", half, half), lower

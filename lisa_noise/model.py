@@ -66,7 +66,8 @@ class Shape(ABC):
         pieces = []
         for first in range(0, len(f), CHUNK):
             part = f[first : first + CHUNK]
-            design = jax.device_put(self.design(np.pad(part, (0, CHUNK - len(part)), mode="edge")))
+            design = self.design(np.pad(part, (0, CHUNK - len(part)), mode="edge"))
+            design = jax.device_put(design) if len(draws) > 10 else design  # slow, but spares each call a copy
             pieces.append(np.stack([np.asarray(_call(self.formula, one, design))[..., : len(part)] for one in draws]))
         parts = np.concatenate(pieces, axis=-1).swapaxes(0, 1)
         return Split(*parts.reshape(2, *np.shape(theta)[:-1], *parts.shape[2:]))

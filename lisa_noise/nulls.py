@@ -46,6 +46,10 @@ def _dips_at(totals: np.ndarray, scale: int, first_bin: float) -> list[tuple[int
     reach = RUNGS[-1] * scale
     centres = np.arange(reach, totals.shape[1] - reach, scale // 4)
     centres = centres[centres + first_bin > 2 * reach]
+    # Most places fail at once: the middle is not far below the outer rungs, in the channels' mean.
+    both = totals.mean(axis=0)
+    middle, whole = ((both[centres + half] - both[centres - half]) / (2 * half) for half in (scale, reach))
+    centres = centres[whole - middle > 1.8]
     if not len(centres):
         return []
     marks = np.concatenate([-RUNGS[::-1], RUNGS]) * scale
@@ -59,7 +63,7 @@ def _dips_at(totals: np.ndarray, scale: int, first_bin: float) -> list[tuple[int
     deep = depth > max(3.5, 6 * LOG_SCATTER / np.sqrt(scale))
     candidates = np.flatnonzero(rising & deep)
     dips = []
-    for run in np.split(candidates, np.flatnonzero(np.diff(candidates) > 8) + 1):
+    for run in np.split(candidates, np.flatnonzero(np.diff(centres[candidates]) > 2 * scale) + 1):
         if len(run):
             best = run[np.argmin(level[:, 3, run].mean(axis=0))]
             slope = mean[:, 1:, best].mean() / np.log(2)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
 
 
@@ -10,13 +11,13 @@ from numpy.typing import ArrayLike
 class Penalty:
     """Adds sum_r (shares @ weights)_r (rows @ theta)_r^2 to -2 ln prior, with weights that maximise the evidence."""
 
-    rows: np.ndarray  # (row, parameter)
+    rows: scipy.sparse.csr_array  # (row, parameter)
     shares: np.ndarray  # (row, weight), not negative
     weights: np.ndarray  # (weight,)
     slack: np.ndarray | float = 1.0  # above 1, a weight settles below the evidence's peak
 
     def precision(self) -> np.ndarray:
-        return (self.rows.T * (self.shares @ self.weights)) @ self.rows
+        return self.rows.T @ (self.rows.toarray() * (self.shares @ self.weights)[:, None])
 
 
 @dataclass(frozen=True, eq=False)

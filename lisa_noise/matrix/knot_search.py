@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from lisa_noise.algebra import whitened, whitener
-from lisa_noise.bins import Bins, merge
+from lisa_noise.algebra import Split, whitened, whitener
+from lisa_noise.bins import Bins
 from lisa_noise.matrix.shape import MatrixShape
 
 FALSE_ALARM = 1e-9  # per window. Low, since a misfit that only just shows costs about as much as the knots that mend it
@@ -24,22 +24,24 @@ class Misfit(NamedTuple):
 
 def misfits(shape: MatrixShape, theta: np.ndarray, fine: Bins) -> list[Misfit]:
     """Windows of every width where the model fails, worst first, none overlapping a worse one."""
-    white = fine._replace(power=whitened(shape.evaluate(theta, fine.f), fine.power))
     u, p = shape.coordinate(fine.f), len(shape.frame)
-    limit, found = scipy.special.gammainccinv(p * p / 2, FALSE_ALARM), []
-    for level in range(1, FINEST + 1):
-        spacing = shape.spacings[0] / 2**level
-        for offset in (0, 1):
-            index = ((u / spacing + offset) // 2).astype(int).clip(0)
-            windows = merge(white, index, index[-1] + 1)
-            full = np.flatnonzero(windows.weight >= 4 * p)
-            power = windows.power.at(..., full)
-            with np.errstate(invalid="ignore"):
-                gain = (windows.weight[full] - p) * (np.einsum("iin->n", power.re) - whitener(power)[1] - p)
-            found += [
-                Misfit(value, (2 * cell + 1 - offset) * spacing, spacing, windows.f[cell])
-                for value, cell in zip(gain[gain > limit], full[gain > limit], strict=True)
-            ]
+    spacings = shape.spacings[0] / 2.0 ** np.arange(1, FINEST + 1)
+    spacing = np.concatenate([np.full(round(1 / one) + 1, one) for one in spacings])
+    centre = np.concatenate([np.arange(round(1 / one) + 1) * one for one in spacings])
+    first, last = np.searchsorted(u, centre - spacing), np.searchsorted(u, centre + spacing)
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        total = np.cumulative_sum(values * fine.weight, axis=-1, include_initial=True)
+        return total.take(last, -1) - total.take(first, -1)
+
+    enough = summed(np.ones(1)) >= 4 * p
+    spacing, centre, first, last = (x[enough] for x in (spacing, centre, first, last))
+    weight = summed(np.ones(1))
+    power = Split(*map(summed, whitened(shape.evaluate(theta, fine.f), fine.power))).scaled(1 / weight)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        gain = (weight - p) * (np.einsum("iin->n", power.re) - whitener(power)[1] - p)
+    failing = np.isfinite(gain) & (gain > scipy.special.gammainccinv(p * p / 2, FALSE_ALARM))
+    found = map(Misfit, *(x[failing].tolist() for x in (gain, centre, spacing, fine.f[(first + last) // 2])))
     chosen: list[Misfit] = []
     for one in sorted(found, reverse=True):
         if all(abs(one.centre - other.centre) > one.spacing + other.spacing for other in chosen):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 
 from lisa_noise.matrix.shape import MatrixShape, Parameters
 from lisa_noise.matrix.splines import LINEARITIES
@@ -35,7 +36,7 @@ def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None
     picks = shape.unpack(np.eye(shape.size))  # picks.x[:, i] @ theta is theta's x[i]
     terms = [*_smoothness(shape, picks), *_likeness(shape, picks), *_detail(shape, picks)]
     penalty = Penalty(
-        np.vstack([term.rows for term in terms]),
+        scipy.sparse.csr_array(np.vstack([term.rows for term in terms])),
         scipy.linalg.block_diag(*(_zones(len(term.rows), term.zones) for term in terms)),
         np.concatenate([np.full(term.zones, term.weight) for term in terms]),
         np.concatenate([np.full(term.zones, ZONE_SLACK if term.zones > 1 else 1.0) for term in terms]),
