@@ -2,23 +2,33 @@
 
 import logging
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lisa_noise.basis import AET, rotate_series, rotation
 from lisa_noise.conditioning import refusals
-from lisa_noise.conditioning.transients import transient_ends
+from lisa_noise.conditioning.transients import is_quieter, transient_ends
 from lisa_noise.conditioning.trend import leaks, remove_trend, trend_degree
 from lisa_noise.conditioning.windows import find_missing, gap_window, undo_window
 from lisa_noise.decimation import PASSBAND, decimate, decimation_factor
-from lisa_noise.errors import InputError
 from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
-from lisa_noise.series import DAY, XYZ, TimeSeries
+from lisa_noise.series import XYZ, TimeSeries
 
 MOST_DROPPED = 0.5  # share of the record that may go as transients
+NOTICEABLY = 0.4  # fall of ln det S in some octave that is worth dropping data for
+PLAINLY = 10.0  # the same if the ends still stand out afterwards
 
 log = logging.getLogger(__name__)
+
+
+class Attempt(NamedTuple):
+    tapered: TimeSeries
+    holes: np.ndarray  # the samples that were filled
+    degree: int  # of the trend that was removed
+    whole: Periodogram  # up to Nyquist
+    band: Periodogram
 
 
 def prepare(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0) -> Periodogram:
@@ -48,41 +58,7 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
     if missing[start:stop].any() and (factor := decimation_factor(series.dt, fmax)) > 1:
         series = _decimated(series, missing, factor)
         missing = find_missing(series)
-        start, stop = _extent(missing)
-    early, late, slow, stubborn = 0, 0, False, False
-    while True:
-        span = start + early, stop - late
-        degree = trend_degree(fmin * (span[1] - span[0]) * series.dt, stubborn)
-        tapered, holes = _taper(series, missing, span, (fmin, fmax), degree, seed)
-        whole = periodogram(tapered, 0.0, 0.5 / series.dt)
-        band = _within(whole, fmin, fmax)
-        if not stubborn and leaks(whole, fmin):
-            stubborn = True
-            continue
-        more = transient_ends(band, tapered, *span, alert=early + late > 0)
-        if not any(more):
-            if not slow:
-                break
-            # The tail of a slow transient can pass unseen and still spoil the first few bins.
-            early, late, slow = int(1.3 * early), int(1.3 * late), False
-            continue
-        if series.window is not None:  # the caller's window does not shut the transient out
-            series = undo_window(series, always=True)
-            missing = find_missing(series)
-        # Cutting into a slow transient only shows where the cut was made, so each further cut adds half or more.
-        slow = early + late > 0
-        early, late = (
-            max(old + new, 3 * old // 2, (stop - start) // 500 * bool(old)) if new else old
-            for old, new in zip((early, late), more, strict=True)
-        )
-        if early + late > MOST_DROPPED * (stop - start):
-            raise InputError(
-                f"The record's {'start' if more[0] else 'end'} is far louder than its middle, even with "
-                f"{(stop - start - span[1] + span[0]) * series.dt / DAY:.2g} days dropped: it holds a long transient, "
-                f"or a strong drift just under fmin = {fmin:g} Hz. Pick a time range without it, or raise fmin."
-            )
-    if early or late:
-        log.info("Dropped transients: the first %.4g s and the last %.4g s", early * series.dt, late * series.dt)
+    tapered, holes, degree, whole, band = _quietest(series, missing, (fmin, fmax), seed)
     refusals.check_independent(band.channels, band.d)
     refusals.check_stopband(whole, fmax)
     if not len(holes):
@@ -91,6 +67,49 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
     band, window = periodogram(tapered, fmin, fmax), tapered.window
     assert window is not None
     return tapered, replace(band, inflation=band.inflation / (1 - window[holes] @ window[holes] / (window @ window)))
+
+
+def _quietest(series: TimeSeries, missing: np.ndarray, band: tuple[float, float], seed: int) -> Attempt:
+    """Taper and detrend. A higher degree, or dropping the ends, is kept only if it takes power out of the band.
+
+    A loud wall just under the band looks like both a trend and a transient, and is neither.
+    """
+    start, stop = _extent(missing)
+
+    def attempt(early: int, late: int, stubborn: bool) -> Attempt:
+        degree = trend_degree(band[0] * (stop - start - early - late) * series.dt, stubborn)
+        bare = undo_window(series, always=True) if early or late else series  # a given window lets the ends in
+        absent = missing if bare is series else find_missing(bare)
+        tapered, holes = _taper(bare, absent, (start + early, stop - late), band, degree, seed)
+        whole = periodogram(tapered, 0.0, 0.5 / series.dt)
+        return Attempt(tapered, holes, degree, whole, _within(whole, *band))
+
+    uncut, stubborn = attempt(0, 0, False), False
+    if leaks(uncut.whole, band[0]) and is_quieter((higher := attempt(0, 0, True)).band, uncut.band, 0.0):
+        uncut, stubborn = higher, True
+    cut, early, late, slow = uncut, 0, 0, False
+    while any(more := transient_ends(cut.band, cut.tapered, start + early, stop - late, early + late > 0)) or slow:
+        if any(more):
+            # Cutting into a slow transient only shows where the cut was made, so each further cut adds half or more.
+            slow = early + late > 0
+            early, late = (
+                max(old + new, 3 * old // 2, (stop - start) // 500 * bool(old)) if new else old
+                for old, new in zip((early, late), more, strict=True)
+            )
+        else:  # its tail can pass unseen and still spoil the first few bins
+            early, late, slow = int(1.3 * early), int(1.3 * late), False
+        if early + late > MOST_DROPPED * (stop - start):
+            break
+        cut, dropped = attempt(early, late, stubborn), (early * series.dt, late * series.dt)
+        hidden = not stubborn and leaks(cut.whole, band[0])  # a trend that the transient had covered up
+        if hidden and is_quieter((higher := attempt(early, late, True)).band, cut.band, 0.0):
+            cut, stubborn = higher, True
+    if cut is uncut or not is_quieter(cut.band, uncut.band, PLAINLY if any(more) else NOTICEABLY):
+        return uncut
+    if any(more):
+        log.warning("A transient covers over half of the record. Pick a time range without it")
+    log.info("Dropped transients: the first %.4g s and the last %.4g s", *dropped)
+    return cut
 
 
 def _refined(

@@ -64,3 +64,18 @@ def _outliers(d: np.ndarray, window: np.ndarray, first: int, last: int, rarity: 
     depth = inward[side & (distance >= max(threshold, 1e-2 * distance[peak]))].max()
     drop = int(max(depth, 0) * (last - first) + 2 * len(window) / count) + 1
     return (drop, 0) if at_start else (0, drop)
+
+
+def is_quieter(one: Periodogram, other: Periodogram, margin: float) -> bool:
+    """Whether ln det S of `one` lies under that of `other` by `margin` in some octave, and by more than over it."""
+    width = min(4 * len(one.channels), len(one.f))
+    count = len(one.f) // width
+
+    def levels(data: Periodogram) -> np.ndarray:
+        blocks = data.d[:, : count * width].reshape(-1, count, width).swapaxes(0, 1)
+        return 2 * np.log(np.linalg.svdvals(blocks) + 1e-300).sum(axis=-1)
+
+    edges = 4 * (2 ** np.arange(32) - 1)
+    edges = edges[edges <= count // 2]
+    fall = np.add.reduceat(levels(other) - levels(one), edges) / np.diff(edges, append=count)
+    return bool(fall.max() > max(margin, -fall.min()))

@@ -114,6 +114,17 @@ def test_the_drift_of_the_arms_over_ten_weeks_is_no_transient():
     assert np.count_nonzero(condition(series, 1e-4, 0.013).window == 0) == 2
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_strain_with_a_steep_wall_and_narrow_lines_is_kept_whole(seed):
+    rng, size = np.random.default_rng(seed), 2**17
+    f = np.fft.rfftfreq(2 * size, 1 / 2048)
+    psd = 1 + (f / 200) ** 2 + (40 / np.maximum(f, 8)) ** 4 + (16 / np.maximum(f, 8)) ** 24
+    lines = zip(rng.uniform(15, 900, 30), 10 ** rng.uniform(1, 5, 30), 10 ** rng.uniform(-2.3, -1, 30), strict=True)
+    psd = psd + sum(np.interp(f0, f, psd) * height / (1 + ((f - f0) / width) ** 2) for f0, height, width in lines)
+    values = 1e-22 * np.fft.irfft(np.fft.rfft(rng.standard_normal(2 * size)) * np.sqrt(psd))[:size]
+    assert np.count_nonzero(condition(TimeSeries(values, 1 / 2048), 12, 1000).window == 0) == 2
+
+
 def test_coloured_noise_has_no_transients():
     rng = np.random.default_rng(1)
     for channels, pole in [(1, 0.0), (2, 0.99), (3, -0.9), (6, 0.5)] * 10:

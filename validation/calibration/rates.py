@@ -37,7 +37,7 @@ def _rate(count: int, total: int) -> str:
 
 def _at_most(id: str, question: str, count: int, total: int, rate: float, unit: str, causes: str) -> Check:
     """Fails when the whole interval of count / total lies above `rate`."""
-    most = next(k for k in range(total, -1, -1) if interval(k, total)[0] <= rate)
+    most = next(k for k in range(total - 1, -1, -1) if interval(k, total)[0] <= rate)
     basis = f"the most that {total} runs can show with a 95% interval that still reaches down to {100 * rate:.3g}%."
     detail = f"{count} of {total}: {_rate(count, total)}."
     return bounded(id, question, count, most, unit=unit, basis=basis, detail=detail, causes=causes)
