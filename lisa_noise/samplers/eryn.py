@@ -132,7 +132,11 @@ def run(mode: Mode, bins: Bins, settings: FitSettings, parent: int | None = None
                 os._exit(1)
             if fitted is not progress.archive:
                 fitted = progress.archive
-                moves = [(StretchMove(), 1.0)] if plan.moves == "stretch" else scaled_moves(mode, fitted, settings.seed)
+                moves = (
+                    [(StretchMove(), 1.0)]
+                    if plan.moves == "stretch"
+                    else scaled_moves(mode, fitted, plan.walkers, settings.seed)
+                )
             progress = _advance(progress, mode.model.prior, log_likelihood, moves, plan, settings.seed)
         if path:
             with replacing(path) as scratch, scratch.open("wb") as file:
@@ -179,7 +183,7 @@ def _advance(
         )
         sampler.temperature_control.time = steps
         first, seen = State(walkers[:, :, None], betas=betas if len(betas) else None), []
-        every = max(2 * ROUND * plan.walkers // ARCHIVE, 1) if burning else thin
+        every = min(max(2 * ROUND * plan.walkers // ARCHIVE, 1), ROUND // 2) if burning else thin
         for step, state in enumerate(sampler.sample(first, stop - steps, store=False), steps + 1):
             walkers = state.branches[BRANCH].coords[:, :, 0]
             if (step - burn) % every == 0:

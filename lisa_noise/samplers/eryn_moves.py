@@ -11,32 +11,41 @@ from lisa_noise.prior import Prior
 from lisa_noise.samplers.eryn_parts import Metropolis, Random
 from lisa_noise.samplers.mixture import Mixture, fit_mixture
 
-WINDOW = 7  # parameters; windows overlap by about half
-COMPONENTS = 8  # of a window's mixture
-SMALLEST_STEP = 0.1  # half of all steps are log-uniform from here to 1, and the others are 1
-WINDOWS, WHOLE, REDRAW = 0.75, 0.15, 0.1  # how often each kind of move is made
+WINDOW, COMPONENTS = 7, 8  # parameters, and components of their mixture; windows overlap by about half
+FOCUS, FOCUS_COMPONENTS = 5, 16  # the same for one more window, on the parameters that have moved slowest
+SMALLEST_STEP = 0.05  # half of all steps are log-uniform from here to 1, and the others are 1
+WINDOWS, FOCUSED, WHOLE, REDRAW = 0.54, 0.33, 0.07, 0.06  # how often each kind of move is made
 
 
-def scaled_moves(mode: Mode, archive: np.ndarray, seed: int) -> list[tuple[Metropolis, float]]:
-    """Eryn's moves and their weights, from earlier draws `archive` (temperature, point, parameter)."""
+def scaled_moves(mode: Mode, archive: np.ndarray, walkers: int, seed: int) -> list[tuple[Metropolis, float]]:
+    """Eryn's moves and their weights, from earlier draws `archive` (temperature, step and walker, parameter)."""
     rng, root = np.random.default_rng(seed), mode.root()
     size = len(root)
-    if archive.shape[1] < 10 * size:  # too few, so the Gaussian at the mode stands in
-        archive = mode.theta + rng.standard_normal((len(archive), 10 * size + 500, size)) @ root.T
+    if archive.shape[1] < max(10 * size, 2 * walkers, 100):  # too few, so the Gaussian at the mode stands in
+        archive = mode.theta + rng.standard_normal((len(archive), 10 * size + 2 * walkers + 500, size)) @ root.T
     precisions = np.linalg.inv([np.cov(x.T) + 1e-3 * np.diag(1 / np.diag(mode.precision)) for x in archive])
+    cold = archive[0]
+    jumps = np.mean((cold[walkers:] - cold[:-walkers]) ** 2, axis=0)
+    slowness = 1 / np.clip(jumps / (cold.var(axis=0) + 1e-300), 0.02, 2)  # follows the autocorrelation time
     firsts = np.linspace(0, max(size - WINDOW, 0), max(round(2 * size / WINDOW) - 1, 1)).round().astype(int)
-    windows = [_window_move(slice(i, i + WINDOW), archive, precisions, COMPONENTS, rng) for i in firsts]
-    return [
-        *((move, WINDOWS / len(windows)) for move in windows),
-        (_window_move(slice(None), archive, precisions, 1, rng), WHOLE),
-        (_redraw_move(mode.model.prior, archive[0].std(axis=0)), REDRAW),
+    shares = np.sqrt([slowness[i : i + WINDOW].max() for i in firsts])
+    slowest = np.sort(np.argsort(-slowness)[:FOCUS])
+    windows = [
+        *(
+            (np.arange(size)[i : i + WINDOW], COMPONENTS, WINDOWS * share / shares.sum())
+            for i, share in zip(firsts, shares, strict=True)
+        ),
+        (slowest, FOCUS_COMPONENTS, FOCUSED),
+        (np.arange(size), 1, WHOLE),
     ]
+    moves = [(_window_move(window, archive, precisions, count, rng), share) for window, count, share in windows]
+    return [*moves, (_redraw_move(mode.model.prior, cold.std(axis=0)), REDRAW)]
 
 
 def _window_move(
-    window: slice, archive: np.ndarray, precisions: np.ndarray, components: int, rng: np.random.Generator
+    window: np.ndarray, archive: np.ndarray, precisions: np.ndarray, components: int, rng: np.random.Generator
 ) -> Metropolis:
-    spreads = np.linalg.inv(precisions[:, window, window])
+    spreads = np.linalg.inv(precisions[:, window[:, None], window])
     unpredicted = precisions[:, :, window] @ spreads  # (temperature, parameter, window): x to the window's residual
     mixtures: list[Mixture] = [
         fit_mixture(residuals, 1e-4 * spread, components, rng)
@@ -49,7 +58,7 @@ def _window_move(
         moved, factors = x.copy(), np.empty(x.shape[:2])
         for t, residuals in enumerate(x @ unpredicted):
             proposed, factors[t] = mixtures[t].propose(residuals, steps[t], random)
-            moved[t, :, window] += proposed - residuals
+            moved[t][:, window] += proposed - residuals
         return moved, factors
 
     return Metropolis(draw)

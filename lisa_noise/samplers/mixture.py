@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-FREEDOM = 12.0  # tails heavier than the posterior's, so that no walker is stranded in one
-ROUNDS = 12  # of expectation-maximisation: a rough fit is as good a proposal
+FREEDOM = 5.0  # tails heavier than the posterior's, so that no walker is stranded in one
+SHRINKAGE = 0.2  # draws' worth of the overall covariance in each component: more would blur a thin ridge
+ROUNDS = 15  # of expectation-maximisation: a rough fit is as good a proposal
 
 
 class Mixture(NamedTuple):
@@ -53,5 +54,5 @@ def fit_mixture(x: np.ndarray, floor: np.ndarray, components: int, rng: np.rando
         weight = share.sum(axis=1)
         mean = share @ x / weight[:, None]
         offset = (x - mean[:, None]) * np.sqrt(share)[..., None]
-        covariance = (offset.mT @ offset + 2 * overall) / (weight + 2)[:, None, None] + floor
+        covariance = (offset.mT @ offset + SHRINKAGE * overall) / (weight + SHRINKAGE)[:, None, None] + floor
     return Mixture.of(weight + 0.01 * len(x), mean, np.linalg.cholesky(covariance).mT)
