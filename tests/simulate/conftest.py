@@ -1,5 +1,6 @@
 import os
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from lisa_noise.periodogram import periodogram
 from simulate import Scenario
 
-ORBITS = "esa-trailing" if os.environ.get("LISA_NOISE_ORBITS") else "keplerian"
+ORBITS = "esa-trailing" if Path(os.environ["LISA_NOISE_ORBITS"], "esa-trailing").is_dir() else "keplerian"
 
 
 @pytest.fixture(scope="session")
