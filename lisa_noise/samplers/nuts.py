@@ -70,7 +70,9 @@ class Walk(NamedTuple):
 
 
 @partial(jax.jit, static_argnums=0)
-def _block(depth: int, posterior: Posterior, frame: Frame, state: State, step: Array, seed: Array) -> Draws:
+def run_block(depth: int, posterior: Posterior, frame: Frame, state: State, step: Array, seed: Array) -> Draws:
+    """`BLOCK` draws of one chain. Everything but `depth` can be mapped over, which runs many fits at once."""
+
     @jax.jit  # traced once, though the integrator calls it twice
     def log_density(z: Array) -> Array:
         return posterior.log_likelihood(frame.origin + frame.root @ z) + frame.log_prior(z)
@@ -92,7 +94,7 @@ def _joined(parts: list[Draws], axis: int) -> Draws:
 
 
 def _advance(posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generator) -> tuple[Draws, Walk]:
-    block = partial(_block, walk.depth, posterior, jax.device_put(walk.frame))
+    block = partial(run_block, walk.depth, posterior, jax.device_put(walk.frame))
     seeds = rng.integers(2**62, size=(len(walk.state.z), blocks))
 
     def chain(index: int) -> Draws:
@@ -137,7 +139,7 @@ def _reframed(mode: Mode, walk: Walk, draws: Draws) -> Walk:
     )
 
 
-def _begun(posterior: Posterior, mode: Mode, bins: Bins, chains: int, rng: np.random.Generator) -> Walk:
+def begun(posterior: Posterior, mode: Mode, bins: Bins, chains: int, rng: np.random.Generator) -> Walk:
     """Start from draws of the Gaussian at the mode, pulled in where the posterior is far below it."""
     frame, states = Frame.of(mode, mode.root()), []
     floor = float(log_likelihood(posterior, mode.theta)) - 2 * len(mode.theta) - 20
@@ -152,7 +154,7 @@ def _begun(posterior: Posterior, mode: Mode, bins: Bins, chains: int, rng: np.ra
 def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
     """Run until R-hat and ESS meet `settings.nuts`, or its cap is reached."""
     nuts, rng, posterior = settings.nuts, np.random.default_rng(settings.seed), Posterior.of(mode.model, bins)
-    walk = _begun(posterior, mode, bins, nuts.chains, rng)
+    walk = begun(posterior, mode, bins, nuts.chains, rng)
     for _ in range(4):  # warm-up: once is enough where the posterior is nearly Gaussian
         draws, walk = _tuned(posterior, walk, 2, rng)
         easy = walk.step > LONGEST_STEP / 2

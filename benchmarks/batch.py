@@ -1,0 +1,52 @@
+"""NUTS on a batch of fits at once, on whatever device JAX has: `python -m benchmarks.batch [SIZE ...]`.
+
+Each data set's mode is found on its own. The posteriors are pytrees of equal shapes, so they stack, and `vmap` of the
+sampler's compiled block then advances four chains of each.
+"""
+
+import sys
+import time
+from functools import partial
+
+import numpy as np
+
+import lisa_noise
+import simulate
+from benchmarks.measure import table
+from lisa_noise.conditioning import prepare
+from lisa_noise.matrix.build import build
+from lisa_noise.posterior import Posterior
+from lisa_noise.runtime import jax
+from lisa_noise.samplers import nuts
+
+DATA_SETS = 4  # larger batches repeat them, with other seeds for the chains
+CHAINS, DRAWS = 4, 600  # about what a fit takes to converge, warm-up included
+
+
+def main(sizes: list[int]) -> None:
+    rng, jobs = np.random.default_rng(0), []
+    for seed in range(DATA_SETS):
+        scenario = simulate.Scenario(fidelity="spectral", orbits="constant", arms=(8.25, 8.33, 8.38), seed=seed)
+        solution = build(prepare(series := simulate.run(scenario).series), lisa_noise.FitSettings())
+        posterior = Posterior.of(solution.mode.model, solution.bins)
+        walk = nuts.begun(posterior, solution.mode, solution.bins, CHAINS, rng)
+        jobs.append((posterior, walk.frame, walk.state))
+    chains = jax.vmap(partial(nuts.run_block, nuts.SHALLOW), (None, None, 0, None, 0))
+    block, rows = jax.jit(jax.vmap(chains, (0, 0, 0, None, 0))), []
+    for size in sizes:
+        batch = jax.tree.map(lambda *leaves: jax.numpy.stack(leaves), *(jobs[i % DATA_SETS] for i in range(size)))
+        for _ in range(2):  # the first call compiles
+            began = time.perf_counter()
+            draws = jax.block_until_ready(block(*batch, 0.6, rng.integers(2**62, size=(size, CHAINS))))
+        seconds = (time.perf_counter() - began) * DRAWS / nuts.BLOCK
+        rows.append((size, seconds, seconds / size, float(draws.acceptance.mean())))
+    title = f"Sampling in batches on {jax.devices()[0].device_kind}"
+    print(table(title, ("Fits", f"{CHAINS} x {DRAWS} draws of each [s]", "Per fit [s]", "Acceptance"), rows))
+    for _ in range(2):
+        began = time.perf_counter()
+        fit = lisa_noise.fit(series)
+    print(f"One whole further fit: {time.perf_counter() - began:.2f} s, R-hat {fit.diagnostics.max_rhat:.3f}")
+
+
+if __name__ == "__main__":
+    main([int(size) for size in sys.argv[1:]] or [1, 16])
