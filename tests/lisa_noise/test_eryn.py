@@ -72,7 +72,7 @@ def test_the_mixture_proposal_keeps_its_mixture(step):
     random = np.random.RandomState(0)
     mixture = Mixture.of(np.array([1.0, 3.0]), np.array([[-1.0], [2.0]]), np.array([[[0.3]], [[2.0]]]))
     parts = stats.t(FREEDOM, -1, 0.3), stats.t(FREEDOM, 2, 2)
-    x = np.concatenate([part.rvs(size, random) for part, size in zip(parts, (5000, 15000), strict=True)])[:, None]
+    x = np.concatenate([part.rvs(size, random) for part, size in zip(parts, (50_000, 150_000), strict=True)])[:, None]
     moved, factors = mixture.propose(x, np.full(len(x), step), random)
     assert stats.kstest(moved[:, 0], lambda at: (parts[0].cdf(at) + 3 * parts[1].cdf(at)) / 4).pvalue > 1e-3
     before, after = (np.log(parts[0].pdf(at[:, 0]) + 3 * parts[1].pdf(at[:, 0])) for at in (x, moved))
