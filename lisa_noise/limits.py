@@ -4,7 +4,6 @@ from lisa_noise.errors import InputError
 
 MAX_VALUES = 100_000_000  # channels x samples held at once: two years of three channels at 0.5 Hz, 800 MB
 MAX_CHANNELS = 8  # a spectral matrix has channels^2 functions to fit, and compiling takes time as channels^3
-MAX_KNOTS = 256  # per spline
 MAX_SEGMENTS = 100_000
 
 
@@ -17,9 +16,3 @@ def check_size(channels: int, samples: int) -> None:
             f"The record has {samples:,} samples in each of {channels} channel(s), but the limit is {MAX_VALUES:,} "
             "in all. Pick a time range, fit it in segments, or read it with a lower fmax."
         )
-
-
-def check_knots(knots: int) -> None:
-    """Refuse a spline with more knots than the limit."""
-    if knots > MAX_KNOTS:
-        raise InputError(f"{knots} knots were asked for, but the limit is {MAX_KNOTS} per spline.")

@@ -41,16 +41,16 @@ class Filling:
         self.f = scipy.fft.rfftfreq(tapered.size, tapered.dt)
         self.groups = group_holes(holes, len(self.values), tapered.size)
         self.gaps = 1 + np.count_nonzero(np.diff(holes) > 1)
+        # A longer record has more gaps, so its nodes need more bins, as far as the band's first octave can spare them.
+        self.widen = max(min(self.gaps / COARSE, band[0] * tapered.duration / (2 * COARSE)), 1)
 
     def series(self) -> TimeSeries:
         return replace(self.tapered, values=self.values * self.scale)
 
     def smoothed(self, block: int) -> np.ndarray:
         """L^-1 of the running mean over `block` bins or more, (p, p, frequency), from zero to Nyquist."""
-        # A longer record has more gaps, so its nodes need more bins, as far as the band's first octave can spare them.
-        widen = max(min(self.gaps / COARSE, self.band[0] * self.tapered.duration / (2 * COARSE)), 1)
         d = scipy.fft.rfft(self.values, norm="ortho")
-        nodes, roots = whitening_filter(d, self.f, self.band[1], min(round(widen * block), len(self.f) // 4))
+        nodes, roots = whitening_filter(d, self.f, self.band[1], min(round(self.widen * block), len(self.f) // 4))
         return np.array([[np.interp(self.f, nodes, entry) for entry in row] for row in roots])
 
     def update(self, root: np.ndarray, rng: np.random.Generator | None) -> tuple[np.ndarray, bool]:

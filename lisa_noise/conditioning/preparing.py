@@ -17,6 +17,7 @@ from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
 from lisa_noise.series import XYZ, TimeSeries
 
 MOST_DROPPED = 0.5  # share of the record that may go as transients
+MOST_REFINED = 150_000  # Fourier bins: in a longer record the nulls drift wide, and three fits would cost minutes
 NOTICEABLY = 0.4  # fall of ln det S in some octave that is worth dropping data for
 PLAINLY = 10.0  # the same if the ends still stand out afterwards
 
@@ -115,10 +116,10 @@ def _quietest(series: TimeSeries, missing: np.ndarray, band: tuple[float, float]
 def _refined(
     tapered: TimeSeries, data: Periodogram, holes: np.ndarray, band: tuple[float, float], degree: int, seed: int
 ) -> TimeSeries:
-    """`tapered`, filled again if its periodogram `data` has nulls. These imports are slow, and JAX's most of all."""
+    """`tapered`, filled again if its periodogram `data` has nulls. JAX is imported only then."""
     from lisa_noise.nulls import find_nulls
 
-    if not (dips := find_nulls(data)):
+    if len(data.f) > MOST_REFINED or not (dips := find_nulls(data)):
         return tapered
     from lisa_noise.conditioning.filling import Filling
     from lisa_noise.conditioning.null_filling import refill

@@ -11,7 +11,6 @@ from lisa_noise import InputError, TimeSeries
 from lisa_noise.basis import AET, XYZ_TO_AET, rotate_series
 from lisa_noise.conditioning import condition, prepare
 from lisa_noise.globalfit import whiten
-from lisa_noise.limits import check_knots
 from lisa_noise.periodogram import periodogram
 
 LOPSIDED = np.array([[1.0], [-0.3], [0.6]])
@@ -251,8 +250,3 @@ def changed(channel, values):
 def test_bad_data_are_refused_by_name(series, band, message):
     with pytest.raises(InputError, match=message):
         prepare(series, *band)
-
-
-def test_too_many_knots_are_refused():
-    with pytest.raises(InputError, match="limit"):
-        check_knots(10**6)
