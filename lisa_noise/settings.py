@@ -67,8 +67,8 @@ class FitSettings:
                     raise InputError(f"There is no setting {table.name}.{unknown[0]}.")
                 object.__setattr__(self, table.name, kind(**{name: _frozen(value) for name, value in given.items()}))
         choices = {"model": ModelName, "likelihood": LikelihoodName, "sampler": SamplerName, "basis": BasisName}
-        for name, kind in choices.items():
-            value, allowed = getattr(self, name), get_args(kind.__value__)
+        for name, alias in choices.items():
+            value, allowed = getattr(self, name), get_args(alias.__value__)
             if value not in allowed and (name, value) != ("basis", None):
                 raise InputError(f"{name} is {value!r}, but must be one of {', '.join(allowed)}.")
         if not 0 < self.fmin < self.fmax < float("inf"):
