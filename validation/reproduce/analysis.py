@@ -106,7 +106,7 @@ def _variants(evidence: Evidence, settings: ReproduceSettings) -> list[Entry]:
 
 
 def _claims_section(found: list[Claim]) -> Section:
-    answers = {True: "holds", False: "BREAKS", None: "open"}
+    answers: dict[object, str] = {True: "holds", False: "BREAKS", None: "open"}
     rows = tuple((claim.text, claim.paper, claim.ours, answers[claim.holds]) for claim in found)
     table = Table("Claims", ("Claim", "The paper", "Here", "Result"), rows, summary=True)
     rules = tuple((claim.text, claim.rule) for claim in found)
