@@ -102,7 +102,7 @@ def _resolved(settings: FitSettings | None, options: dict[str, Any]) -> FitSetti
     known = [field.name for field in fields(FitSettings)]
     if unknown := sorted(set(options) - set(known)):
         raise InputError(f"A fit has no setting {unknown[0]!r}. It has {', '.join(known)}, start and stop.")
-    return replace(settings or FitSettings(), **options)
+    return FitSettings(**options) if settings is None else replace(settings, **options)
 
 
 def _solve(model: Model, spectra: Periodogram) -> Solution:

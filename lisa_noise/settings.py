@@ -50,7 +50,7 @@ class FitSettings:
 
     model: ModelName = "matrix"
     likelihood: LikelihoodName = "full"
-    sampler: SamplerName = "nuts"
+    sampler: SamplerName | None = None  # by default nuts, or eryn for the blocked likelihood, which NUTS mixes badly
     basis: BasisName | None = None  # of the result; by default the data's own channels
     fmin: float = 1e-4  # [Hz]
     fmax: float = 0.1  # [Hz]
@@ -66,6 +66,8 @@ class FitSettings:
                 if unknown := sorted(set(given) - {known.name for known in fields(kind)}):
                     raise InputError(f"There is no setting {table.name}.{unknown[0]}.")
                 object.__setattr__(self, table.name, kind(**{name: _frozen(value) for name, value in given.items()}))
+        if self.sampler is None:
+            object.__setattr__(self, "sampler", "eryn" if self.likelihood == "blocked" else "nuts")
         choices = {"model": ModelName, "likelihood": LikelihoodName, "sampler": SamplerName, "basis": BasisName}
         for name, alias in choices.items():
             value, allowed = getattr(self, name), get_args(alias.__value__)

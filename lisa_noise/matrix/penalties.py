@@ -12,21 +12,22 @@ from lisa_noise.matrix.splines import LINEARITIES
 from lisa_noise.prior import Penalty, Prior
 
 # A zone's weight rests on few degrees of freedom, and taking its best value as known makes the bands too narrow.
-# Counting its roughness 1.3 times brings their coverage to about 90% on simulated weeks, for under 2 nats of KL.
-ZONE_SLACK = 1.3
+# Counting the roughness of ln D 1.5 times brings their coverage near 90% on simulated weeks, for about a nat of KL.
+ZONE_SLACK = 1.5
 
 
 class Term(NamedTuple):
     rows: np.ndarray  # (row, parameter): combinations that should be small
     zones: int  # stretches of the rows, and so of the band, that each have their own weight
     weight: float  # where the search for those starts
+    slack: float = 1.0
 
 
 def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None) -> Prior:
     """Wide normals, times the penalties. `earlier` is the prior of the same model before knots were added."""
     mean, sigma = np.zeros(shape.size), np.zeros(shape.size)
     centre, spread, guess = shape.unpack(mean), shape.unpack(sigma), shape.unpack(start)
-    spread.coefficients[:] = 20.0
+    spread.coefficients[:], spread.delay[:] = 20.0, 0.3
     for at, wide, first in zip(centre.own, spread.own, guess.own, strict=True):
         wide.shift[:], wide.log_width[:], wide.agreement[:] = 30.0, 1.0, 1.5
         at.log_width[:] = first.log_width.mean()
@@ -39,7 +40,7 @@ def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None
         scipy.sparse.csr_array(np.vstack([term.rows for term in terms])),
         scipy.linalg.block_diag(*(_zones(len(term.rows), term.zones) for term in terms)),
         np.concatenate([np.full(term.zones, term.weight) for term in terms]),
-        np.concatenate([np.full(term.zones, ZONE_SLACK if term.zones > 1 else 1.0) for term in terms]),
+        np.concatenate([np.full(term.zones, term.slack) for term in terms]),
     )
     if earlier is not None and earlier.penalty is not None:
         penalty.weights[: len(earlier.penalty.weights)] = earlier.penalty.weights
@@ -58,7 +59,7 @@ def _smoothness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
             yield Term(np.diff(curves[i, j], 3, axis=0), min(3, most), 1e4)
             yield Term(np.diff(curves[i, j], axis=0), min(2, most), 1.0)
             continue
-        yield Term(np.diff(curves[i, i], 3, axis=0), most, 100.0)
+        yield Term(np.diff(curves[i, i], 3, axis=0), most, 100.0, ZONE_SLACK if most > 1 else 1.0)
         if i > 0:
             ratio = curves[i, i] - curves[i - 1, i - 1]
             yield Term(np.diff(ratio, 3, axis=0), min(3, most), 1.0)
@@ -66,11 +67,12 @@ def _smoothness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
 
 
 def _likeness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
-    """Where a null mixes the channels, their floors may be alike, and it may lie where their own nulls do."""
+    """Where a null mixes the channels, their floors and phases may be alike, and it may lie where their own nulls do."""
     for factor, mixing in zip(shape.factors(True), picks.mixing, strict=True):
         for k, zero in enumerate(shape.zeros(factor)):
             if len(shape.frame) > 1:
                 yield Term((mixing.log_width[:, k] - mixing.log_width[:, k].mean(axis=1, keepdims=True)).T, 1, 4.0)
+                yield Term(mixing.phase[:, k].T, 1, 100.0)
             for other, own in zip(shape.factors(False), picks.own, strict=True):
                 if np.isclose(shape.zeros(other), zero).any():
                     yield Term((np.einsum("nii->ni", mixing.matrix[:, k]) - own.shift).T, 1, 1.0)

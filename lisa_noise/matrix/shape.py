@@ -48,6 +48,7 @@ class Mixing(NamedTuple):
 
 class Parameters(NamedTuple):
     coefficients: Array  # (p, p, knot): ln D on the diagonal, Re T below it and Im T above it
+    delay: Array  # (p - 1,): each later channel's phase against the first, at the top of the band [rad]
     mixing: list[Mixing]
     own: list[Own]
 
@@ -64,6 +65,7 @@ class Grid(NamedTuple):
 
 class Design(NamedTuple):
     basis: Array  # (knot, frequency)
+    ramp: Array  # (frequency,): over the top of the band
     frame: Array  # (p, p)
     mixing: list[Grid]
     own: list[Grid]
@@ -80,6 +82,7 @@ def unpack(theta: Array, design: Design) -> Parameters:
 
     return Parameters(
         take(p, p, len(design.basis)),
+        take(p - 1),
         [
             Mixing(take(n, p, p), take(n, p - 1), take(n, p), take(n, p))
             for n in (len(grid.lever) for grid in design.mixing)
@@ -141,6 +144,16 @@ def nulled(spectrum: Entries, parameters: Own, grid: Grid, offsets: list[Array])
     )
 
 
+def delayed(spectrum: Entries, delay: Array, ramp: Array) -> Entries:
+    """Each channel turned by a phase that grows with frequency, which spares the splines of Im T that shape."""
+    turns = [real(1.0)]
+    for half in (one * ramp / 2 for one in jnp.unstack(delay)):  # (1 + i t / 2) / (1 - i t / 2) is nearly exp(i t)
+        turns.append(kept(Split(1 - half**2, 2 * half).scaled(1 / (1 + half**2))))
+    return hermitian(
+        len(turns), lambda i, j: spectrum[i][j].times(turns[i].times(turns[j].conj()) if i > j else real(1.0))
+    )
+
+
 def formula(theta: Array, design: Design) -> Split:
     parameters, p = unpack(theta, design), len(design.frame)
     root, floor = smooth_root(parameters.coefficients, design), [ZERO] * p
@@ -153,7 +166,7 @@ def formula(theta: Array, design: Design) -> Split:
         spectrum[i][i] = spectrum[i][i].plus(real(floor[i]))
     for own, grid in zip(parameters.own, design.own, strict=True):
         spectrum = nulled(spectrum, own, grid, offsets)
-    return stacked(kept(spectrum))
+    return stacked(kept(delayed(spectrum, parameters.delay, design.ramp)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +201,7 @@ class MatrixShape(Shape):
 
     def design(self, f: np.ndarray) -> Design:
         mixing, own = ([self._grid(factor, f) for factor in self.factors(kind)] for kind in (True, False))
-        return Design(self.basis(f), self.frame, mixing, own)
+        return Design(self.basis(f), f / self.fmax, self.frame, mixing, own)
 
     def _grid(self, factor: Factor, f: np.ndarray) -> Grid:
         phase, lever = factor.phase(f)
@@ -206,7 +219,8 @@ class MatrixShape(Shape):
         """The number of parameters."""
         p = len(self.frame)
         zeros = sum(len(self.zeros(factor)) for factor in self.factors(True))
-        return p * p * len(self.centres) + zeros * (p * p + 3 * p - 1) + len(self.factors(False)) * p * (p + 3) // 2
+        nulls = zeros * (p * p + 3 * p - 1) + len(self.factors(False)) * p * (p + 3) // 2
+        return p * p * len(self.centres) + p - 1 + nulls
 
     def unpack(self, theta: np.ndarray) -> Parameters:
         return unpack(theta, self.design(np.array([self.fmin])))

@@ -41,7 +41,7 @@ def realise(task: Task) -> Realisation:
     return Realisation(
         name=task.name,
         kind=task.kind,
-        sampler=task.fit.sampler,
+        sampler=str(task.fit.sampler),
         seed=task.scenario.seed,
         start_day=task.scenario.start_day,
         verdict=judgement.verdict,

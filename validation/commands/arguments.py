@@ -45,7 +45,9 @@ def add_fit(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("fit")
     group.add_argument("--model", choices=("matrix", "akima"), help="akima is the paper's (matrix)")
     group.add_argument("--likelihood", choices=("full", "blocked"), help="blocked needs the akima model (full)")
-    group.add_argument("--sampler", choices=("nuts", "eryn", "laplace"), help="laplace is the quick one (nuts)")
+    group.add_argument(
+        "--sampler", choices=("nuts", "eryn", "laplace"), help="laplace is the quick one (nuts; eryn if blocked)"
+    )
     group.add_argument("--basis", choices=("xyz", "aet"), help="of the result (the data's own channels)")
     group.add_argument("--fmin", type=float, metavar="HZ", help="lower end of the band (1e-4)")
     group.add_argument("--fmax", type=float, metavar="HZ", help="upper end of the band (0.1)")

@@ -15,12 +15,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(typed: dict[str, Any]) -> int:
-    from validation import config, reproduce
+    from validation import config
     from validation.commands import shared
     from validation.folder import check_folder
+    from validation.reproduce import run as reproduce
     from validation.reproduce.settings import ReproduceSettings
 
     options = shared.options(typed, ReproduceSettings)
     settings = config.build(ReproduceSettings, options)
     out = check_folder(Path(options.get("out", "reports/reproduce")))
-    return shared.finish(out, reproduce.run(settings, out))
+    return shared.finish(out, reproduce(settings, out))
