@@ -67,7 +67,7 @@ def _smoothness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
 
 
 def _likeness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
-    """Where a null mixes the channels, their floors and phases may be alike, and it may lie where their own nulls do."""
+    """Where a null mixes the channels, their floors and phases may be alike, and it may lie on their own nulls."""
     for factor, mixing in zip(shape.factors(True), picks.mixing, strict=True):
         for k, zero in enumerate(shape.zeros(factor)):
             if len(shape.frame) > 1:
