@@ -61,7 +61,7 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
         missing = find_missing(series)
     tapered, holes, degree, whole, band = _quietest(series, missing, (fmin, fmax), seed)
     refusals.check_independent(band.channels, band.d)
-    refusals.check_stopband(whole, fmax)
+    refusals.check_stopband(whole, fmin, fmax)
     if not len(holes):
         return tapered, band
     tapered = _refined(tapered, band, holes, (fmin, fmax), degree, seed)

@@ -92,20 +92,21 @@ def check_independent(channels: tuple[str, ...], d: np.ndarray) -> None:
         )
 
 
-def check_stopband(whole: Periodogram, fmax: float) -> None:
+def check_stopband(whole: Periodogram, fmin: float, fmax: float) -> None:
     """Refuse a band that reaches into the stopband of a low-pass filter. `whole` runs up to Nyquist."""
     width = max(len(whole.f) // 200, 16)
     count = len(whole.f) // width
     if count < 20:
         return
     f = whole.f[: count * width].reshape(count, width)[:, 0]
+    lowest = max(count // 50, int(np.searchsorted(f, min(8 * fmin, fmax / 4))))  # a fall below is a wall, not a filter
     some = whole.d[:, : count * width].reshape(-1, count, width)[..., :: max(width // 64, 1)]
     for level in np.median(np.abs(some), axis=-1) ** 2:  # medians, so that lines do not count
         ceiling = np.maximum.accumulate(level[::-1])[::-1]
         before = np.array([level[i // 2 : i + 1].max() for i in range(count)])
-        stopped = np.flatnonzero((ceiling * STOPBAND_DEPTH < before)[count // 50 : int(0.9 * count) + 1])
+        stopped = np.flatnonzero((ceiling * STOPBAND_DEPTH < before)[lowest : int(0.9 * count) + 1])
         if len(stopped):
-            edge = stopped[0] + count // 50
+            edge = stopped[0] + lowest
             if fmax > f[np.argmax(ceiling * ROLL_OFF < before[edge])] > whole.f[0]:
                 usable = f[max(int(np.argmax(ceiling * 2 < before[edge])) - 1, 0)]
                 raise InputError(

@@ -41,7 +41,7 @@ def run(options: Mapping[str, Any], out: PathLike) -> Results:
         "LISA noise calibration",
         f"{len(tasks)} realisations of {checked.scenario.days:g} days on the {checked.scenario.orbits} orbits, "
         f"from days {min(days):.0f} to {max(days):.0f}; {wording.band_name((fit.fmin, fit.fmax))}; {fit.model} model.",
-        (*_errors(errors), *sections(realisations, settings.limits.false_alarms)),
+        (*_errors(errors), *sections(realisations, settings.limits.false_alarms, checked.scenario.days)),
         notices=checked.notices,
         settings=config.options_of(settings, checked.scenario, fit),
         timings={"wall": time.perf_counter() - began, "CPU of all realisations": sum(e.seconds for e in realisations)},
@@ -49,13 +49,13 @@ def run(options: Mapping[str, Any], out: PathLike) -> Results:
     )
 
 
-def sections(realisations: Sequence[Realisation], budget: float) -> list[Section]:
+def sections(realisations: Sequence[Realisation], budget: float, days: float = rates.STATED_DAYS) -> list[Section]:
     """Those that have something to show."""
     if not realisations:
         return []
     parts = [rates.false_alarms(realisations, budget)]
     for needs, section in (
-        ("catches", rates.power),
+        ("catches", lambda each: rates.power(each, days)),
         ("name", error_bars.accuracy),
         ("coverage", error_bars.coverage),
         ("nulls", error_bars.null_pulls),

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ from validation.content import Curve, Figure, Panel, Section, Table
 from validation.faults import FAULTS, Fault
 
 POWER = 0.95
+STATED_DAYS = 7.0  # the record that the faults' sizes are stated for; on a shorter one, a miss is only a finding
 LISTED = 40  # runs that did not pass
 
 
@@ -81,7 +83,7 @@ def _size(size: float, fault: Fault) -> str:
     return f"{100 * size:.2g}% {fault.unit}" if size >= 1e-5 else f"{size:.1e} {fault.unit}"
 
 
-def power(realisations: Sequence[Realisation]) -> Section:
+def power(realisations: Sequence[Realisation], days: float = STATED_DAYS) -> Section:
     planted = [each.catches for each in realisations if each.catches]
     checks, rows, panels = [], [], []
     for name, fault in FAULTS.items():
@@ -98,7 +100,8 @@ def power(realisations: Sequence[Realisation]) -> Section:
         rows.append((fault.description, stated, f"{caught}/{total}", reached, by))
         question = f"{fault.description} ({stated}): is it caught in {POWER:.0%} of runs?"
         causes = "A check that has lost its reach, or a record shorter than the week that the sizes are stated for."
-        checks.append(_at_most(f"power.{name}", question, total - caught, total, 1 - POWER, "missed", causes))
+        check = _at_most(f"power.{name}", question, total - caught, total, 1 - POWER, "missed", causes)
+        checks.append(replace(check, required=days >= STATED_DAYS))
         if fault.sized and len(found := sizes[np.isfinite(sizes)]):
             x = np.repeat(found, 2)
             share = (np.arange(len(x)) + 1) // 2 / total
