@@ -39,7 +39,7 @@ def fit(
     `options` are fields of `FitSettings` (fmin, fmax, likelihood, sampler, basis, seed, ...) and override `settings`.
     `model` is "matrix", "akima", or a function from a `Periodogram` to a `Model`.
     """
-    settings = _resolved(settings, options | ({"model": model} if isinstance(model, str) else {}))
+    settings = _resolved(settings, options | ({} if model is None or callable(model) else {"model": model}))
     series = _checked(data).between(start, stop)
     channels = series.channels if settings.basis is None else BASES[settings.basis]
     # A, E and T each mix three different nulls, so the matrix model works on X, Y and Z.

@@ -108,7 +108,7 @@ def _tabulate(orbits: Any, t: np.ndarray) -> OrbitTable:
 
 def _cached(content: bytes, build: Callable[[], OrbitTable]) -> OrbitTable:
     key = hashlib.sha256(f"{CACHE_FORMAT} {version('lisaorbits')} ".encode() + content).hexdigest()[:24]
-    path = platformdirs.user_cache_path("lisa-noise") / "orbits" / f"{key}.npz"
+    path = platformdirs.user_cache_path("lisa-noise-harness") / "orbits" / f"{key}.npz"
     with suppress(OSError, ValueError, EOFError, BadZipFile), path.open("rb") as file:
         return OrbitTable(**np.load(file))
     table = build()

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from lisa_noise.bins import Bins, flattened, rebin, unbinned
+from lisa_noise.errors import InputError
 from lisa_noise.likelihood import whittle
 from lisa_noise.lines import Lines
 from lisa_noise.matrix import grids, knot_search, line_search
@@ -36,6 +37,11 @@ class Solution:
 
 
 def build(data: Periodogram, settings: FitSettings) -> Solution:
+    if (size := len(data.d) ** 2 * settings.matrix.knots) > knot_search.MAX_PARAMETERS:
+        raise InputError(
+            f"{len(data.d)} channels with {settings.matrix.knots} knots make {size} parameters, but the limit is "
+            f"{knot_search.MAX_PARAMETERS}. Use fewer knots or channels."
+        )
     factors = choose_factors(data, find_nulls(data))
     log.info("Null factors: %s", ", ".join(f"{factor.centre:.4g} Hz" for factor, _ in factors) or "none")
     edges, raw = grids.fine_edges(data, [factor for factor, _ in factors]), unbinned(data)

@@ -1,6 +1,7 @@
 """The matrix model on data that have nothing to do with LISA."""
 
 import numpy as np
+import pytest
 import scipy.stats
 
 import lisa_noise
@@ -66,3 +67,9 @@ def test_ground_based_strain_whitens():
     assert power.max() < np.log(len(power) / 1e-3)
     assert abs(power[:500].mean() - 1) < 4 / np.sqrt(500)  # on the wall
     assert min(abs(line.frequency - 60.013) for line in fit.lines) < data.df
+
+
+def test_too_many_parameters_are_refused_at_once():
+    series = lisa_noise.TimeSeries(np.random.default_rng(0).standard_normal((6, 4096)), dt=1.0)
+    with pytest.raises(ValueError, match="limit is 1500"):
+        lisa_noise.fit(series, fmin=0.01, fmax=0.4, matrix={"knots": 100})

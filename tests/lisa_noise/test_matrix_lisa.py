@@ -146,6 +146,7 @@ def test_a_fit_does_not_extrapolate(fit):
     [
         ({"fmx": 0.1}, "no setting 'fmx'"),
         ({"sampler": "gibbs"}, "nuts, eryn, laplace"),
+        ({"model": 3}, "matrix, akima"),
         ({"fmin": 0.2}, "fmin < fmax"),
         ({"fmax": 0.3}, "stop at 0.25 Hz"),
         ({"likelihood": "blocked"}, "akima"),
