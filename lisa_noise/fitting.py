@@ -16,6 +16,7 @@ from lisa_noise.matrix.shape import MatrixShape
 from lisa_noise.mode import find_mode
 from lisa_noise.model import CHUNK, Builder, Model
 from lisa_noise.periodogram import Periodogram
+from lisa_noise.records import Diagnostics
 from lisa_noise.result import Fit
 from lisa_noise.samplers import sample
 from lisa_noise.series import DAY, XYZ, TimeSeries, segment_bounds
@@ -110,10 +111,14 @@ def _solve(model: Model, spectra: Periodogram) -> Solution:
     return Solution(find_mode(model, bins), bins, Lines.none(spectra))
 
 
+def _warn_if_unconverged(diagnostics: Diagnostics) -> None:
+    if not diagnostics.converged:
+        log.warning("The fit has not converged. %s", diagnostics.message)
+
+
 def _sampled(solution: Solution, spectra: Periodogram, settings: FitSettings, channels: tuple[str, ...]) -> Fit:
     chains, model = sample(solution.mode, solution.bins, settings), solution.mode.model
-    if not chains.diagnostics.converged:
-        log.warning("The fit has not converged. %s", chains.diagnostics.message)
+    _warn_if_unconverged(chains.diagnostics)
     continuum = Exact(model.shape, chains.pooled, resolving_grid(model.edges, settings.fmin, settings.fmax))
     return Fit(continuum, solution.lines, chains, settings, channels, spectra.channels, *spectra.span, model)
 
@@ -122,8 +127,7 @@ def _akima(spectra: Periodogram, settings: FitSettings) -> Fit:
     from lisa_noise.akima import infer
 
     shape, chains = infer(spectra, settings)
-    if not chains.diagnostics.converged:
-        log.warning("The fit has not converged. %s", chains.diagnostics.message)
+    _warn_if_unconverged(chains.diagnostics)
     nulls = shape.nulls(chains.pooled)
     edges = edges_around(spectra, CHUNK, [null.frequency.mean() for null in nulls], 4 * spectra.df)
     continuum = Exact(shape, chains.pooled, resolving_grid(edges, settings.fmin, settings.fmax))

@@ -109,11 +109,10 @@ def _shape(mode: Mode) -> MatrixShape:
 
 def _mixed(factors: list[tuple[Factor, Dip]], found: list[knot_search.Misfit], shape: MatrixShape) -> list:
     """`factors`, with those made mixing that stand alone at a null where the model fails."""
-    taken = np.concatenate([[0.0], *map(shape.zeros, shape.factors(True))])
 
     def fails(factor: Factor) -> bool:
         zeros = shape.zeros(factor)
-        alone = not np.isclose(zeros[:, None], taken).any()
+        alone = not any(shape.vanishes_at(other, zero) for other in shape.factors(True) for zero in zeros)
         return alone and len(shape.frame) > 1 and any(np.abs(one.frequency / zeros - 1).min() < 0.03 for one in found)
 
     return [(replace(factor, mixing=True) if fails(factor) else factor, dip) for factor, dip in factors]

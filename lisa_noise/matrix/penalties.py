@@ -74,7 +74,7 @@ def _likeness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
                 yield Term((mixing.log_width[:, k] - mixing.log_width[:, k].mean(axis=1, keepdims=True)).T, 1, 4.0)
                 yield Term(mixing.phase[:, k].T, 1, 100.0)
             for other, own in zip(shape.factors(False), picks.own, strict=True):
-                if np.isclose(shape.zeros(other), zero).any():
+                if shape.vanishes_at(other, zero):
                     yield Term((np.einsum("nii->ni", mixing.matrix[:, k]) - own.shift).T, 1, 1.0)
 
 

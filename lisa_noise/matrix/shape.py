@@ -193,6 +193,10 @@ class MatrixShape(Shape):
         zeros = factor.zeros(self.fmin, self.fmax, MARGIN)
         return zeros if len(zeros) else factor.centre * np.ceil([self.fmax / factor.centre])
 
+    def vanishes_at(self, factor: Factor, zero: float) -> bool:
+        """Whether `zero` [Hz] is one of the zeros of `factor`."""
+        return bool(np.isclose(self.zeros(factor), zero, atol=0).any())
+
     def coordinate(self, f: np.ndarray) -> np.ndarray:
         return splines.coordinate(f, self.fmin, self.fmax, self.linearity)
 
