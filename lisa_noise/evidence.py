@@ -19,7 +19,7 @@ def reweigh(prior: Prior, offset: np.ndarray, score: np.ndarray, fisher: np.ndar
         best = scipy.linalg.cho_solve((lower, True), score + fisher @ offset, check_finite=False)
         freedom = (before - after) @ penalty.shares
         roughness = (penalty.rows @ best) ** 2 @ penalty.shares
-        factor = np.clip(freedom / (penalty.slack * roughness + 1e-300), 1e-2, 1e2)
+        factor = np.clip(freedom / (roughness + penalty.spare / penalty.weights + 1e-300), 1e-2, 1e2)
         prior = replace(prior, penalty=replace(penalty, weights=np.clip(penalty.weights * factor, 1e-4, 1e9)))
     return prior
 

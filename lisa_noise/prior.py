@@ -14,7 +14,7 @@ class Penalty:
     rows: scipy.sparse.csr_array  # (row, parameter)
     shares: np.ndarray  # (row, weight), not negative
     weights: np.ndarray  # (weight,)
-    slack: np.ndarray | float = 1.0  # above 1, a weight settles below the evidence's peak
+    spare: np.ndarray | float = 0.0  # (weight,): degrees of freedom left free beyond those that the data ask for
 
     def precision(self) -> np.ndarray:
         return self.rows.T @ (self.rows.toarray() * (self.shares @ self.weights)[:, None])

@@ -51,7 +51,7 @@ def build(data: Periodogram, settings: FitSettings) -> Solution:
     def afresh(factors: list[tuple[Factor, Dip]]) -> Mode:
         band = settings.fmin, settings.fmax
         shape, theta = first_guess(fine, factors, band, data.kernel_width, settings.matrix.knots)
-        return _climb(shape, prior_of(shape, theta), theta, fine, edges, (10 * ROUGH, ROUGH))[0]
+        return _climb(shape, prior_of(shape, theta, fine), theta, fine, edges, (10 * ROUGH, ROUGH))[0]
 
     mode, tried_mixing = afresh(factors), False
     for turn in range(MAX_ROUNDS if settings.matrix.adapt else 0):
@@ -76,7 +76,7 @@ def build(data: Periodogram, settings: FitSettings) -> Solution:
         if grown.size == shape.size:
             break
         log.info("Adding knots near %.4g Hz", found[0].frequency)
-        mode = _climb(grown, prior_of(grown, start, mode.model.prior), start, fine, edges, (10 * ROUGH, ROUGH))[0]
+        mode = _climb(grown, prior_of(grown, start, fine, mode.model.prior), start, fine, edges, (10 * ROUGH, ROUGH))[0]
     return Solution(*_climb(_shape(mode), mode.model.prior, mode.theta, fine, edges, (TOLERANCE,)), lines)
 
 
@@ -87,7 +87,7 @@ def rebuild(data: Periodogram, shape: MatrixShape, theta: np.ndarray, prior: Pri
         line_search.without(lines, shape.evaluate(theta, data.f), unbinned(data)) if len(lines) else unbinned(data),
         edges,
     )
-    return Solution(*_climb(shape, prior or prior_of(shape, theta), theta, fine, edges, (ROUGH, TOLERANCE)), lines)
+    return Solution(*_climb(shape, prior or prior_of(shape, theta, fine), theta, fine, edges, (ROUGH, TOLERANCE)), lines)
 
 
 def _climb(

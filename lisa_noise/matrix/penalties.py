@@ -7,23 +7,26 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
+from lisa_noise.bins import Bins
 from lisa_noise.matrix.shape import MatrixShape, Parameters
 from lisa_noise.matrix.splines import LINEARITIES
 from lisa_noise.prior import Penalty, Prior
 
-# A zone's weight rests on few degrees of freedom, and taking its best value as known makes the bands too narrow.
-# Counting the roughness of ln D 1.5 times brings their coverage near 90% on simulated weeks, for about a nat of KL.
-ZONE_SLACK = 1.5
+# The evidence alone often peaks at an infinite weight, which claims to know that a faint wiggle is absent, and the
+# bands then cover too little. One spare degree of freedom is a flat prior on a zone's rms roughness, with the peak
+# taken in its logarithm (Chung et al. 2013). That peak is never at zero.
+SPARE = 1.0
+PLENTY = 100.0  # Fourier bins to a knot. A zone with fewer gets less spare: it would leave S uncertain by e-folds
 
 
 class Term(NamedTuple):
     rows: np.ndarray  # (row, parameter): combinations that should be small
     zones: int  # stretches of the rows, and so of the band, that each have their own weight
     weight: float  # where the search for those starts
-    slack: float = 1.0
+    spare: np.ndarray | float = 0.0  # degrees of freedom that each zone leaves free
 
 
-def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None) -> Prior:
+def prior_of(shape: MatrixShape, start: np.ndarray, bins: Bins, earlier: Prior | None = None) -> Prior:
     """Wide normals, times the penalties. `earlier` is the prior of the same model before knots were added."""
     mean, sigma = np.zeros(shape.size), np.zeros(shape.size)
     centre, spread, guess = shape.unpack(mean), shape.unpack(sigma), shape.unpack(start)
@@ -35,12 +38,12 @@ def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None
         loose.matrix[:], loose.phase[:], loose.log_width[:], loose.offset[:] = 20.0, 0.1, 1.5, 0.1
         near.log_width[:] = begun.log_width.mean() - 1.5
     picks = shape.unpack(np.eye(shape.size))  # picks.x[:, i] @ theta is theta's x[i]
-    terms = [*_smoothness(shape, picks), *_likeness(shape, picks), *_detail(shape, picks)]
+    terms = [*_smoothness(shape, picks, bins), *_likeness(shape, picks), *_detail(shape, picks)]
     penalty = Penalty(
         scipy.sparse.csr_array(np.vstack([term.rows for term in terms])),
         scipy.linalg.block_diag(*(_zones(len(term.rows), term.zones) for term in terms)),
         np.concatenate([np.full(term.zones, term.weight) for term in terms]),
-        np.concatenate([np.full(term.zones, term.slack) for term in terms]),
+        np.concatenate([np.full(term.zones, term.spare) for term in terms]),
     )
     if earlier is not None and earlier.penalty is not None:
         penalty.weights[: len(earlier.penalty.weights)] = earlier.penalty.weights
@@ -49,33 +52,50 @@ def prior_of(shape: MatrixShape, start: np.ndarray, earlier: Prior | None = None
     return Prior(mean, sigma, penalty)
 
 
-def _smoothness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
-    """Every curve is smooth. Those of T may also be flat, and neighbours in ln D parallel."""
+def _smoothness(shape: MatrixShape, picks: Parameters, bins: Bins) -> Iterator[Term]:
+    """Each ln D is smooth. The curves of T, and the differences of neighbours in ln D, may be nearly flat as well."""
     curves = np.moveaxis(picks.coefficients[..., : shape.knots], 0, -1)
-    # Where the coordinate is linear, every stretch holds as much data, and one weight serves better than several.
-    most = min(4, shape.knots - 3) if shape.linearity == LINEARITIES[0] else 1
+    # Where the coordinate is linear, every stretch holds as much data. One weight for the whole band then serves
+    # better than several, and rests on enough degrees of freedom to need none spare.
+    even = shape.linearity != LINEARITIES[0]
+    counts = shape.basis(bins.f)[2 : shape.knots - 2] @ bins.weight
+
+    def zoned(curve: np.ndarray, order: int, weight: float) -> Term:
+        zones = min(order + 1, shape.knots - 3)
+        plenty = np.interp(np.linspace(0, 1, zones), np.linspace(0, 1, len(counts)), counts) / PLENTY
+        return Term(np.diff(curve, order, axis=0), zones, weight, SPARE * np.minimum(plenty, 1))
+
+    def smooth(curve: np.ndarray, weight: float) -> Term:
+        return Term(np.diff(curve, 3, axis=0), 1, weight) if even else zoned(curve, 3, weight)
+
+    def flat(curve: np.ndarray, weight: float) -> list[Term]:
+        return [smooth(curve, weight), Term(np.diff(curve, axis=0), 1, 1.0)] if even else [zoned(curve, 2, weight)]
+
     for i, j in np.ndindex(curves.shape[:2]):
         if i != j:
-            yield Term(np.diff(curves[i, j], 3, axis=0), min(3, most), 1e4)
-            yield Term(np.diff(curves[i, j], axis=0), min(2, most), 1.0)
+            yield from flat(curves[i, j], 1e4)
             continue
-        yield Term(np.diff(curves[i, i], 3, axis=0), most, 100.0, ZONE_SLACK if most > 1 else 1.0)
+        yield smooth(curves[i, i], 100.0)
         if i > 0:
-            ratio = curves[i, i] - curves[i - 1, i - 1]
-            yield Term(np.diff(ratio, 3, axis=0), min(3, most), 1.0)
-            yield Term(np.diff(ratio, axis=0), 1, 0.1)
+            yield from flat(curves[i, i] - curves[i - 1, i - 1], 1.0)
 
 
 def _likeness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
-    """Where a null mixes the channels, their floors and phases may be alike, and it may lie on their own nulls."""
+    """What may hold where a null mixes the channels.
+
+    Their floors and phases may be alike, each may take in only differences of the others, and the null may lie on
+    their own nulls.
+    """
     for factor, mixing in zip(shape.factors(True), picks.mixing, strict=True):
         for k, zero in enumerate(shape.zeros(factor)):
+            diagonal = np.einsum("nii->ni", mixing.matrix[:, k])
             if len(shape.frame) > 1:
                 yield Term((mixing.log_width[:, k] - mixing.log_width[:, k].mean(axis=1, keepdims=True)).T, 1, 4.0)
                 yield Term(mixing.phase[:, k].T, 1, 100.0)
+                yield Term((mixing.matrix[:, k].sum(axis=-1) - diagonal).T, 1, 1.0)
             for other, own in zip(shape.factors(False), picks.own, strict=True):
                 if shape.vanishes_at(other, zero):
-                    yield Term((np.einsum("nii->ni", mixing.matrix[:, k]) - own.shift).T, 1, 1.0)
+                    yield Term((diagonal - own.shift).T, 1, 1.0)
 
 
 def _detail(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:

@@ -10,6 +10,7 @@ from lisa_noise.matrix.shape import SHIFT, MatrixShape
 from lisa_noise.nulls import Dip
 
 BAND = 30  # Fourier bins, at least, in a band: enough for its matrix to be well conditioned
+STEEP = 2.0  # e-folds; a band's average scatters by 0.2
 
 
 def first_guess(
@@ -24,7 +25,10 @@ def first_guess(
         MatrixShape(*band, value, kernel_width, frame, knots, *splines.even_knots(knots), table)
         for value in splines.LINEARITIES
     ]
-    shape = min(shapes, key=lambda shape: _description_length(shape.basis(bands.f), *curves))
+    shape = min(
+        shapes[:1] if _starts_steeply(shapes[1], bands.f, curves[0]) else shapes,
+        key=lambda shape: _description_length(shape.basis(bands.f), *curves),
+    )
     theta = np.zeros(shape.size)
     parameters = shape.unpack(theta)
     parameters.coefficients[:] = _smoothed(shape.basis(bands.f), *curves)
@@ -89,6 +93,15 @@ def _cholesky_curves(frame: np.ndarray, bands: Bins) -> tuple[np.ndarray, np.nda
         curves[i, j] = 2 * np.log(root[:, i]) if i == j else t.re[i, j] if i > j else t.im[j, i]
         weights[i, j] = bands.weight * (1 if i == j else 2) * (root[:, min(i, j)] / root[:, max(i, j)]) ** 2
     return curves, weights
+
+
+def _starts_steeply(shape: MatrixShape, f: np.ndarray, curves: np.ndarray) -> bool:
+    """Whether some ln D changes much between the first two knots of `shape`.
+
+    Those knots can pass through the few band averages there, so the evidence does not see how badly they fit inside.
+    """
+    first = np.einsum("iin->in", curves)[:, shape.coordinate(f) < shape.spacings[0]]
+    return bool(first.size and np.ptp(first, axis=1).max() > STEEP)
 
 
 def _penalised(
