@@ -37,7 +37,7 @@ def main(sizes: list[int]) -> None:
         batch = jax.tree.map(lambda *leaves: jax.numpy.stack(leaves), *(jobs[i % DATA_SETS] for i in range(size)))
         for _ in range(2):  # the first call compiles
             began = time.perf_counter()
-            draws = jax.block_until_ready(block(*batch, 0.6, rng.integers(2**62, size=(size, CHAINS))))
+            _, draws = jax.block_until_ready(block(*batch, 0.6, rng.integers(2**62, size=(size, CHAINS))))
         seconds = (time.perf_counter() - began) * DRAWS / nuts.BLOCK
         rows.append((size, seconds, seconds / size, float(draws.acceptance.mean())))
     title = f"Sampling in batches on {jax.devices()[0].device_kind}"

@@ -1,6 +1,8 @@
 from .errors import InputError as InputError
+from .fitting import Fit as Fit
 from .fitting import fit as fit
 from .fitting import fit_segments as fit_segments
+from .fitting import load as load
 from .globalfit import inverse_covariance as inverse_covariance
 from .globalfit import log_determinant as log_determinant
 from .globalfit import whiten as whiten
@@ -11,7 +13,5 @@ from .readers import read_segments as read_segments
 from .records import Diagnostics as Diagnostics
 from .records import Line as Line
 from .records import Null as Null
-from .result import Fit as Fit
 from .series import TimeSeries as TimeSeries
 from .settings import FitSettings as FitSettings
-from .store import load as load

@@ -4,19 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from lisa_noise.constants import AET, XYZ
 from lisa_noise.errors import InputError
-from lisa_noise.series import XYZ, TimeSeries
+from lisa_noise.series import TimeSeries
 
-AET = ("A", "E", "T")
 BASES = {"xyz": XYZ, "aet": AET}
 XYZ_TO_AET = np.array([[-1, 0, 1], [1, -2, 1], [1, 1, 1]]) / np.sqrt([[2], [6], [3]])
+
+
+def is_tdi(channels: tuple[str, ...]) -> bool:
+    """Whether these are X, Y and Z, or A, E and T, in any order."""
+    return set(channels) in (set(XYZ), set(AET))
 
 
 def rotation(source: tuple[str, ...], target: tuple[str, ...]) -> np.ndarray:
     """The orthogonal matrix R with target = R source. Either side may list its channels in any order."""
     if source == target:
         return np.eye(len(source))
-    if not all(set(names) in (set(XYZ), set(AET)) for names in (source, target)):
+    if not (is_tdi(source) and is_tdi(target)):
         raise InputError(
             f"Channels {', '.join(source)} cannot be turned into {', '.join(target)}: "
             "only X, Y, Z and A, E, T are related. Leave the basis unset."

@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise.basis import AET, rotate_spectrum
+from lisa_noise.basis import is_tdi
+from lisa_noise.constants import LASER_FREQUENCY
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_writable, replacing
-from lisa_noise.globalfit import whitener
-from lisa_noise.periodogram import EDGE_TOLERANCE
-from lisa_noise.series import XYZ
+from lisa_noise.matrices import psds, whitener
+from lisa_noise.periodogram import CONVENTION, EDGE_TOLERANCE
 
 if TYPE_CHECKING:
-    from lisa_noise.result import Fit
+    from lisa_noise.fitting import Fit
 
 FORMATS = ("mojito", "lisatools", "psd", "asd")
-CONVENTION = "one-sided, S_ij = E[d_i conj(d_j)] with d the forward Fourier transform (numpy.fft.rfft)"
 TEXT_ERROR = 1e-3  # largest relative error of a PSD that is interpolated between the rows of a text file
 MOJITO_LOSS = 1.0  # [nats] that interpolation may cost
 MOJITO_SIZES = [2**power for power in range(10, 20)]
@@ -44,7 +43,7 @@ def export(
         raise InputError(f"The fit has no channel {channel}, only {', '.join(fit.channels)}.")
     if format == "mojito" and f is not None:
         raise InputError("A Mojito noise estimate has a log-uniform grid of its own, so f cannot be given.")
-    if format == "mojito" and set(fit.channels) not in (set(XYZ), set(AET)):
+    if format == "mojito" and not is_tdi(fit.channels):
         raise InputError(
             f"A Mojito noise estimate holds X, Y, Z and A, E, T, but the fit has {', '.join(fit.channels)}. "
             "Choose another format."
@@ -65,7 +64,7 @@ def export(
                 format_version=1,
             )
     else:
-        return _write_text(fit, format, path, channel, *(_text_grid(fit) if f is None else (grid, _psds(spectrum))))
+        return _write_text(fit, format, path, channel, *(_text_grid(fit) if f is None else (grid, psds(spectrum))))
     return [path]
 
 
@@ -82,31 +81,27 @@ def _valid_spectrum(fit: "Fit", f: np.ndarray) -> np.ndarray:
     return spectrum
 
 
-def _psds(spectrum: np.ndarray) -> np.ndarray:
-    return np.einsum("fii->fi", spectrum).real
-
-
 def _text_grid(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
     """Frequencies, and the PSDs there: intervals are halved until linear and log-log interpolation both hold."""
     features = [null.frequency for null in fit.nulls] + [line.frequency for line in fit.lines]
     f = np.union1d(np.geomspace(fit.fmin, fit.fmax, 2048), features)
     f = f[(f >= fit.fmin) & (f <= fit.fmax)]
-    psds = _psds(fit.spectrum(f))
+    levels = psds(fit.spectrum(f))
     for _ in range(30):
         middle = (f[:-1] + f[1:]) / 2
-        exact = _psds(fit.spectrum(middle))
+        exact = psds(fit.spectrum(middle))
         share = (np.log(middle / f[:-1]) / np.log(f[1:] / f[:-1]))[:, None]
-        guesses = np.array([(psds[:-1] + psds[1:]) / 2, psds[:-1] * (psds[1:] / psds[:-1]) ** share])
+        guesses = np.array([(levels[:-1] + levels[1:]) / 2, levels[:-1] * (levels[1:] / levels[:-1]) ** share])
         coarse = (np.abs(guesses / exact - 1).max(axis=(0, 2)) > TEXT_ERROR / 2) & (np.diff(f) > 1e-10 * middle)
         if not coarse.any():
             break
         places = np.flatnonzero(coarse) + 1
-        f, psds = np.insert(f, places, middle[coarse]), np.insert(psds, places, exact[coarse], axis=0)
-    return f, psds
+        f, levels = np.insert(f, places, middle[coarse]), np.insert(levels, places, exact[coarse], axis=0)
+    return f, levels
 
 
 def _write_text(
-    fit: "Fit", format: str, path: Path, channel: str | None, f: np.ndarray, psds: np.ndarray
+    fit: "Fit", format: str, path: Path, channel: str | None, f: np.ndarray, levels: np.ndarray
 ) -> list[Path]:
     names = fit.channels if channel is None else (channel,)
     paths = [path, *(path.with_stem(f"{path.stem}_{re.sub(r'[^\w-]', '_', name)}") for name in names[1:])]
@@ -116,7 +111,7 @@ def _write_text(
     with ExitStack() as files:
         for name, target in zip(names, paths, strict=True):
             header = f"frequency [Hz], one-sided {format.upper()} of channel {name!a} [{unit}]; lisa-noise format 1"
-            table = np.column_stack([f, psds[:, fit.channels.index(name)] ** power])
+            table = np.column_stack([f, levels[:, fit.channels.index(name)] ** power])
             with files.enter_context(replacing(target)).open("w") as file:
                 np.savetxt(file, table, fmt=("%.17g", "%.9e"), header=header)
     return paths
@@ -126,8 +121,7 @@ def _write_mojito(fit: "Fit", path: Path, bins: np.ndarray, exact: np.ndarray) -
     """Mojito allows only a log-uniform grid, so that is made as fine everywhere as the nulls need it."""
     import h5py
 
-    from lisa_noise.readers.estimate import FORMAT_VERSION, NoiseEstimate
-    from lisa_noise.readers.mojito import LASER_FREQUENCY
+    from lisa_noise.readers.estimate import NoiseEstimate, write_noise_estimates
 
     white = whitener(exact)
     for size in MOJITO_SIZES:
@@ -140,9 +134,4 @@ def _write_mojito(fit: "Fit", path: Path, bins: np.ndarray, exact: np.ndarray) -
         log.warning("The finest grid, of %d frequencies, still loses about %.3g nats in narrow features", size, loss)
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs.update(laser_frequency=LASER_FREQUENCY, pipeline_name="lisa-noise")
-        group = file.create_group("noise_estimates")
-        group.attrs.update(convention=CONVENTION, unit="Hz^2/Hz", lisa_noise_format=FORMAT_VERSION)
-        group.create_group("sampling").attrs.update(t0=fit.start, dt=fit.stop - fit.start, size=1)
-        group.create_group("log_frequency_sampling").attrs.update(fmin=fit.fmin, fmax=fit.fmax, size=size)
-        for channels in (XYZ, AET):
-            group["".join(channels)] = rotate_spectrum(spectrum, fit.channels, channels)[None] * LASER_FREQUENCY**2
+        write_noise_estimates(file, f, spectrum[None], fit.channels, fit.start, fit.stop - fit.start)

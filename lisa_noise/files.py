@@ -1,4 +1,4 @@
-"""Writing files so that an interrupted run never leaves half of one under its final name."""
+"""Files of ours: none is left half written under its final name, and none from a later release is misread."""
 
 import os
 from collections.abc import Iterator
@@ -35,3 +35,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_version(name: object, version: int, newest: int) -> None:
+    """Refuse the file `name` if a later release wrote it."""
+    if version > newest:
+        raise InputError(
+            f"{name} has format version {version}, but this release reads up to {newest}. Upgrade lisa-noise-harness."
+        )

@@ -6,24 +6,62 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from lisa_noise.basis import AET, BASES, rotate_series
-from lisa_noise.bins import average, edges_around
+from lisa_noise import store
+from lisa_noise.basis import BASES, rotate_series
+from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import prepare
-from lisa_noise.errors import InputError
+from lisa_noise.constants import AET, DAY, XYZ
+from lisa_noise.errors import InputError, require_known
+from lisa_noise.files import PathLike
 from lisa_noise.lines import Lines
-from lisa_noise.matrix.build import Solution, build, rebuild
+from lisa_noise.matrix.build import build, rebuild
 from lisa_noise.matrix.shape import MatrixShape
-from lisa_noise.mode import find_mode
-from lisa_noise.model import CHUNK, Builder, Model
+from lisa_noise.model import CHUNK, Builder
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Diagnostics
-from lisa_noise.result import Fit
+from lisa_noise.result import Result
 from lisa_noise.samplers import sample
-from lisa_noise.series import DAY, XYZ, TimeSeries, segment_bounds
+from lisa_noise.series import TimeSeries, segment_bounds
 from lisa_noise.settings import FitSettings, SamplerName
+from lisa_noise.solution import Solution
 from lisa_noise.summary import Exact, resolving_grid
 
 log = logging.getLogger(__name__)
+
+
+class Fit(Result):
+    """The posterior of a one-sided spectral matrix, in the data's unit squared per hertz."""
+
+    def save(self, path: PathLike) -> None:
+        """Write a netCDF file that `lisa_noise.load` and ArviZ open."""
+        store.save(self, path)
+
+    def update(self, data: TimeSeries, sampler: SamplerName = "laplace", seed: int | None = None) -> "Fit":
+        """Fit new residuals of the same stretch, starting from this fit and keeping its knots, nulls and lines."""
+        settings = replace(self.settings, sampler=sampler, seed=self.settings.seed if seed is None else seed)
+        spectra = prepare(rotate_series(_checked(data), self.model_channels), self.fmin, self.fmax, settings.seed)
+        if abs(spectra.df / self.df - 1) > 0.01:
+            raise InputError(
+                f"The new data span {1 / spectra.df:g} s and the fitted ones {1 / self.df:g} s, but an update is for "
+                "new residuals of the same stretch. Call fit instead."
+            )
+        model, shape = self.model, getattr(self.continuum, "shape", None)
+        with threadpool_limits(1, "blas"):
+            if isinstance(shape, MatrixShape):
+                theta, prior = (self.theta.mean(axis=0), None) if model is None else (model.start, model.prior)
+                solution = rebuild(spectra, shape, theta, prior, self.narrow)
+            elif model is not None:
+                solution = Solution.of(model, spectra)
+            else:
+                raise InputError(
+                    "An Akima fit, or a stored fit of your own model, cannot be updated. Call fit instead."
+                )
+            return _sampled(solution, spectra, settings, self.channels)
+
+
+def load(path: PathLike) -> Fit:
+    """Read what `Fit.save` wrote."""
+    return store.load(Fit, path)
 
 
 def fit(
@@ -49,7 +87,7 @@ def fit(
     log.info("Fitting %d Fourier bins of %s", len(spectra.f), ", ".join(spectra.channels))
     with threadpool_limits(1, "blas"):  # the matrices are small, and the samplers use the cores
         if callable(model):
-            return _sampled(_solve(model(spectra), spectra), spectra, settings, channels)
+            return _sampled(Solution.of(model(spectra), spectra), spectra, settings, channels)
         if settings.model == "matrix":
             return _sampled(build(spectra, settings), spectra, settings, channels)
         return _akima(spectra, settings)
@@ -70,27 +108,6 @@ def fit_segments(
     return [fit(series, settings, start=first, stop=last, **options) for first, last in bounds]
 
 
-def update(earlier: Fit, data: TimeSeries, sampler: SamplerName, seed: int | None) -> Fit:
-    """See `Fit.update`."""
-    settings = replace(earlier.settings, sampler=sampler, seed=earlier.settings.seed if seed is None else seed)
-    spectra = prepare(rotate_series(_checked(data), earlier.model_channels), earlier.fmin, earlier.fmax, settings.seed)
-    if abs(spectra.df / earlier.df - 1) > 0.01:
-        raise InputError(
-            f"The new data span {1 / spectra.df:g} s and the fitted ones {1 / earlier.df:g} s, but an update is for "
-            "new residuals of the same stretch. Call fit instead."
-        )
-    model, shape = earlier.model, getattr(earlier.continuum, "shape", None)
-    with threadpool_limits(1, "blas"):
-        if isinstance(shape, MatrixShape):
-            theta, prior = (earlier.theta.mean(axis=0), None) if model is None else (model.start, model.prior)
-            solution = rebuild(spectra, shape, theta, prior, earlier.narrow)
-        elif model is not None:
-            solution = _solve(model, spectra)
-        else:
-            raise InputError("An Akima fit, or a stored fit of your own model, cannot be updated. Call fit instead.")
-        return _sampled(solution, spectra, settings, earlier.channels)
-
-
 def _checked(data: TimeSeries) -> TimeSeries:
     if not isinstance(data, TimeSeries):
         raise InputError(
@@ -100,15 +117,8 @@ def _checked(data: TimeSeries) -> TimeSeries:
 
 
 def _resolved(settings: FitSettings | None, options: dict[str, Any]) -> FitSettings:
-    known = [field.name for field in fields(FitSettings)]
-    if unknown := sorted(set(options) - set(known)):
-        raise InputError(f"A fit has no setting {unknown[0]!r}. It has {', '.join(known)}, start and stop.")
+    require_known(options, [field.name for field in fields(FitSettings)] + ["start", "stop"])
     return FitSettings(**options) if settings is None else replace(settings, **options)
-
-
-def _solve(model: Model, spectra: Periodogram) -> Solution:
-    bins = average(spectra, model.edges)
-    return Solution(find_mode(model, bins), bins, Lines.none(spectra))
 
 
 def _warn_if_unconverged(diagnostics: Diagnostics) -> None:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from lisa_noise.errors import InputError
+from lisa_noise.errors import InputError, require_one_of
 
 type Preset = Literal["default", "paper"]
 type Range = tuple[float, float]
@@ -36,7 +36,7 @@ class AkimaSettings:
     max_draws: int = 1500  # per chain
 
     def __post_init__(self) -> None:
-        _check_choice("akima.preset", self.preset, ("default", "paper"))
+        require_one_of("akima.preset", self.preset, ("default", "paper"))
         if not (2 <= self.knots <= 64 and 2 <= self.ghosts <= 8 and 32 <= self.bins <= 20_000):
             raise InputError(
                 f"The Akima model got knots={self.knots}, ghosts={self.ghosts} and bins={self.bins}, "
@@ -101,10 +101,10 @@ class ErynSettings:
         return schedule if "max_steps" in given else schedule._replace(max_steps=max(schedule[3:5]))
 
     def __post_init__(self) -> None:
-        _check_choice("eryn.preset", self.preset, ("default", "paper"))
+        require_one_of("eryn.preset", self.preset, ("default", "paper"))
         plan = self.schedule
-        _check_choice("eryn.start", plan.start, ("mode", "prior"))
-        _check_choice("eryn.moves", plan.moves, ("scaled", "stretch"))
+        require_one_of("eryn.start", plan.start, ("mode", "prior"))
+        require_one_of("eryn.moves", plan.moves, ("scaled", "stretch"))
         if not (plan.walkers >= 4 and plan.temperatures >= 1 and plan.walkers * plan.temperatures <= MAX_WALKERS):
             raise InputError(
                 f"Eryn got {plan.walkers} walkers at {plan.temperatures} temperatures, but needs at least 4 walkers "
@@ -121,11 +121,6 @@ class ErynSettings:
 def _check_targets(table: str, max_rhat: float, min_ess: float) -> None:
     if not (max_rhat > 1 and min_ess > 0):
         raise InputError(f"{table}.max_rhat is {max_rhat} and min_ess {min_ess}; they must exceed 1 and 0.")
-
-
-def _check_choice(name: str, value: str, allowed: tuple[str, ...]) -> None:
-    if value not in allowed:
-        raise InputError(f"{name} is {value!r}, but must be one of {', '.join(allowed)}.")
 
 
 def _check_range(name: str, bounds: Range | None, floor: float) -> None:

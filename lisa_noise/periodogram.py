@@ -4,10 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.fft
+from numpy.typing import ArrayLike
 
 from lisa_noise.errors import InputError
 from lisa_noise.series import TimeSeries
 
+CONVENTION = "one-sided, S_ij = E[d_i conj(d_j)] with d the forward Fourier transform (numpy.fft.rfft)"
 TAPER = 0.1  # share of the record in the Tukey window's two ramps
 WINDOW_SAMPLES = 1024
 EDGE_TOLERANCE = 1e-9  # relative: a band edge that falls on a Fourier bin keeps that bin despite rounding
@@ -36,6 +38,28 @@ class Periodogram:
         return replace(self, d=self.d[indices], channels=tuple(self.channels[i] for i in indices))
 
 
+def in_band(f: ArrayLike, fmin: float, fmax: float, what: str) -> np.ndarray:
+    """`f` [Hz] as a flat array. Refuses frequencies outside the band that the estimate `what` covers."""
+    f = np.atleast_1d(np.asarray(f, float))
+    if f.ndim != 1 or not f.size:
+        raise InputError(f"f has shape {f.shape}, but a list of at least one frequency is needed.")
+    outside = ~((f >= fmin * (1 - EDGE_TOLERANCE)) & (f <= fmax * (1 + EDGE_TOLERANCE)))
+    if outside.any():
+        raise InputError(
+            f"{f[outside][0]:g} Hz was asked for, but the {what} covers {fmin:g} to {fmax:g} Hz and does not "
+            "extrapolate. Keep to that band, or fit a wider one."
+        )
+    return f
+
+
+def check_nyquist(fmax: float, dt: float) -> None:
+    if fmax > 0.5 / dt * (1 + EDGE_TOLERANCE):
+        raise InputError(
+            f"fmax is {fmax:g} Hz, but samples {dt:g} s apart stop at {0.5 / dt:g} Hz (Nyquist). "
+            "Lower fmax or resample."
+        )
+
+
 def tukey(size: int) -> np.ndarray:
     """The default taper; equal to scipy's, whose module takes a second to import."""
     ramp = np.sin(np.pi * np.arange(int(TAPER * (size - 1) / 2) + 1) / (TAPER * (size - 1))) ** 2
@@ -44,11 +68,7 @@ def tukey(size: int) -> np.ndarray:
 
 def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Periodogram:
     """Taper `series`, unless it has a window already, and keep the Fourier bins from `fmin` to `fmax` [Hz]."""
-    nyquist = 0.5 / series.dt
-    if fmax > nyquist * (1 + EDGE_TOLERANCE):
-        raise InputError(
-            f"fmax is {fmax:g} Hz, but samples {series.dt:g} s apart stop at {nyquist:g} Hz. Lower fmax or resample."
-        )
+    check_nyquist(fmax, series.dt)
     window = tukey(series.size) if series.window is None else series.window
     tapered = series.values * window if series.window is None else series.values
     power = np.sum(window**2)

@@ -1,31 +1,29 @@
-"""A finished fit."""
+"""What a finished fit holds, and what can be asked of it."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise.algebra import Split, whitener
+from lisa_noise.algebra import Split
 from lisa_noise.basis import rotate_spectrum
 from lisa_noise.errors import InputError
-from lisa_noise.files import PathLike
 from lisa_noise.lines import Lines
+from lisa_noise.matrices import definite
 from lisa_noise.model import Model
-from lisa_noise.periodogram import EDGE_TOLERANCE
+from lisa_noise.periodogram import in_band
 from lisa_noise.records import Diagnostics, Line, Null
 from lisa_noise.samplers.chains import Chains
-from lisa_noise.series import TimeSeries
-from lisa_noise.settings import FitSettings, SamplerName
+from lisa_noise.settings import FitSettings
 from lisa_noise.summary import Exact, Table
 
 MAX_DRAWN = 500_000_000  # complex numbers that one call of `draws` may return: 8 GB
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """The posterior of a one-sided spectral matrix, in the data's unit squared per hertz."""
+class Result:
+    """A `Fit`, less the methods that store it or fit again."""
 
     continuum: Exact | Table = field(repr=False)
     narrow: Lines = field(repr=False)
@@ -74,40 +72,19 @@ class Fit:
 
     def spectrum(self, f: ArrayLike, lines: bool = True) -> np.ndarray:
         """The posterior mean at the frequencies `f` [Hz], (len(f), p, p). With `lines=False`, the continuum alone."""
-        f = self._in_band(f)
+        f = in_band(f, self.fmin, self.fmax, "fit")
         return self._finished(self.continuum.mean(f), f, lines)
 
     def draws(self, f: ArrayLike, n: int) -> np.ndarray:
         """`n` posterior draws, spread evenly over the chains, (n, len(f), p, p). Past their number, some repeat."""
-        f = self._in_band(f)
+        f = in_band(f, self.fmin, self.fmax, "fit")
         if not 1 <= n <= MAX_DRAWN / (len(f) * len(self.channels) ** 2):
             raise InputError(f"{n} draws at {len(f)} frequencies were asked for; ask for at least 1, and under 8 GB.")
         return self._finished(self.continuum.draws(f, n), f, lines=True)
 
     def indefinite(self, f: ArrayLike) -> np.ndarray:
         """Where the mean is not positive definite, (len(f),). Only the Akima model can be."""
-        with np.errstate(all="ignore"):
-            return ~np.isfinite(whitener(Split.of(self.spectrum(f)))[1])
-
-    def save(self, path: PathLike) -> None:
-        """Write a netCDF file that `lisa_noise.load` and ArviZ open."""
-        import_module("lisa_noise.store").save(self, path)
-
-    def update(self, data: TimeSeries, sampler: SamplerName = "laplace", seed: int | None = None) -> "Fit":
-        """Fit new residuals of the same stretch, starting from this fit and keeping its knots, nulls and lines."""
-        return import_module("lisa_noise.fitting").update(self, data, sampler, seed)
-
-    def _in_band(self, f: ArrayLike) -> np.ndarray:
-        f = np.atleast_1d(np.asarray(f, float))
-        if f.ndim != 1 or not f.size:
-            raise InputError(f"f has shape {f.shape}, but a list of at least one frequency is needed.")
-        outside = ~((f >= self.fmin * (1 - EDGE_TOLERANCE)) & (f <= self.fmax * (1 + EDGE_TOLERANCE)))
-        if outside.any():
-            raise InputError(
-                f"{f[outside][0]:g} Hz was asked for, but the fit covers {self.fmin:g} to {self.fmax:g} Hz and does "
-                "not extrapolate. Keep to that band, or fit a wider one."
-            )
-        return f
+        return ~definite(self.spectrum(f))
 
     def _finished(self, spectrum: Split, f: np.ndarray, lines: bool) -> np.ndarray:
         if lines:

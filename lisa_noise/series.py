@@ -7,11 +7,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lisa_noise.constants import DAY, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.limits import MAX_SEGMENTS
 
-DAY = 86400.0  # [s]
-XYZ = ("X", "Y", "Z")
 UNFILTERED = (0.0, np.inf)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, get_args
 
-from lisa_noise.errors import InputError
+from lisa_noise.errors import InputError, require_known, require_one_of
 from lisa_noise.paper_settings import AkimaSettings, ErynSettings
 
 type ModelName = Literal["matrix", "akima"]
@@ -63,16 +63,14 @@ class FitSettings:
     def __post_init__(self) -> None:
         for table in fields(self):  # the finer settings may come as plain dictionaries
             if is_dataclass(kind := table.default_factory) and isinstance(given := getattr(self, table.name), dict):
-                if unknown := sorted(set(given) - {known.name for known in fields(kind)}):
-                    raise InputError(f"There is no setting {table.name}.{unknown[0]}.")
+                require_known(given, [known.name for known in fields(kind)], table.name)
                 object.__setattr__(self, table.name, kind(**{name: _frozen(value) for name, value in given.items()}))
         if self.sampler is None:
             object.__setattr__(self, "sampler", "eryn" if self.likelihood == "blocked" else "nuts")
         choices = {"model": ModelName, "likelihood": LikelihoodName, "sampler": SamplerName, "basis": BasisName}
         for name, alias in choices.items():
-            value, allowed = getattr(self, name), get_args(alias.__value__)
-            if value not in allowed and (name, value) != ("basis", None):
-                raise InputError(f"{name} is {value!r}, but must be one of {', '.join(allowed)}.")
+            if (name, value := getattr(self, name)) != ("basis", None):
+                require_one_of(name, value, get_args(alias.__value__))
         if not 0 < self.fmin < self.fmax < float("inf"):
             raise InputError(f"The band is {self.fmin:g} to {self.fmax:g} Hz, but 0 < fmin < fmax is needed.")
         if not 0 <= self.seed < 2**32:

@@ -10,10 +10,10 @@ import h5netcdf
 import numpy as np
 
 from lisa_noise.errors import InputError
-from lisa_noise.files import PathLike, replacing
+from lisa_noise.files import PathLike, check_version, replacing
 from lisa_noise.lines import Lines
 from lisa_noise.records import Diagnostics
-from lisa_noise.result import Fit
+from lisa_noise.result import Result
 from lisa_noise.samplers.chains import Chains
 from lisa_noise.settings import FitSettings
 from lisa_noise.summary import Exact, Table
@@ -24,7 +24,7 @@ VERSION = 1
 SHAPES = {"MatrixShape": "lisa_noise.matrix.shape", "AkimaShape": "lisa_noise.akima.shape"}
 
 
-def save(fit: Fit, path: PathLike) -> None:
+def save(fit: Result, path: PathLike) -> None:
     continuum = fit.continuum
     if isinstance(continuum, Exact) and type(continuum.shape).__name__ not in SHAPES:
         continuum = Table.of(continuum)
@@ -46,16 +46,15 @@ def save(fit: Fit, path: PathLike) -> None:
         _write_fields(file.create_group("lines"), _fields(fit.narrow))
 
 
-def load(path: PathLike) -> Fit:
-    """Read what `Fit.save` wrote."""
+def load[R: Result](kind: type[R], path: PathLike) -> R:
+    """Read what `save` wrote."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
     try:
         with h5netcdf.File(path, "r") as file:
             if file.attrs.get("format") != FORMAT:
                 raise InputError(f"{path} is not a fit. Fits are written by `lisa-noise fit` or `Fit.save`.")
-            if (version := file.attrs["format_version"]) > VERSION:
-                raise InputError(f"{path} has format {version}, and this release reads up to {VERSION}. Upgrade it.")
+            check_version(path, file.attrs["format_version"], VERSION)
             header = json.loads(file.attrs["header"])
             theta, log_likelihood = file["posterior/theta"][...], file["sample_stats/log_likelihood"][...]
             model, lines = _read_fields(file["model"]), _read_fields(file["lines"])
@@ -68,12 +67,12 @@ def load(path: PathLike) -> Fit:
     else:
         continuum = Table(**model)
     names = tuple(header["channels"]), tuple(header["model_channels"])
-    return Fit(
+    return kind(
         continuum, Lines(**lines), chains, FitSettings(**header["settings"]), *names, header["start"], header["stop"]
     )
 
 
-def _posterior(fit: Fit) -> dict[str, np.ndarray]:
+def _posterior(fit: Result) -> dict[str, np.ndarray]:
     """The parameters, and for people to read, the nulls' frequencies in the order of `Fit.nulls`."""
     draws = {"theta": fit.chains.theta}
     if nulls := fit.continuum.nulls():

@@ -7,6 +7,7 @@ import numpy as np
 
 from lisa_noise.algebra import Split, cholesky, whitener
 from lisa_noise.model import CHUNK, NullDraws, Shape
+from lisa_noise.samplers.chains import thinned
 
 MEAN_DRAWS = 200
 TABLE_DRAWS = 100
@@ -25,11 +26,6 @@ def _interpolated(values: Split, grid: np.ndarray, f: np.ndarray) -> Split:
     return Split(*(part.take(cell, -1) + np.diff(part).take(cell, -1) * share for part in values))
 
 
-def _spread(draws: np.ndarray, n: int) -> np.ndarray:
-    """`n` of `draws`, evenly spaced."""
-    return draws[np.arange(n) * len(draws) // n]
-
-
 @dataclass(frozen=True, eq=False)
 class Exact:
     shape: Shape
@@ -42,7 +38,7 @@ class Exact:
         return spectrum.plus(self._frame(spectrum).around(_interpolated(self._correction, self.grid, f)))
 
     def draws(self, f: np.ndarray, n: int) -> Split:
-        return self.shape.evaluate(_spread(self.theta, n), f)
+        return self.shape.evaluate(thinned(self.theta, n), f)
 
     def nulls(self) -> list[NullDraws]:
         return self.shape.nulls(self.theta)
@@ -54,7 +50,7 @@ class Exact:
 
     @cached_property
     def _correction(self) -> Split:
-        centre, some = self.theta.mean(axis=0), _spread(self.theta, MEAN_DRAWS)
+        centre, some = self.theta.mean(axis=0), thinned(self.theta, MEAN_DRAWS)
         if self.shape.definite:  # moved to the mean of all the draws, a few of them add almost no noise
             some = some - some.mean(axis=0) + centre
         spectrum = self.shape.evaluate(centre, self.grid)
@@ -84,7 +80,7 @@ class Table:
 
     def draws(self, f: np.ndarray, n: int) -> Split:
         colour, coarse = cholesky(self.mean(f)), self.grid[::TABLE_REFINEMENT]
-        some = _spread(self.whitened.swapaxes(0, 1), n)
+        some = thinned(self.whitened.swapaxes(0, 1), n)
         return Split(*np.array([colour.around(_interpolated(Split(*one), coarse, f)) for one in some]).swapaxes(0, 1))
 
     def nulls(self) -> list[NullDraws]:

@@ -18,11 +18,10 @@ from pytdi import Data
 from pytdi.intervar import compute_etas
 from pytdi.michelson import compute_factorized_michelson
 
+from lisa_noise.constants import DAY, LASER_FREQUENCY
 from lisa_noise.decimation import decimate, lowpass
-from lisa_noise.series import DAY
 from simulate.injections import LINKS
 from simulate.instrument import configure
-from simulate.sources import LASER_FREQUENCY
 from simulate.truth import Truth
 
 CHUNK = 2**16  # samples of the physics that lisainstrument makes at once

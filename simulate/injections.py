@@ -5,9 +5,9 @@ An `snr` is the optimal signal-to-noise ratio against the test-mass and OMS nois
 
 from dataclasses import dataclass
 
-from simulate.limits import require_between, require_one_of
+from lisa_noise.constants import DAY, XYZ
+from lisa_noise.errors import require_between, require_one_of
 
-CHANNELS = ("X", "Y", "Z")
 LINKS = ("12", "23", "31", "13", "32", "21")  # receiver, then emitter; reversing the order reverses each link
 MAX_DAYS = 731
 
@@ -22,7 +22,7 @@ class Tone:
 
     def __post_init__(self) -> None:
         require_between("A line's frequency", self.frequency, 1e-5, 2, "Hz")
-        require_one_of("A line's channel", self.channel, CHANNELS)
+        require_one_of("A line's channel", self.channel, XYZ)
         require_between("A line's snr", self.snr, 0, 1e6)
 
 
@@ -37,7 +37,7 @@ class Bump:
 
     def __post_init__(self) -> None:
         require_between("A bump's frequency", self.frequency, 1e-5, 2, "Hz")
-        require_one_of("A bump's channel", self.channel, CHANNELS)
+        require_one_of("A bump's channel", self.channel, XYZ)
         require_between("A bump's width", self.width, 1e-3, 1)
         require_between("A bump's height", self.height, 0, 1e6)
 
@@ -102,7 +102,7 @@ class Gap:
 
     def __post_init__(self) -> None:
         require_between("A gap's day", self.day, 0, MAX_DAYS)
-        require_between("A gap's seconds", self.seconds, 0.25, MAX_DAYS * 86400)
+        require_between("A gap's seconds", self.seconds, 0.25, MAX_DAYS * DAY)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from lisainstrument.orbiting.constellation_enums import MosaID, SatID
 from lisainstrument.sigpro.types_numpy import ConstFuncOfTime, FuncOfTime
 from scipy.interpolate import BSpline
 
+from lisa_noise.constants import LASER_FREQUENCY
 from simulate import sources
 from simulate.injections import LINKS
 from simulate.scenario import FULL_DT, FULL_UPSAMPLING
@@ -57,7 +58,7 @@ def configure(truth: Truth) -> Instrument:
         interpolation=("lagrange", PHYSICS_ORDER if full else 1),  # without laser noise it delays only zeros
         delay_isc_min=0.99 * ltt.min(),
         delay_isc_max=1.01 * ltt.max(),
-        central_freq=sources.LASER_FREQUENCY,
+        central_freq=LASER_FREQUENCY,
         noises_f_min_hz=sources.CUTOFF,
         laser_asds=sources.LASER_ASD if full else 0.0,
         laser_shape="white",  # the default's red part would leave TDI 2 a residual above T's noise below 0.3 mHz

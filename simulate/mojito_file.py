@@ -9,12 +9,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lisa_noise.basis import AET, XYZ_TO_AET, rotate_spectrum
+from lisa_noise.basis import XYZ_TO_AET
+from lisa_noise.constants import AET, DAY, LASER_FREQUENCY, XYZ
 from lisa_noise.errors import InputError
-from lisa_noise.export import CONVENTION
-from lisa_noise.files import PathLike, replacing
-from lisa_noise.readers.mojito import LASER_FREQUENCY
-from lisa_noise.series import DAY, XYZ
+from lisa_noise.files import PathLike, check_version, replacing
+from lisa_noise.readers.estimate import write_noise_estimates
 from simulate.injections import LINKS, Binary, Bump, Gap, Glitch, Injections, Step, Tone
 from simulate.orbits import OrbitTable, smooth
 from simulate.response import Response
@@ -58,11 +57,7 @@ def read_truth(path: PathLike) -> Truth | None:
         if file is None or file.attrs.get("pipeline_name") != PIPELINE or "simulation" not in file:
             return None
         own = file["simulation"]
-        if own.attrs["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {own.attrs['format_version']}, but this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade {PIPELINE}."
-            )
+        check_version(path, own.attrs["format_version"], FORMAT_VERSION)
         orbit = OrbitTable(**{name: dataset[:] for name, dataset in own.items()})
         return make_truth(_scenario(own.attrs["scenario"]), orbit, float(file["tdis/sampling"].attrs["t0"]))
 
@@ -134,8 +129,5 @@ def _write_noise_estimates(file: h5py.File, truth: Truth) -> None:
     step = response.duration / count
     f = np.geomspace(1 / step, 0.5 / response.dt, ESTIMATE_FREQUENCIES)
     parts = (truth.between(i * step / DAY, (i + 1) * step / DAY) for i in range(count))
-    xyz = np.array([part.continuum(f) for part in parts]) * LASER_FREQUENCY**2
-    group = _sampled_group(file, "noise_estimates", response.t0 + step / 2, step, count)
-    group.attrs["convention"] = CONVENTION
-    group.create_group("log_frequency_sampling").attrs.update(fmin=f[0], fmax=f[-1], size=len(f))
-    group.update(XYZ=xyz, AET=rotate_spectrum(xyz, XYZ, AET))
+    xyz = np.array([part.continuum(f) for part in parts])
+    write_noise_estimates(file, f, xyz, XYZ, response.t0 + step / 2, step)

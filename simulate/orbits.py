@@ -17,9 +17,9 @@ import numpy as np
 import platformdirs
 from scipy.interpolate import BSpline, make_interp_spline
 
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.files import replacing
-from lisa_noise.series import DAY
 from simulate.injections import LINKS
 
 C = 299792458.0  # [m/s]

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import BSpline
 
+from lisa_noise.constants import DAY, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.records import Null
-from lisa_noise.series import DAY, XYZ, TimeSeries
+from lisa_noise.series import TimeSeries
 from simulate import sources, tdi
 from simulate.orbits import smooth
 from simulate.sources import Generator, Source

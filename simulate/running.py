@@ -8,10 +8,11 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_writable
 from lisa_noise.limits import MAX_VALUES
-from lisa_noise.series import DAY, TimeSeries
+from lisa_noise.series import TimeSeries
 from simulate import orbit_lookup, sources, spectral, transients
 from simulate.response import Response
 from simulate.scenario import Scenario

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 
-from lisa_noise.errors import InputError
+from lisa_noise.constants import DAY
+from lisa_noise.errors import InputError, require_between, require_one_of
 from simulate.injections import MAX_DAYS, Injections
-from simulate.limits import require_between, require_one_of
 
 FIDELITIES = ("fast", "full", "spectral")
 TDI_GENERATIONS = ("2", "1.5")
@@ -105,7 +105,7 @@ class Scenario:
     @property
     def size(self) -> int:
         """Samples per channel."""
-        return round(self.days * 86400 / self.dt)
+        return round(self.days * DAY / self.dt)
 
     @property
     def noise_rate(self) -> float:

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from lisa_noise.constants import LASER_FREQUENCY, XYZ
 from simulate import tdi
-from simulate.injections import CHANNELS, Bump
+from simulate.injections import Bump
 from simulate.orbits import C
 
 # lisainstrument's defaults [Hz]
@@ -15,7 +16,6 @@ OMS_KNEE = 2e-3
 TESTMASS_KNEE = 4e-4
 TESTMASS_BREAK = 8e-3
 CUTOFF = 5e-5
-LASER_FREQUENCY = 2.816e14
 LASER_ASD = 30.0  # [Hz/sqrt(Hz)]
 
 
@@ -93,7 +93,7 @@ def laser_residual(mismatch: np.ndarray) -> Source:
 
 def bump(name: str, settings: Bump, clean_psd: float) -> Source:
     """A bump on a channel whose own PSD at its centre is `clean_psd`."""
-    direct = np.eye(3)[:, [CHANNELS.index(settings.channel)]] * np.sqrt(settings.height * clean_psd)
+    direct = np.eye(3)[:, [XYZ.index(settings.channel)]] * np.sqrt(settings.height * clean_psd)
     shape = (settings.frequency, settings.sigma)
     return Source(name, partial(_gaussian, *shape), np.zeros((6, 1)), np.zeros((6, 1)), direct, shape)
 

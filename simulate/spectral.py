@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 import scipy.fft
 
-from lisa_noise.series import DAY
+from lisa_noise.constants import DAY
 from simulate import tdi
 from simulate.response import Response
 from simulate.sources import Source

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from lisa_noise.series import DAY
+from lisa_noise.constants import DAY
 from simulate.injections import LINKS, Gap, Glitch, Step
 from simulate.truth import Truth
 

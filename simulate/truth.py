@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lisa_noise.constants import XYZ
 from lisa_noise.records import Null
 from lisa_noise.series import TimeSeries
 from simulate import sources, spectral, waves
-from simulate.injections import CHANNELS
 from simulate.orbits import OrbitTable
 from simulate.response import Response, Table
 from simulate.scenario import Scenario
@@ -83,7 +83,7 @@ def make_truth(scenario: Scenario, orbit: OrbitTable, t0: float) -> Truth:
 
     noises += [sources.instrument(name, level, generator) for name in EXTRA_NOISES if (level := getattr(inject, name))]
     for i, bump in enumerate(inject.bumps):
-        channel = CHANNELS.index(bump.channel)
+        channel = XYZ.index(bump.channel)
         noises.append(sources.bump(f"bump {i}", bump, clean(bump.frequency)[0, channel, channel].real))
     if inject.foreground:
         noises.append(sources.foreground(inject.foreground))

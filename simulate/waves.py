@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import BSpline
 
+from lisa_noise.constants import XYZ
 from simulate import tdi
-from simulate.injections import CHANNELS, Binary, Tone
+from simulate.injections import Binary, Tone
 from simulate.orbits import EMITTER, RECEIVER, C, OrbitTable, smooth
 from simulate.response import Response
 
@@ -42,7 +43,7 @@ class Wave:
 
 def line(tone: Tone, response: Response, noise: np.ndarray) -> Wave:
     """`noise` (3, 3) is the spectrum at the line, which sets its amplitude."""
-    envelope = np.tile(np.eye(3, dtype=complex)[CHANNELS.index(tone.channel)], (len(_times(response)), 1))
+    envelope = np.tile(np.eye(3, dtype=complex)[XYZ.index(tone.channel)], (len(_times(response)), 1))
     return _with_snr(tone, envelope, response, noise)
 
 

@@ -14,11 +14,11 @@ import lisa_noise
 from lisa_noise.basis import rotate_spectrum
 from lisa_noise.conditioning import prepare
 from lisa_noise.errors import InputError
+from lisa_noise.matrices import cholesky, definite, psds, solve_lower
 from lisa_noise.series import TimeSeries
 from lisa_noise.settings import FitSettings
 from simulate.truth import Truth
 from validation import scores, significance
-from validation.algebra import cholesky, definite, psds, solve_lower
 from validation.check import Band, Check, bounded
 from validation.checks.nulls import match
 from validation.content import Curve, Figure, Panel, Section, Table

@@ -1,8 +1,7 @@
 """Settings to and from TOML. Options are top-level keys, and each settings class takes the ones it has fields for."""
 
-import difflib
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -57,14 +56,6 @@ def options_of(*settings: Any) -> Options:
 def names(*kinds: Any) -> set[str]:
     """The top-level options that these settings classes take."""
     return {field.name for kind in kinds for field in fields(kind)}
-
-
-def refuse_unknown(options: Iterable[str], known: set[str]) -> None:
-    for name in options:
-        if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, n=1)
-            hint = f"Did you mean '{close[0]}'?" if close else f"Known settings: {', '.join(sorted(known))}."
-            raise InputError(f"Unknown setting '{name}'. {hint}")
 
 
 def build[T](kind: type[T], options: Mapping[str, Any]) -> T:

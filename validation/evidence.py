@@ -7,11 +7,12 @@ import numpy as np
 
 from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.conditioning import condition, prepare
+from lisa_noise.constants import DAY, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.nulls import find_nulls
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Null
-from lisa_noise.series import DAY, XYZ, TimeSeries
+from lisa_noise.series import TimeSeries
 from simulate.response import Response
 from simulate.running import Simulation
 from simulate.truth import Truth

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from lisa_noise.errors import InputError
+from lisa_noise.matrices import psds
 from lisa_noise.records import Null
-from validation.algebra import psds
 
 OCTAVE = (1e-3, 2e-3)  # [Hz]: of those above 1 mHz, the one with the fewest Fourier bins
 NULL_REACH = 0.1  # a moved null drags the spectrum with it over this share of its frequency

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from lisa_noise.basis import rotate_spectrum
+from lisa_noise.matrices import definite, psds
 from lisa_noise.records import Diagnostics, Null
-from validation.algebra import definite, psds
 from validation.check import Check, bounded, not_applicable
 from validation.evidence import Evidence
 from validation.wording import band_name

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from lisa_noise.fitting import Fit
 from lisa_noise.records import Null
-from lisa_noise.result import Fit
 from lisa_noise.settings import FitSettings
 from validation import scores
 from validation.check import Check, Verdict, share_budget, verdict

@@ -7,12 +7,13 @@ import numpy as np
 from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import condition
+from lisa_noise.constants import XYZ
+from lisa_noise.matrices import cholesky, psds, solve_lower
 from lisa_noise.periodogram import Periodogram, periodogram
 from lisa_noise.records import Diagnostics, Null
-from lisa_noise.series import XYZ, TimeSeries
+from lisa_noise.series import TimeSeries
 from simulate.response import Response, Table
 from simulate.scenario import Noise
-from validation.algebra import cholesky, psds, solve_lower
 
 BINS = 600
 LINK_SCATTER = 1.0  # prior on ln PSD of one link about the mean of its kind: amplitudes within a factor of 2.7

@@ -14,10 +14,10 @@ import lisa_noise
 from lisa_noise import bins, likelihood, mode, posterior
 from lisa_noise import periodogram as fourier
 from lisa_noise.algebra import Split
+from lisa_noise.fitting import Fit
+from lisa_noise.matrices import coherency, definite
 from lisa_noise.periodogram import Periodogram
-from lisa_noise.result import Fit
 from lisa_noise.series import TimeSeries
-from validation.algebra import coherency, definite
 
 type Generator = np.random.Generator
 

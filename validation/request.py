@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lisa_noise.errors import InputError
+from lisa_noise.constants import DAY
+from lisa_noise.errors import InputError, require_known
 from lisa_noise.periodogram import EDGE_TOLERANCE
 from lisa_noise.readers import read, record_days
-from lisa_noise.series import DAY
 from lisa_noise.settings import FitSettings
 from simulate.scenario import Scenario
 from validation import config, estimators, source
@@ -52,7 +52,7 @@ def _band(fit: Any) -> config.Options:
 def resolve(options: Mapping[str, Any], functions: Sequence[Callable[..., Any]] = ()) -> Request:
     """`options` are as in config.toml. `functions` are estimators, which come before any that the options name."""
     options = layered(options)
-    config.refuse_unknown(options, config.names(*KINDS))
+    require_known(options, config.names(*KINDS))
     settings = config.build(ValidateSettings, options)
     baseline = None if settings.baseline is None else read_baseline(Path(settings.baseline))
     if baseline is not None:

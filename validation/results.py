@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from lisa_noise.errors import InputError
+from lisa_noise.files import check_version
 from validation import wording
 from validation.check import Check, Verdict, verdict
 from validation.content import Figure, Section, Table
@@ -93,8 +94,7 @@ def read_versioned(path: Path, what: str, newest: int = FORMAT_VERSION) -> dict[
         raise InputError(f"Cannot read {what} {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not {what}: JSON with a format_version is needed ({error}).") from error
-    if version > newest:
-        raise InputError(f"{path} has format version {version}, but this release reads up to {newest}. Upgrade it.")
+    check_version(path, version, newest)
     return stored
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from validation.algebra import cholesky, coherency, psds, smallest_eigenvalue, solve_lower
+from lisa_noise.matrices import cholesky, coherency, log_density, psds, smallest_eigenvalue, solve_lower, whitening
 from validation.check import Band
 
 
@@ -22,9 +22,8 @@ def kl(estimate: np.ndarray, truth: np.ndarray) -> float:
 
 
 def log_likelihood(estimate: np.ndarray, d: np.ndarray) -> float:
-    """Whittle's, of the Fourier bins `d` (channel, frequency), up to a constant. NaN if the estimate is indefinite."""
-    lower = cholesky(estimate)
-    return -float(np.sum(np.abs(solve_lower(lower, d.T[..., None])) ** 2) + 2 * np.log(psds(lower)).sum())
+    """Whittle's, of the Fourier bins `d` (channel, frequency). NaN if the estimate is indefinite."""
+    return log_density(*whitening(estimate), d)
 
 
 def bands(f: np.ndarray, ratio: float = 10.0, least: int = 1) -> list[Band]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lisa_noise.records import Null
 from validation.check import BUDGET, SEVERITY, Check, share_budget, verdict, worst_first, worst_of
-from validation.checks.nulls import Match
+from validation.checks.nulls import Match, ordinal
 from validation.content import Curve, Figure, Panel, Section, Table
 
 
@@ -92,15 +92,8 @@ def _null_panels(outcomes: Sequence[Outcome]) -> tuple[Panel, ...]:
     tracks: dict[int, dict[str, list[tuple[float, ...]]]] = {}  # by number and channel: day, found, sigma, true
     for outcome in outcomes:
         day = sum(outcome.days) / 2
-        rows = [(each.number, each.true.channel, each.found, each.true.frequency) for each in outcome.matches] or [
-            (
-                sum(n.channel == null.channel and n.frequency <= null.frequency for n in outcome.nulls),
-                null.channel,
-                null,
-                np.nan,
-            )
-            for null in outcome.nulls
-        ]
+        rows = [(each.number, each.true.channel, each.found, each.true.frequency) for each in outcome.matches]
+        rows = rows or [(ordinal(null, outcome.nulls), null.channel, null, np.nan) for null in outcome.nulls]
         for number, channel, found, true in rows:
             estimate = (np.nan, np.nan) if found is None else (found.frequency, found.sigma)
             tracks.setdefault(number, {}).setdefault(channel, []).append((day, *estimate, true))

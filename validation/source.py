@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 import simulate
-from lisa_noise.basis import AET, BASES, rotate_series
+from lisa_noise.basis import BASES, is_tdi, rotate_series
 from lisa_noise.conditioning import check_band
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
-from lisa_noise.series import DAY, XYZ, TimeSeries, sample_range, segment_bounds
+from lisa_noise.series import TimeSeries, sample_range, segment_bounds
 from lisa_noise.settings import FitSettings
 from validation import evidence, wording
 from validation.evidence import Evidence
@@ -42,8 +43,7 @@ class Source:
         if self.band.basis:
             series = rotate_series(series, BASES[self.band.basis])
         band = self.band.fmin, self.band.fmax
-        known = set(series.channels) in (set(XYZ), set(AET))
-        truth, response = (self.truth, self.response) if known else (None, None)
+        truth, response = (self.truth, self.response) if is_tdi(series.channels) else (None, None)
         if stored:
             return evidence.against_stored(series, truth, response, *band)
         return evidence.with_truth(series, truth, *band) if truth else evidence.held_out(series, response, *band)

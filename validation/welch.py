@@ -6,25 +6,24 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
-from lisa_noise.series import DAY, TimeSeries
+from lisa_noise.matrices import interpolated
+from lisa_noise.series import TimeSeries
 
 SEGMENTS = 30  # side by side in the record, by default: near the best KL on a week of LISA data
 
 
 @dataclass(frozen=True, eq=False)
 class Welch:
-    """Averaged periodograms, interpolated linearly, which keeps them positive definite."""
+    """Averaged periodograms."""
 
     f: np.ndarray  # (frequency,) [Hz]
     matrices: np.ndarray  # (frequency, p, p)
 
     def spectrum(self, f: np.ndarray) -> np.ndarray:
         """(len(f), p, p). Below the first frequency that the segments resolve, the value there."""
-        position = np.interp(f, self.f, np.arange(len(self.f)))
-        left = np.minimum(position.astype(int), len(self.f) - 2)
-        share = (position - left)[:, None, None]
-        return self.matrices[left] * (1 - share) + self.matrices[left + 1] * share
+        return interpolated(f, self.f, self.matrices)
 
 
 def welch(series: TimeSeries, segment_days: float | None = None) -> Welch:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from lisa_noise.matrices import cholesky, psds, solve_lower
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Null
-from validation.algebra import cholesky, psds, solve_lower
 from validation.significance import local_inflation
 
 # At the core of a null that drifts steadily, power goes as (t - t0)^order, and <power^2> / <power>^2 reaches 2.3 for

@@ -15,7 +15,7 @@ from lisa_noise.mode import Mode
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Diagnostics
 from lisa_noise.runtime import in_threads
-from lisa_noise.samplers.chains import Chains
+from lisa_noise.samplers.chains import Chains, thinned
 from lisa_noise.settings import FitSettings
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,6 @@ def _best(mode: Mode, chains: Chains) -> np.ndarray:
 def _side_by_side(blocks: list[Chains], names: list[str]) -> Chains:
     """The blocks' draws as those of one model, whose ln L is the blocked one at the fixed PSDs, up to a constant."""
     count = min(block.theta.shape[1] for block in blocks)
-    picks = [np.arange(count) * block.theta.shape[1] // count for block in blocks]
     found = [block.diagnostics for block in blocks]
     diagnostics = Diagnostics(
         float(np.max([each.max_rhat for each in found])),
@@ -105,7 +104,7 @@ def _side_by_side(blocks: list[Chains], names: list[str]) -> Chains:
         " ".join(f"Block {name}: {each.message}" for name, each in zip(names, found, strict=True) if each.message),
     )
     return Chains(
-        np.concatenate([block.theta[:, pick] for block, pick in zip(blocks, picks, strict=True)], axis=-1),
-        np.sum([block.log_likelihood[:, pick] for block, pick in zip(blocks, picks, strict=True)], axis=0),
+        np.concatenate([thinned(block.theta, count, axis=1) for block in blocks], axis=-1),
+        np.sum([thinned(block.log_likelihood, count, axis=1) for block in blocks], axis=0),
         diagnostics,
     )

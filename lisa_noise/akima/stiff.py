@@ -8,6 +8,7 @@ each leapfrog step on the whole posterior encloses many small ones on those bins
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import blackjax
@@ -21,8 +22,8 @@ from lisa_noise.algebra import Array, whitener
 from lisa_noise.bins import Bins
 from lisa_noise.mode import Mode
 from lisa_noise.posterior import Posterior
-from lisa_noise.runtime import in_threads, jax, jnp
-from lisa_noise.samplers.chains import Chains, diagnose
+from lisa_noise.runtime import jax, jnp
+from lisa_noise.samplers.chains import Chains, diagnose, joined, run_chains
 from lisa_noise.settings import FitSettings
 
 LOW_BINS = 64
@@ -57,7 +58,9 @@ class Draws(NamedTuple):
 
 
 @jax.jit
-def _round(whole: Posterior, low: Posterior, splines: Array, tuning: Tuning, theta: Array, seed: Array) -> Draws:
+def _round(
+    whole: Posterior, low: Posterior, splines: Array, tuning: Tuning, theta: Array, seed: Array
+) -> tuple[Array, Draws]:
     origin, root, step, inner = tuning
     low_origin, low_root = origin[splines], root[splines]
     stiff_force = jax.grad(lambda z: low.log_likelihood(low_origin + low_root @ z))
@@ -91,7 +94,8 @@ def _round(whole: Posterior, low: Posterior, splines: Array, tuning: Tuning, the
         return state, Draws(at, state.logdensity - whole.log_prior(at), info.acceptance_rate, info.is_divergent)
 
     keys = jax.random.split(jax.random.key(seed), (ROUND, 2))
-    return jax.lax.scan(draw, nuts(step).init(jnp.linalg.solve(root, theta - origin)), keys)[1]
+    draws = jax.lax.scan(draw, nuts(step).init(jnp.linalg.solve(root, theta - origin)), keys)[1]
+    return draws.theta[-1], draws
 
 
 def _low_posterior(block: Block) -> tuple[Posterior, np.ndarray]:
@@ -158,15 +162,8 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
     whole, (low, splines) = Posterior.of(block.model, block.bins), _low_posterior(block._replace(model=mode.model))
 
     def advance(tuning: Tuning, starts: np.ndarray, rounds: int) -> Draws:
-        def chain(job: tuple[np.ndarray, np.ndarray]) -> Draws:
-            theta, parts = job[0], []
-            for seed in job[1]:
-                parts.append(Draws(*map(np.asarray, _round(whole, low, splines, tuning, theta, seed))))
-                theta = parts[-1].theta[-1]
-            return _joined(parts, 0)
-
-        chains = in_threads(chain, zip(starts, rng.integers(2**62, size=(len(starts), rounds)), strict=True))
-        return Draws(*map(np.stack, zip(*chains, strict=True)))
+        seeds = rng.integers(2**62, size=(len(starts), rounds))
+        return run_chains(partial(_round, whole, low, splines, tuning), starts, seeds)
 
     def curvatures(points: np.ndarray) -> list[np.ndarray]:
         return [fisher(block, theta) + prior for theta in points]
@@ -193,7 +190,7 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
         left = -(-limits.max_draws // ROUND) - sum(part.theta.shape[1] for part in parts) // ROUND
         parts.append(advance(tuning, draws.theta[:, -1], min(ROUNDS_TO_JUDGE, left)))
         judged.append(judged_spectra(block.shape, parts[-1].theta, f))
-        draws, spectra = _joined(parts, 1), np.hstack(judged)
+        draws, spectra = joined(parts, 1), np.hstack(judged)
         values = draws.log_likelihood, block.shape.null_parameters(draws.theta)[..., 0], spectra
         stacked = np.dstack([part.reshape(*spectra.shape[:2], -1) for part in values])
         found = diagnose(stacked, limits.max_rhat, limits.min_ess, int(draws.divergent.sum()))
@@ -205,7 +202,3 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
             where = f" On the spectra it is worst at {f[rhat.argmax()]:.2g} Hz, and {rhat[-1]:.3f} at {f[-1]:.2g} Hz;"
             message = f"{found.message}{where} on ln L it is {overall:.3f}."
             return Chains(draws.theta, draws.log_likelihood, replace(found, message=message))
-
-
-def _joined(parts: list[Draws], axis: int) -> Draws:
-    return Draws(*(np.concatenate(field, axis=axis) for field in zip(*parts, strict=True)))

@@ -9,7 +9,7 @@ import logging
 import numpy as np
 
 from lisa_noise.conditioning.filling import COARSE, FINE, Filling
-from lisa_noise.globalfit import whitener
+from lisa_noise.matrices import whitener
 from lisa_noise.matrix.build import build
 from lisa_noise.periodogram import periodogram
 from lisa_noise.settings import FitSettings

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lisa_noise.basis import AET, rotate_series, rotation
+from lisa_noise.basis import rotate_series, rotation
 from lisa_noise.conditioning import refusals
 from lisa_noise.conditioning.transients import is_quieter, transient_ends
 from lisa_noise.conditioning.trend import leaks, remove_trend, trend_degree
 from lisa_noise.conditioning.windows import find_missing, gap_window, undo_window
+from lisa_noise.constants import AET, XYZ
 from lisa_noise.decimation import PASSBAND, decimate, decimation_factor
 from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
-from lisa_noise.series import XYZ, TimeSeries
+from lisa_noise.series import TimeSeries
 
 MOST_DROPPED = 0.5  # share of the record that may go as transients
 MOST_REFINED = 150_000  # Fourier bins: in a longer record the nulls drift wide, and three fits would cost minutes

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.limits import check_size
-from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram
-from lisa_noise.series import DAY, TimeSeries
+from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, check_nyquist
+from lisa_noise.series import TimeSeries
 
 MIN_BINS = 32  # Fourier bins in the band; and at least 8 per channel
 ROUNDING = 1e-14  # of a channel's size: what float64 leaves of a pure trend
@@ -29,11 +30,7 @@ def check_band(series: TimeSeries, fmin: float, fmax: float) -> None:
             f"{_rounded(max(low, 1 / series.duration), up=True):g} to {_rounded(min(high, nyquist)):g} Hz. "
             "Set fmin and fmax inside it."
         )
-    if fmax > nyquist * (1 + EDGE_TOLERANCE):
-        raise InputError(
-            f"fmax is {fmax:g} Hz, but samples {series.dt:g} s apart stop at {nyquist:g} Hz (Nyquist). "
-            "Lower fmax or resample."
-        )
+    check_nyquist(fmax, series.dt)
     needed = _seconds_needed(series, fmin, fmax)
     if series.duration < needed * (1 - EDGE_TOLERANCE):
         raise InputError(

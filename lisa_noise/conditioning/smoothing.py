@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lisa_noise.globalfit import whitener
+from lisa_noise.matrices import psds, whitener
 
 FLOOR = 1e-17  # of the loud level: keeps the precision matrix within reach of float64
 OUTSIDE_FLOOR = 1e-8  # the same above the band, where a filter may have left nothing
@@ -20,7 +20,7 @@ def whitening_filter(d: np.ndarray, f: np.ndarray, fmax: float, block: int) -> t
     padded = np.concatenate([power[:1], power, power[-1:]])
     power = (padded[:-2] + 2 * power + padded[2:]) / 4
     nodes = f[: count * width].reshape(count, width).mean(axis=1)
-    diagonal = np.einsum("nii->ni", power).real
+    diagonal = psds(power)
     loud = np.quantile(diagonal, 0.9, axis=0)
     floor = np.where(nodes[:, None] > 1.25 * fmax, OUTSIDE_FLOOR, FLOOR) * loud + 1e-11 * diagonal
     power += floor[..., None] * np.eye(channels)

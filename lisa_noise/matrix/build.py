@@ -1,7 +1,7 @@
 """From a periodogram to the matrix model at its mode: fit, see what is left, add what that asks for, fit again."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from lisa_noise.likelihood import whittle
 from lisa_noise.lines import Lines
 from lisa_noise.matrix import grids, knot_search, line_search
 from lisa_noise.matrix.factors import Factor, choose_factors
+from lisa_noise.matrix.knot_search import Misfit
 from lisa_noise.matrix.penalties import prior_of
 from lisa_noise.matrix.shape import MatrixShape
 from lisa_noise.matrix.start import first_guess
@@ -21,19 +22,14 @@ from lisa_noise.nulls import Dip, find_nulls
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.prior import Prior
 from lisa_noise.settings import FitSettings
+from lisa_noise.solution import Solution
 
 MAX_ROUNDS = 14
 ROUGH = 2.0  # nats from the mode: near enough to see what the model lacks
+FROM_AFAR = (10 * ROUGH, ROUGH)  # the bins are flattened again on the way
 MIXING_GAIN = 20.0  # nats that a null must gain by mixing the channels: twice its further parameters
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    mode: Mode
-    bins: Bins  # the few, flattened bins that the mode was found on
-    lines: Lines
 
 
 def build(data: Periodogram, settings: FitSettings) -> Solution:
@@ -42,56 +38,105 @@ def build(data: Periodogram, settings: FitSettings) -> Solution:
             f"{len(data.d)} channels with {settings.matrix.knots} knots make {size} parameters, but the limit is "
             f"{knot_search.MAX_PARAMETERS}. Use fewer knots or channels."
         )
-    factors = choose_factors(data, find_nulls(data))
-    log.info("Null factors: %s", ", ".join(f"{factor.centre:.4g} Hz" for factor, _ in factors) or "none")
-    edges, raw = grids.fine_edges(data, [factor for factor, _ in factors]), unbinned(data)
-    lines = Lines.none(data)
-    fine = rebin(raw._replace(weight=raw.weight * line_search.quiet(data)) if settings.matrix.adapt else raw, edges)
-
-    def afresh(factors: list[tuple[Factor, Dip]]) -> Mode:
-        band = settings.fmin, settings.fmax
-        shape, theta = first_guess(fine, factors, band, data.kernel_width, settings.matrix.knots)
-        return _climb(shape, prior_of(shape, theta, fine), theta, fine, edges, (10 * ROUGH, ROUGH))[0]
-
-    mode, tried_mixing = afresh(factors), False
+    search = _Search(data, settings)
     for turn in range(MAX_ROUNDS if settings.matrix.adapt else 0):
-        shape, theta, known = _shape(mode), mode.theta, lines
-        continuum = shape.evaluate(theta, data.f)
-        lines = line_search.search(data, continuum, lines, grids.outside_cores(shape, theta, data.f))
-        if len(known) or len(lines) or turn == 0:
-            fine = rebin(line_search.without(lines, continuum, raw), edges)
-        # Lines that were in the data have pulled the continuum up, and their gain grows as it comes back down.
-        if abs(lines.gain.sum() - known.gain.sum()) > 10 + 0.02 * lines.gain.sum() and turn < MAX_ROUNDS // 2:
-            log.info("Narrow lines: %d", len(lines))
-            plain = len(shape.centres) == shape.knots
-            mode = afresh(factors) if plain else _climb(shape, mode.model.prior, theta, fine, edges, (ROUGH,))[0]
+        if search.lines_moved() and turn < MAX_ROUNDS // 2:
+            search.refit()
             continue
-        found = knot_search.misfits(shape, theta, grids.discounted(shape, theta, fine))
-        if not tried_mixing and (mixed := _mixed(factors, found, shape)) != factors:
-            trial, tried_mixing = afresh(mixed), True
-            if _fine_likelihood(trial, fine) > _fine_likelihood(mode, fine) + MIXING_GAIN:
-                mode, factors = trial, mixed
-                continue
-        grown, start = knot_search.with_knots(shape, theta, found)
-        if grown.size == shape.size:
+        misfits = search.misfits()
+        if not (search.mixes(misfits) or search.adds_knots(misfits)):
             break
-        log.info("Adding knots near %.4g Hz", found[0].frequency)
-        mode = _climb(grown, prior_of(grown, start, fine, mode.model.prior), start, fine, edges, (10 * ROUGH, ROUGH))[0]
-    return Solution(*_climb(_shape(mode), mode.model.prior, mode.theta, fine, edges, (TOLERANCE,)), lines)
+    return Solution(*search.climbed(search.shape, search.mode.model.prior, search.mode.theta, TOLERANCE), search.lines)
 
 
 def rebuild(data: Periodogram, shape: MatrixShape, theta: np.ndarray, prior: Prior | None, lines: Lines) -> Solution:
     """The mode for new data, with the structure of an earlier fit and from its parameters `theta`."""
-    edges = grids.fine_edges(data, shape.factors(False) + shape.factors(True))
-    fine = rebin(
-        line_search.without(lines, shape.evaluate(theta, data.f), unbinned(data)) if len(lines) else unbinned(data),
-        edges,
-    )
-    return Solution(*_climb(shape, prior or prior_of(shape, theta, fine), theta, fine, edges, (ROUGH, TOLERANCE)), lines)
+    edges, raw = grids.fine_edges(data, shape.factors(False) + shape.factors(True)), unbinned(data)
+    fine = rebin(line_search.without(lines, shape.evaluate(theta, data.f), raw) if len(lines) else raw, edges)
+    return Solution(*_climb(fine, edges, shape, prior or prior_of(shape, theta, fine), theta, ROUGH, TOLERANCE), lines)
+
+
+class _Search:
+    """The model so far, at its rough mode, and the ways in which it can grow."""
+
+    def __init__(self, data: Periodogram, settings: FitSettings) -> None:
+        self.data, self.settings, self.raw, self.lines = data, settings, unbinned(data), Lines.none(data)
+        self.factors, self.tried_mixing = choose_factors(data, find_nulls(data)), False
+        log.info("Null factors: %s", ", ".join(f"{factor.centre:.4g} Hz" for factor, _ in self.factors) or "none")
+        self.edges = grids.fine_edges(data, [factor for factor, _ in self.factors])
+        quiet = line_search.quiet(data) if settings.matrix.adapt else True
+        self.fine = rebin(self.raw._replace(weight=self.raw.weight * quiet), self.edges)
+        self.whole = bool(np.all(quiet))  # nothing is left out of `fine`
+        self.mode = self.afresh(self.factors)
+
+    @property
+    def shape(self) -> MatrixShape:
+        assert isinstance(self.mode.model.shape, MatrixShape)
+        return self.mode.model.shape
+
+    def climbed(self, shape: MatrixShape, prior: Prior, theta: np.ndarray, *tolerances: float) -> tuple[Mode, Bins]:
+        return _climb(self.fine, self.edges, shape, prior, theta, *tolerances)
+
+    def afresh(self, factors: list[tuple[Factor, Dip]]) -> Mode:
+        band = self.settings.fmin, self.settings.fmax
+        shape, theta = first_guess(self.fine, factors, band, self.data.kernel_width, self.settings.matrix.knots)
+        return self.climbed(shape, prior_of(shape, theta, self.fine), theta, *FROM_AFAR)[0]
+
+    def lines_moved(self) -> bool:
+        """Search for lines, and take them out of the fine bins. Says whether the continuum should follow.
+
+        Lines that were in the data have pulled the continuum up, and their gain grows as it comes back down.
+        """
+        shape, theta, f, before = self.shape, self.mode.theta, self.data.f, self.lines.gain.sum()
+        continuum = shape.evaluate(theta, f)
+        self.lines = line_search.search(self.data, continuum, self.lines, grids.outside_cores(shape, theta, f))
+        if len(self.lines) or not self.whole:
+            self.fine = rebin(line_search.without(self.lines, continuum, self.raw), self.edges)
+            self.whole = not len(self.lines)
+        return bool(abs(self.lines.gain.sum() - before) > 10 + 0.02 * self.lines.gain.sum())
+
+    def refit(self) -> None:
+        """After the lines have moved. Until knots are added, even the frame and the coordinate may change."""
+        log.info("Narrow lines: %d", len(self.lines))
+        if len(self.shape.centres) == self.shape.knots:
+            self.mode = self.afresh(self.factors)
+        else:
+            self.mode = self.climbed(self.shape, self.mode.model.prior, self.mode.theta, ROUGH)[0]
+
+    def misfits(self) -> list[Misfit]:
+        theta = self.mode.theta
+        return knot_search.misfits(self.shape, theta, grids.discounted(self.shape, theta, self.fine))
+
+    def mixes(self, misfits: list[Misfit]) -> bool:
+        """Try once to let the nulls at `misfits` mix the channels. Says whether that was kept."""
+        factors = [(replace(one, mixing=True) if self._fails(one, misfits) else one, dip) for one, dip in self.factors]
+        if self.tried_mixing or factors == self.factors:
+            return False
+        trial, self.tried_mixing = self.afresh(factors), True
+        if better := self._likelihood(trial) > self._likelihood(self.mode) + MIXING_GAIN:
+            self.mode, self.factors = trial, factors
+        return better
+
+    def adds_knots(self, misfits: list[Misfit]) -> bool:
+        grown, start = knot_search.with_knots(self.shape, self.mode.theta, misfits)
+        if grown.size == self.shape.size:
+            return False
+        log.info("Adding knots near %.4g Hz", misfits[0].frequency)
+        self.mode = self.climbed(grown, prior_of(grown, start, self.fine, self.mode.model.prior), start, *FROM_AFAR)[0]
+        return True
+
+    def _fails(self, factor: Factor, misfits: list[Misfit]) -> bool:
+        """Whether `factor` stands alone at a null where the model fails."""
+        shape, zeros = self.shape, self.shape.zeros(factor)
+        alone = not any(shape.has_null(zero, mixing=True) for zero in zeros)
+        return alone and len(shape.frame) > 1 and any(np.abs(one.frequency / zeros - 1).min() < 0.03 for one in misfits)
+
+    def _likelihood(self, mode: Mode) -> float:
+        return float(whittle(mode.model.shape.evaluate(mode.theta, self.fine.f), self.fine))
 
 
 def _climb(
-    shape: MatrixShape, prior: Prior, theta: np.ndarray, fine: Bins, edges: np.ndarray, tolerances: tuple[float, ...]
+    fine: Bins, edges: np.ndarray, shape: MatrixShape, prior: Prior, theta: np.ndarray, *tolerances: float
 ) -> tuple[Mode, Bins]:
     """Find the mode to each tolerance in turn, each time on bins flattened by the spectrum so far."""
     for tolerance in tolerances:
@@ -100,23 +145,3 @@ def _climb(
         mode = find_mode(Model(shape, prior, theta, coarse), bins, tolerance)
         prior, theta = mode.model.prior, mode.theta
     return mode, bins
-
-
-def _shape(mode: Mode) -> MatrixShape:
-    assert isinstance(mode.model.shape, MatrixShape)
-    return mode.model.shape
-
-
-def _mixed(factors: list[tuple[Factor, Dip]], found: list[knot_search.Misfit], shape: MatrixShape) -> list:
-    """`factors`, with those made mixing that stand alone at a null where the model fails."""
-
-    def fails(factor: Factor) -> bool:
-        zeros = shape.zeros(factor)
-        alone = not any(shape.vanishes_at(other, zero) for other in shape.factors(True) for zero in zeros)
-        return alone and len(shape.frame) > 1 and any(np.abs(one.frequency / zeros - 1).min() < 0.03 for one in found)
-
-    return [(replace(factor, mixing=True) if fails(factor) else factor, dip) for factor, dip in factors]
-
-
-def _fine_likelihood(mode: Mode, fine: Bins) -> float:
-    return float(whittle(mode.model.shape.evaluate(mode.theta, fine.f), fine))

@@ -197,6 +197,10 @@ class MatrixShape(Shape):
         """Whether `zero` [Hz] is one of the zeros of `factor`."""
         return bool(np.isclose(self.zeros(factor), zero, atol=0).any())
 
+    def has_null(self, zero: float, mixing: bool) -> bool:
+        """Whether some factor of this kind vanishes at `zero` [Hz]."""
+        return any(self.vanishes_at(factor, zero) for factor in self.factors(mixing))
+
     def coordinate(self, f: np.ndarray) -> np.ndarray:
         return splines.coordinate(f, self.fmin, self.fmax, self.linearity)
 
@@ -240,17 +244,17 @@ class MatrixShape(Shape):
 
     def nulls(self, theta: np.ndarray) -> list[NullDraws]:
         parameters = self.unpack(theta)
-        found: dict[float, tuple[int, np.ndarray]] = {}  # zero -> order, and (draw, channel) frequencies
-        for factor, mixing in zip(self.factors(True), parameters.mixing, strict=True):
-            for k, zero in enumerate(self.zeros(factor)):
-                found[round(zero, 12)] = 2, zero * (1 + self._lowest(parameters, mixing, k, zero))
+        found = []  # zero [Hz], order, and (draw, channel) frequencies
         for factor, own in zip(self.factors(False), parameters.own, strict=True):
             for zero in self.zeros(factor):
-                order = 4 if round(zero, 12) in found else 2
-                found[round(zero, 12)] = order, zero / (1 - SHIFT * own.shift)
+                found.append((zero, 4 if self.has_null(zero, mixing=True) else 2, zero / (1 - SHIFT * own.shift)))
+        for factor, mixing in zip(self.factors(True), parameters.mixing, strict=True):
+            for k, zero in enumerate(self.zeros(factor)):
+                if not self.has_null(zero, mixing=False):
+                    found.append((zero, 2, zero * (1 + self._lowest(parameters, mixing, k, zero))))
         return [
             NullDraws(channel, order, frequencies)
-            for _, (order, draws) in sorted(found.items())
+            for _, order, draws in sorted(found, key=lambda null: null[0])
             for channel, frequencies in enumerate(draws.T)
             if self.fmin <= frequencies.mean() <= self.fmax
         ]

@@ -4,6 +4,7 @@ import numpy as np
 
 from lisa_noise.algebra import Split
 from lisa_noise.bins import Bins, merge
+from lisa_noise.matrices import psds
 from lisa_noise.matrix import splines
 from lisa_noise.matrix.factors import Factor
 from lisa_noise.matrix.shape import SHIFT, MatrixShape
@@ -66,7 +67,7 @@ def _frame(bands: Bins) -> np.ndarray:
     Channels that are alike then leave most splines flat or equal, and the penalties switch those off.
     """
     power = bands.power.joined()
-    psd = np.einsum("nii->ni", power).real
+    psd = psds(power)
     scale = np.exp(np.average(np.log(psd), axis=0, weights=bands.weight) / 2)
     scaled = power / np.outer(scale, scale)
     scaled /= np.einsum("nii->n", scaled).real[:, None, None]
@@ -86,7 +87,7 @@ def _cholesky_curves(frame: np.ndarray, bands: Bins) -> tuple[np.ndarray, np.nda
     """Each band's ln D and T, laid out like the coefficients (p, p, band), and their inverse variances."""
     inverse = np.linalg.inv(frame)
     lower = np.linalg.cholesky(inverse @ bands.power.joined() @ inverse.T)
-    root = np.einsum("nii->ni", lower).real
+    root = psds(lower)
     t = Split.of(np.linalg.inv(lower / root[:, None, :]))
     curves, weights = np.zeros((2, *t.re.shape))
     for i, j in np.ndindex(frame.shape):

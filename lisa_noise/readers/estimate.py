@@ -1,4 +1,4 @@
-"""The noise estimate in a Mojito file, as something that can be judged like a fit."""
+"""The noise estimate in a Mojito file: written, and read as something that can be judged like a fit."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,15 +7,16 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise.basis import AET
+from lisa_noise.basis import rotate_spectrum
+from lisa_noise.constants import AET, LASER_FREQUENCY, XYZ
 from lisa_noise.errors import InputError
-from lisa_noise.files import PathLike
-from lisa_noise.periodogram import EDGE_TOLERANCE
+from lisa_noise.files import PathLike, check_version
+from lisa_noise.matrices import interpolated
+from lisa_noise.periodogram import CONVENTION, in_band
 from lisa_noise.readers.formats import blaming
 from lisa_noise.readers.mojito import laser_frequency
-from lisa_noise.series import XYZ
 
-FORMAT_VERSION = 1  # of the conventions that `export` notes in the file
+FORMAT_VERSION = 1  # of the conventions that we note in the file
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +36,8 @@ class NoiseEstimate:
         return float(self.f[-1])
 
     def spectrum(self, f: ArrayLike) -> np.ndarray:
-        """(len(f), p, p), interpolated linearly, which keeps the matrices positive definite."""
-        f = np.atleast_1d(np.asarray(f, dtype=float))
-        outside = ~((f >= self.fmin * (1 - EDGE_TOLERANCE)) & (f <= self.fmax * (1 + EDGE_TOLERANCE)))
-        if outside.any():
-            raise InputError(
-                f"{f[outside][0]:g} Hz was asked for, but the noise estimate covers {self.fmin:g} to {self.fmax:g} Hz "
-                "and does not extrapolate. Keep to that band."
-            )
-        left = np.clip(np.searchsorted(self.f, f) - 1, 0, len(self.f) - 2)
-        share = np.clip((f - self.f[left]) / (self.f[left + 1] - self.f[left]), 0, 1)[:, None, None]
-        return (1 - share) * self.matrices[left] + share * self.matrices[left + 1]
+        """(len(f), p, p), interpolated linearly."""
+        return interpolated(in_band(f, self.fmin, self.fmax, "noise estimate"), self.f, self.matrices)
 
 
 def is_noise_estimate(path: PathLike) -> bool:
@@ -62,8 +54,7 @@ def read_noise_estimate(path: PathLike, time: float | None = None) -> NoiseEstim
         if "noise_estimates" not in file:
             raise InputError("it has no noise_estimates group.")
         group = file["noise_estimates"]
-        if (version := group.attrs.get("lisa_noise_format", FORMAT_VERSION)) > FORMAT_VERSION:
-            raise InputError(f"it has format {version}, but this release reads up to {FORMAT_VERSION}. Upgrade.")
+        check_version("it", group.attrs.get("lisa_noise_format", FORMAT_VERSION), FORMAT_VERSION)
         channels = XYZ if "XYZ" in group else AET
         cube, grid, times = group["".join(channels)], group["log_frequency_sampling"].attrs, group["sampling"].attrs
         if cube.shape[1:] != (grid["size"], 3, 3) or grid["size"] < 2 or not len(cube):
@@ -74,3 +65,15 @@ def read_noise_estimate(path: PathLike, time: float | None = None) -> NoiseEstim
             rows = rows[nearest : nearest + 1]
         matrices = sum(cube[row].astype(complex) for row in rows) / len(rows) / laser_frequency(file) ** 2
         return NoiseEstimate(np.geomspace(grid["fmin"], grid["fmax"], grid["size"]), np.asarray(matrices), channels)
+
+
+def write_noise_estimates(
+    file: h5py.File, f: np.ndarray, spectra: np.ndarray, channels: tuple[str, ...], t0: float, dt: float
+) -> None:
+    """`spectra` (time, frequency, 3, 3) in fractional frequency, `dt` [s] apart, on the log-uniform grid `f` [Hz]."""
+    group = file.create_group("noise_estimates")
+    group.attrs.update(convention=CONVENTION, unit="Hz^2/Hz", lisa_noise_format=FORMAT_VERSION)
+    group.create_group("sampling").attrs.update(t0=t0, dt=dt, size=len(spectra))
+    group.create_group("log_frequency_sampling").attrs.update(fmin=f[0], fmax=f[-1], size=len(f))
+    for basis in (XYZ, AET):
+        group["".join(basis)] = rotate_spectrum(spectra, channels, basis) * LASER_FREQUENCY**2

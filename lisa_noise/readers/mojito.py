@@ -7,7 +7,6 @@ import h5py
 from lisa_noise.errors import InputError
 from lisa_noise.readers.record import Record, pick_channels, stack
 
-LASER_FREQUENCY = 2.816e14  # [Hz], for the files that we write
 FLAGS = ("tdi_flags", "eta_flags")
 
 

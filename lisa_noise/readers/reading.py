@@ -6,13 +6,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from lisa_noise.constants import DAY
 from lisa_noise.decimation import PASSBAND, decimate, decimation_factor, lowpass
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike
 from lisa_noise.limits import MAX_VALUES, check_size
 from lisa_noise.readers.formats import blaming, open_record
 from lisa_noise.readers.record import Record
-from lisa_noise.series import DAY, TimeSeries, sample_range, segment_bounds
+from lisa_noise.series import TimeSeries, sample_range, segment_bounds
 
 LISA_FMAX = 0.1  # [Hz]: the band kept of a record that is too large to hold, if the caller named none
 LISA_RATE = 20.0  # [Hz]: faster data are not LISA's, so their band must be named

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lisa_noise.basis import AET
+from lisa_noise.constants import AET, XYZ
 from lisa_noise.errors import InputError
-from lisa_noise.series import UNFILTERED, XYZ
+from lisa_noise.series import UNFILTERED
 
 type Rows = Callable[[slice], np.ndarray]
 type Loader = Callable[[int, int], np.ndarray]

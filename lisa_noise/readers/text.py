@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lisa_noise.basis import AET
+from lisa_noise.constants import AET, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.readers.arrays import Column, columns_record
 from lisa_noise.readers.record import Record, channel_name
 from lisa_noise.readers.times import SECONDS, TIME_WORDS
-from lisa_noise.series import XYZ
 
 ENCODING = "utf-8-sig"
 SEPARATORS = (";", "\t", "|", ",", " ")  # in this order: a comma may be a decimal mark, and spaces may be padding

@@ -19,7 +19,7 @@ import numpy as np
 from lisa_noise.algebra import Array
 from lisa_noise.bins import Bins
 from lisa_noise.errors import InputError
-from lisa_noise.files import check_writable, replacing
+from lisa_noise.files import check_version, check_writable, replacing
 from lisa_noise.mode import Mode
 from lisa_noise.model import Model
 from lisa_noise.paper_settings import Schedule
@@ -212,10 +212,9 @@ def _load(path: Path) -> Progress:
     try:
         with np.load(path) as stored:
             version = int(stored["format_version"])
-            fields = [stored[name][()] for name in Progress._fields] if version <= FORMAT_VERSION else None
+            fields = [stored[name][()] for name in Progress._fields] if version <= FORMAT_VERSION else []
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
         raise InputError(f"The checkpoint {path} is damaged ({error}). Delete it to start again.") from error
-    if fields is None:
-        raise InputError(f"{path} has format version {version}, but this release reads up to {FORMAT_VERSION}.")
+    check_version(path, version, FORMAT_VERSION)
     log.info("Eryn: resuming at step %d from %s", fields[0], path)
     return Progress(*fields)

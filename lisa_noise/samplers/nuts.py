@@ -11,8 +11,8 @@ from lisa_noise.algebra import Array
 from lisa_noise.bins import Bins
 from lisa_noise.mode import Mode, linearised
 from lisa_noise.posterior import Posterior, log_likelihood
-from lisa_noise.runtime import in_threads, jax
-from lisa_noise.samplers.chains import Chains, diagnose
+from lisa_noise.runtime import jax
+from lisa_noise.samplers.chains import Chains, diagnose, joined, run_chains
 from lisa_noise.settings import FitSettings
 
 BLOCK = 25  # draws per compiled call; the step size is tuned between calls
@@ -70,7 +70,9 @@ class Walk(NamedTuple):
 
 
 @partial(jax.jit, static_argnums=0)
-def run_block(depth: int, posterior: Posterior, frame: Frame, state: State, step: Array, seed: Array) -> Draws:
+def run_block(
+    depth: int, posterior: Posterior, frame: Frame, state: State, step: Array, seed: Array
+) -> tuple[State, Draws]:
     """`BLOCK` draws of one chain. Everything but `depth` can be mapped over, which runs many fits at once."""
 
     @jax.jit  # traced once, though the integrator calls it twice
@@ -86,25 +88,16 @@ def run_block(depth: int, posterior: Posterior, frame: Frame, state: State, step
         new, info = nuts.step(key, blackjax.mcmc.hmc.HMCState(*state))
         return State(*new), Draws(State(*new), info.acceptance_rate, info.is_divergent)
 
-    return jax.lax.scan(draw, state, jax.random.split(jax.random.key(seed), BLOCK))[1]
-
-
-def _joined(parts: list[Draws], axis: int) -> Draws:
-    return jax.tree.map(lambda *fields: np.concatenate(fields, axis), *parts)
+    return jax.lax.scan(draw, state, jax.random.split(jax.random.key(seed), BLOCK))
 
 
 def _advance(posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generator) -> tuple[Draws, Walk]:
-    block = partial(run_block, walk.depth, posterior, jax.device_put(walk.frame))
-    seeds = rng.integers(2**62, size=(len(walk.state.z), blocks))
-
-    def chain(index: int) -> Draws:
-        state, parts = State(*(field[index] for field in walk.state)), []
-        for seed in seeds[index]:
-            parts.append(jax.tree.map(lambda x: np.asarray(x)[None], block(state, np.float64(walk.step), seed)))
-            state = State(*(field[0, -1] for field in parts[-1].states))
-        return _joined(parts, axis=1)
-
-    draws = _joined(in_threads(chain, range(len(seeds))), axis=0)
+    frame, seeds = jax.device_put(walk.frame), rng.integers(2**62, size=(len(walk.state.z), blocks))
+    draws = run_chains(
+        lambda state, seed: run_block(walk.depth, posterior, frame, state, np.float64(walk.step), seed),
+        walk.state,
+        seeds,
+    )
     return draws, walk._replace(state=State(*(field[:, -1] for field in draws.states)))
 
 
@@ -116,7 +109,7 @@ def _tuned(posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generat
         step = walk.step * (0.3 if rejection > 0.9 else min(np.sqrt(REJECTION / rejection), 2.0))
         walk = walk._replace(step=min(step, LONGEST_STEP))
         parts.append(draws)
-    return _joined(parts, axis=1), walk
+    return joined(parts, axis=1), walk
 
 
 def _reframed(mode: Mode, walk: Walk, draws: Draws) -> Walk:
@@ -167,7 +160,7 @@ def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
     while True:
         draws, walk = _advance(posterior, walk, -(-more // BLOCK), rng)
         left -= draws.divergent.shape[1]
-        draws = _joined(kept := [*kept, draws], axis=1)
+        draws = joined(kept := [*kept, draws], axis=1)
         theta, count = walk.frame.origin + draws.states.z @ walk.frame.root.T, draws.divergent.shape[1]
         diagnostics = diagnose(theta, nuts.max_rhat, nuts.min_ess, int(draws.divergent.sum()))
         log.info("NUTS: %d draws a chain, R-hat %.3f, ESS %.0f", count, diagnostics.max_rhat, diagnostics.min_ess)

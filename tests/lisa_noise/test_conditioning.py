@@ -8,8 +8,9 @@ import scipy.signal
 
 import simulate
 from lisa_noise import InputError, TimeSeries
-from lisa_noise.basis import AET, XYZ_TO_AET, rotate_series
+from lisa_noise.basis import XYZ_TO_AET, rotate_series
 from lisa_noise.conditioning import condition, prepare
+from lisa_noise.constants import AET
 from lisa_noise.globalfit import whiten
 from lisa_noise.periodogram import periodogram
 

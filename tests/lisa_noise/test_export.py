@@ -8,9 +8,11 @@ import pytest
 
 import simulate
 from lisa_noise import InputError
-from lisa_noise.basis import AET, XYZ_TO_AET, rotate_spectrum
+from lisa_noise.basis import XYZ_TO_AET, rotate_spectrum
+from lisa_noise.constants import AET
 from lisa_noise.export import FORMATS, export
-from lisa_noise.globalfit import inverse_covariance, whitener
+from lisa_noise.globalfit import inverse_covariance
+from lisa_noise.matrices import whitener
 from lisa_noise.readers.estimate import is_noise_estimate, read_noise_estimate
 
 DURATION = 2 * 86400
@@ -60,7 +62,7 @@ def test_a_mojito_estimate_comes_back_with_its_nulls(fit, tmp_path):
         estimate.spectrum([0.11])
     with h5py.File(path, "r+") as file:
         file["noise_estimates"].attrs["lisa_noise_format"] = 2
-    with pytest.raises(InputError, match="format 2"):
+    with pytest.raises(InputError, match="format version 2"):
         read_noise_estimate(path)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from lisa_noise import InputError, globalfit
+from lisa_noise import InputError, globalfit, matrices
 
 
 def random_spectra(channels, count=5000):
@@ -41,7 +41,7 @@ def test_indefinite_matrices_are_found_and_refused():
     f, spectrum, d = random_spectra(3)
     spectrum[10] = np.array([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]])  # each pair alone is valid
     spectrum[20], spectrum[4999] = 0, np.nan
-    assert np.flatnonzero(globalfit.indefinite(spectrum)).tolist() == [10, 20, 4999]
+    assert np.flatnonzero(~matrices.definite(spectrum)).tolist() == [10, 20, 4999]
     with pytest.raises(InputError, match=r"at 3 of 5,000 frequencies, between 0\.001198 and 0\.1 Hz"):
         globalfit.whiten(spectrum, f, d)
 

@@ -1,4 +1,4 @@
-"""The matrix model on simulated LISA data. The limits are the ones that docs/fitting.md promises."""
+"""The matrix model on simulated LISA data. The limits are those of docs/checks.md, or tighter."""
 
 from dataclasses import replace
 
@@ -9,8 +9,9 @@ import pytest
 
 import lisa_noise
 import simulate
-from lisa_noise.basis import AET, rotate_series, rotate_spectrum
+from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.conditioning import prepare
+from lisa_noise.constants import AET
 from simulate.injections import Binary, Bump, Tone
 from validation import scores
 
@@ -144,9 +145,9 @@ def test_a_fit_does_not_extrapolate(fit):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"fmx": 0.1}, "no setting 'fmx'"),
-        ({"sampler": "gibbs"}, "nuts, eryn, laplace"),
-        ({"model": 3}, "matrix, akima"),
+        ({"fmx": 0.1}, "'fmx'. Did you mean 'fmax'"),
+        ({"sampler": "gibbs"}, "'nuts', 'eryn', 'laplace'"),
+        ({"model": 3}, "'matrix', 'akima'"),
         ({"fmin": 0.2}, "fmin < fmax"),
         ({"fmax": 0.3}, "stop at 0.25 Hz"),
         ({"likelihood": "blocked"}, "akima"),
@@ -177,6 +178,6 @@ def test_damaged_and_future_files_are_refused(fit, tmp_path):
     (cut := tmp_path / "cut.nc").write_bytes(path.read_bytes()[:100_000])
     with h5py.File(path, "r+") as file:
         file.attrs["format_version"] = 99
-    for bad, cause in ((cut, "truncated"), (path, "format 99"), (tmp_path / "none.nc", "no file")):
+    for bad, cause in ((cut, "truncated"), (path, "format version 99"), (tmp_path / "none.nc", "no file")):
         with pytest.raises(ValueError, match=cause):
             lisa_noise.load(bad)

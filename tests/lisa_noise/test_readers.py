@@ -8,8 +8,9 @@ import pytest
 
 from lisa_noise import InputError, decimation
 from lisa_noise.conditioning import prepare
+from lisa_noise.constants import DAY
 from lisa_noise.readers import read, read_segments, reading, record_days
-from lisa_noise.series import DAY, TimeSeries, segment_bounds
+from lisa_noise.series import TimeSeries, segment_bounds
 
 LASER = 2.816e14
 VALUES = np.random.default_rng(0).standard_normal((3, 200)) * [[1e-21], [2e-21], [3e-21]]

@@ -6,7 +6,8 @@ import pytest
 import lisa_noise
 import simulate
 from lisa_noise import TimeSeries
-from lisa_noise.basis import AET, rotate_series
+from lisa_noise.basis import rotate_series
+from lisa_noise.constants import AET
 from simulate import Binary, Bump, Gap, Glitch, Injections, Noise, Scenario, Step, Tone
 from validation.check import verdict
 from validation.findings import find, section

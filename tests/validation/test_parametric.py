@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import simulate
-from lisa_noise.basis import AET, rotate_series, rotate_spectrum
-from lisa_noise.series import XYZ
+from lisa_noise.basis import rotate_series, rotate_spectrum
+from lisa_noise.constants import AET, XYZ
 from simulate import Noise, Scenario
 from validation.parametric import parametric
 from validation.scores import kl

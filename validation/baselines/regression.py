@@ -165,9 +165,8 @@ def _figure(before: Snapshot, now: Snapshot) -> Figure:
     x, label = np.sqrt(np.prod(before.octaves, axis=1)) / unit, f"Frequency [{name}]"
 
     def curves(old: tuple[float, ...], new: tuple[float, ...]) -> tuple[Curve, ...]:
-        return Curve("before", x, np.array(old), "dashed", colour="#111111"), Curve(
-            "after", x, np.array(new), "markers"
-        )
+        was = Curve("before", x, np.array(old), "dashed", colour="#111111")
+        return was, Curve("after", x, np.array(new), "markers")
 
     panels = [Panel(curves(before.kl[JOINT], now.kl[JOINT]), "Whole matrix", label, "KL per octave [nats]", True)]
     panels += [

@@ -8,11 +8,11 @@ import numpy as np
 from lisa_noise.algebra import Split
 from lisa_noise.basis import rotate_spectrum, rotation
 from lisa_noise.bins import average
+from lisa_noise.constants import XYZ
 from lisa_noise.likelihood import whittle
-from lisa_noise.series import XYZ
+from lisa_noise.matrices import psds
 from lisa_noise.settings import FitSettings
 from validation import scores
-from validation.algebra import psds
 from validation.check import Band
 from validation.evidence import Evidence
 from validation.inspection import Inspected

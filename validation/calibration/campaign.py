@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import simulate
+from lisa_noise.errors import require_known
 from lisa_noise.files import PathLike
 from lisa_noise.settings import FitSettings
 from validation import config, wording
@@ -31,7 +32,7 @@ def run(options: Mapping[str, Any], out: PathLike) -> Results:
     """Calibrate with `options` as in config.toml. Each realisation is stored under `out` as soon as it finishes."""
     began = time.perf_counter()
     options = layered(DEFAULTS, options)
-    config.refuse_unknown(options, config.names(*SETTINGS) | {"out"})
+    require_known(options, config.names(*SETTINGS) | {"out"})
     settings, fit = config.build(CalibrationSettings, options), config.build(FitSettings, options)
     checked = simulate.check(config.build(simulate.Scenario, options).for_band(fit.fmax))
     tasks = plan(settings, checked.scenario, fit)

@@ -21,9 +21,8 @@ type Row = tuple[str | int | float | None, ...]
 
 def _mean(values: Sequence[float]) -> tuple[float, float]:
     """With its standard error, from the scatter between runs; NaN for a single run."""
-    return float(np.mean(values)), float(np.std(values, ddof=1) / math.sqrt(len(values))) if len(
-        values
-    ) > 1 else math.nan
+    error = np.std(values, ddof=1) / math.sqrt(len(values)) if len(values) > 1 else math.nan
+    return float(np.mean(values)), float(error)
 
 
 def _plus_minus(value: float, error: float, digits: int) -> str:

@@ -17,6 +17,7 @@ from lisa_noise.periodogram import Periodogram
 from lisa_noise.posterior import Posterior
 from lisa_noise.prior import Prior
 from lisa_noise.samplers import sample
+from lisa_noise.samplers.chains import thinned
 from lisa_noise.settings import FitSettings
 from validation import scores
 
@@ -75,7 +76,7 @@ def replicate(
     truth = model.prior.mean + np.linalg.solve(lower.T, rng.standard_normal(len(lower)))
     bins = drawn_bins(model.shape.evaluate(truth, bins.f).joined(), bins, rng)
     draws = infer(model, bins, settings)
-    theta = np.vstack([truth, draws[np.arange(DRAWS) * len(draws) // DRAWS]])
+    theta = np.vstack([truth, thinned(draws, DRAWS)])
     spectra = model.shape.evaluate(theta, bins.f)
 
     # One member of each family, picked afresh for every replicate: a family's ranks are then independent.

@@ -6,8 +6,9 @@ import numpy as np
 
 import simulate
 from lisa_noise.conditioning import check_band
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
-from lisa_noise.series import DAY, TimeSeries
+from lisa_noise.series import TimeSeries
 from lisa_noise.settings import FitSettings
 from simulate import orbit_lookup
 from validation.calibration.settings import CalibrationSettings

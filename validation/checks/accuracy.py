@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from lisa_noise.matrices import cholesky, solve_lower
 from validation import scores, significance
-from validation.algebra import cholesky, solve_lower
 from validation.check import Check, bounded, not_applicable, tested
 from validation.evidence import Evidence
 from validation.inspection import Inspected

@@ -6,7 +6,7 @@ import numpy as np
 
 from lisa_noise import blocked, likelihood
 from lisa_noise.bins import Bins
-from validation.algebra import split
+from lisa_noise.matrices import split
 from validation.check import Check, bounded
 
 TOLERANCE = 1e-6  # [nats per bin]: rounding, at LISA's condition number of 1e7

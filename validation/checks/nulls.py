@@ -27,6 +27,11 @@ class Match:
         return np.inf if self.found is None else self.found.frequency / self.true.frequency - 1
 
 
+def ordinal(null: Null, nulls: Sequence[Null]) -> int:
+    """Its place, from 1, among those of `nulls` that are in its channel."""
+    return sum(other.channel == null.channel and other.frequency <= null.frequency for other in nulls)
+
+
 def _same(one: Null, other: Null) -> bool:
     return abs(one.frequency / other.frequency - 1) < SAME
 
@@ -48,9 +53,9 @@ def match(found: Sequence[Null], true: Sequence[Null]) -> list[Match]:
         ]
     matches = []
     for null in true:
-        number = sum(other.channel == null.channel and other.frequency <= null.frequency for other in true)
         near = [other for other in found if other.channel == null.channel and _same(other, null)]
-        matches.append(Match(number, null, min(near, key=lambda n: abs(n.frequency - null.frequency), default=None)))
+        closest = min(near, key=lambda n: abs(n.frequency - null.frequency), default=None)
+        matches.append(Match(ordinal(null, true), null, closest))
     return matches
 
 

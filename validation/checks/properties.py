@@ -12,8 +12,8 @@ from hypothesis import configuration, strategies
 
 import lisa_noise
 import simulate
+from lisa_noise.fitting import Fit
 from lisa_noise.matrix.shape import MatrixShape
-from lisa_noise.result import Fit
 from lisa_noise.settings import MatrixSettings
 from validation.check import Check, bounded
 from validation.properties import LAWS

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lisa_noise.matrices import cholesky, solve_lower
 from lisa_noise.records import Null
 from validation import scores, significance
-from validation.algebra import cholesky, solve_lower
 from validation.check import Band, Check, not_applicable, tested
 from validation.whitened import Whitened, means
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lisa_noise.errors import InputError
+from lisa_noise.errors import InputError, require_known
 from lisa_noise.files import check_writable, replacing
 from lisa_noise.settings import FitSettings
 from simulate.scenario import Scenario
@@ -23,7 +23,7 @@ def options(typed: Mapping[str, Any], *kinds: Any) -> config.Options:
     typed = dict(typed)
     stored = config.read_toml(Path(typed.pop("config"))) if "config" in typed else {}
     found = layered(stored, typed)
-    config.refuse_unknown(found, config.names(*kinds) | {"out"})
+    require_known(found, config.names(*kinds) | {"out"})
     if not isinstance(found.get("out", ""), str):
         raise InputError(f"The setting 'out' is {found['out']!r}, but a path in quotes is needed.")
     return found

@@ -11,11 +11,11 @@ from itertools import compress
 
 import numpy as np
 
+from lisa_noise.constants import XYZ
+from lisa_noise.matrices import cholesky, psds, solve_lower
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Line
-from lisa_noise.series import XYZ
 from simulate.response import Response
-from validation.algebra import cholesky, psds, solve_lower
 from validation.findings.records import FALSE_ALARMS, Departure, exponential_sigmas, p_value
 from validation.parametric import Parametric, fit_levels, worth
 from validation.significance import chi_squared_sigmas, deviance

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.fft
 
 from lisa_noise.bins import edges_around
+from lisa_noise.constants import DAY
 from lisa_noise.nulls import find_nulls
 from lisa_noise.periodogram import Periodogram
 from validation.check import Band
@@ -14,7 +15,7 @@ BAND_RATIO = 4.0  # between the centres of neighbouring bands
 LEAST_BINS = 64  # in a band, and in each median of the periodogram
 MEDIANS = 300
 NULL_NOTCH = 0.03  # of a null's frequency, per week: further out its drift changes the power by under 20%
-WEEK = 7 * 86400.0  # [s]
+WEEK = 7 * DAY  # [s]
 LINE_HEIGHT = 16.0  # over the local level; noise gets there in one bin of ten million
 LINE_NOTCH = 16  # [Fourier bins]
 LEAST_WEIGHT = 0.25  # of the squared window: where it is lower, the data are not looked at

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lisa_noise.basis import AET, rotate_series
+from lisa_noise.basis import is_tdi, rotate_series
 from lisa_noise.conditioning import condition
 from lisa_noise.conditioning.transients import FALSE_ALARM
 from lisa_noise.conditioning.windows import find_missing
+from lisa_noise.constants import DAY, XYZ
 from lisa_noise.decimation import lowpass
 from lisa_noise.periodogram import Periodogram, periodogram
 from lisa_noise.records import Line
-from lisa_noise.series import DAY, XYZ, TimeSeries
+from lisa_noise.series import TimeSeries
 from simulate.response import Response
 from validation.findings.departures import CELL_BINS, departures
 from validation.findings.envelopes import envelopes
@@ -26,7 +27,7 @@ def find(
 
     A, E and T are rotated to X, Y and Z first, in which moving arms change nothing but the nulls.
     """
-    michelson = set(series.channels) in (set(XYZ), set(AET))
+    michelson = is_tdi(series.channels)
     tapered = condition(rotate_series(series, XYZ) if michelson else series, fmin, fmax)
     data = periodogram(tapered, fmin, fmax)
     assert tapered.window is not None

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lisa_noise.basis import AET, rotate_spectrum
-from lisa_noise.series import DAY, XYZ
+from lisa_noise.basis import rotate_spectrum
+from lisa_noise.constants import AET, DAY, XYZ
+from lisa_noise.matrices import coherency, definite, psds
 from lisa_noise.summary import Exact
 from simulate.truth import Truth
 from validation import scores
-from validation.algebra import coherency, definite, psds
 from validation.checks import blocked as blocked_checks
 from validation.comparison import KS_LEVEL, Entry
 from validation.evidence import Evidence

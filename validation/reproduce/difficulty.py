@@ -4,10 +4,10 @@ import numpy as np
 
 from lisa_noise.akima import stiff
 from lisa_noise.akima.shape import AkimaShape
-from lisa_noise.result import Fit
-from lisa_noise.samplers.chains import diagnose
+from lisa_noise.fitting import Fit
+from lisa_noise.matrices import coherency, definite, smallest_eigenvalue
+from lisa_noise.samplers.chains import diagnose, thinned
 from lisa_noise.summary import Exact
-from validation.algebra import coherency, definite, smallest_eigenvalue
 from validation.content import Curve, Figure, Panel, Section, Table
 
 PAIRS = 100
@@ -25,7 +25,7 @@ def section(fit: Fit) -> Section:
     f = stiff.judged_frequencies(np.array([fit.fmin + fit.df, fit.fmax]))
     rhat = stiff.rhat_by_frequency(stiff.judged_spectra(shape, theta, f))
     eigenvalue = smallest_eigenvalue(coherency(fit.spectrum(f)))
-    ends = theta[:2, np.arange(PAIRS) * theta.shape[1] // PAIRS]
+    ends = thinned(theta[:2], PAIRS, axis=1)
     drawn, halfway = (definite(shape.evaluate(points, f).joined()).all(axis=-1) for points in (ends, ends.mean(axis=0)))
     rows = (
         ("Smallest eigenvalue of the matrix of coherencies", float(eigenvalue.min())),

@@ -10,9 +10,7 @@ from simulate.scenario import Scenario
 
 @dataclass(frozen=True)
 class ReproduceSettings:
-    paper: bool = (
-        False  # full fidelity, the Akima model on every segment, and the paper's sampler settings in the study
-    )
+    paper: bool = False  # full fidelity, the Akima model on every segment, and the paper's own Eryn settings
     seed: int = 0
     orbits: str | None = None
     days: float = 30.0

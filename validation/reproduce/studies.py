@@ -11,10 +11,12 @@ from lisa_noise.akima.blocks import locate_nulls, place_knots, psd_block
 from lisa_noise.akima.climb import climb_psd
 from lisa_noise.akima.knot_count import count_knots
 from lisa_noise.conditioning import prepare
+from lisa_noise.constants import DAY
 from lisa_noise.paper_settings import ErynSettings
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.samplers import eryn
-from lisa_noise.series import DAY
+from lisa_noise.samplers.chains import thinned
+from simulate.orbits import C
 from validation.content import Curve, Figure, Panel, Section, Table
 from validation.reproduce.claims import Claim
 from validation.reproduce.settings import ReproduceSettings
@@ -27,7 +29,6 @@ LIGHTER = (
 REPEATS = 2
 BINS = 128  # a day has a seventh of a week's Fourier bins
 DRAWS = 400
-SPEED_OF_LIGHT = 299_792_458.0  # [m/s]
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def sampler_study(
         runs = [replace(base, eryn=each, seed=(base.seed + k) % 2**32) for k in range(REPEATS)]
         eryn.announce(REPEATS * eryn.expected_seconds(block.model, block.bins, plan), replace(base, eryn=each))
         chains = eryn.run_in_processes([(mode, block.bins, run) for run in runs])
-        draws = [one.pooled[np.linspace(0, len(one.pooled) - 1, DRAWS).astype(int)] for one in chains]
+        draws = [thinned(one.pooled, DRAWS) for one in chains]
         low, median, high = np.quantile(
             np.log(block.shape.evaluate(np.array(draws), f).re[:, :, 0, 0]), [0.05, 0.5, 0.95], axis=1
         )
@@ -104,7 +105,7 @@ def broadband(f: np.ndarray) -> np.ndarray:
     (testmass, *_), (oms, *_) = simulate.Noise.scirdv1().per_link
     w = 2 * np.pi * f
     readout = (oms * w) ** 2 * (1 + (2e-3 / f) ** 4)
-    return (readout + 4 * (testmass / w) ** 2 * (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)) / SPEED_OF_LIGHT**2
+    return (readout + 4 * (testmass / w) ** 2 * (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)) / C**2
 
 
 def knot_study(settings: ReproduceSettings, steps: int = 4000) -> tuple[Section, list[Claim]]:

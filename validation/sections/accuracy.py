@@ -3,8 +3,8 @@
 import numpy as np
 
 from lisa_noise.errors import InputError
+from lisa_noise.matrices import smallest_eigenvalue
 from validation import scores
-from validation.algebra import smallest_eigenvalue
 from validation.check import Check
 from validation.checks.accuracy import riae_check
 from validation.content import Curve, Figure, Panel, Section, Table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lisa_noise.basis import BASES, rotate_spectrum, rotation
+from lisa_noise.basis import BASES, is_tdi, rotate_spectrum, rotation
 from validation import scores
 from validation.checks import blocked
 from validation.content import Curve, Figure, Panel, Section, Table
@@ -25,7 +25,7 @@ def blocked_section(evidence: Evidence, spectrum: np.ndarray) -> Section:
     )
     panels = [Panel(curves, "Against coherence", "Coherency of all three pairs", "Gap per bin [nats]", hlines=(0.0,))]
     checks, gaps = blocked.theory_checks(), {}
-    lisa = any(set(data.channels) == set(names) for names in BASES.values())
+    lisa = is_tdi(data.channels)
     for basis, channels in (BASES if lisa else {"channels": data.channels} if len(data.channels) > 2 else {}).items():
         d = (rotation(data.channels, channels) @ data.d).T[..., None]
         matrices, power = rotate_spectrum(spectrum, data.channels, channels), d * d.conj().swapaxes(1, 2)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lisa_noise.bins import average, edges_of_density, rebin, unbinned
-from validation.algebra import coherency, psds, split
+from lisa_noise.matrices import coherency, psds, split
 from validation.content import Curve, Figure, Panel
 from validation.evidence import Evidence
 from validation.inspection import Inspected
@@ -83,18 +83,10 @@ def null_figure(evidence: Evidence, inspected: Inspected) -> tuple[Figure, ...]:
     """A row per channel, and a column per null."""
     data, truth = evidence.data, evidence.true_spectrum
     nulls = evidence.nulls or inspected.nulls or evidence.dips
-    rows = (
-        [
-            [
-                null
-                for null in nulls
-                if null.channel == (channel if channel in {n.channel for n in nulls} else nulls[0].channel)
-            ]
-            for channel in data.channels[:MOST_CHANNELS]
-        ]
-        if nulls
-        else []
-    )
+    rows = [  # A, E and T have no nulls of their own, and are shown at those of X
+        [null for null in nulls if null.channel == channel] or [n for n in nulls if n.channel == nulls[0].channel]
+        for channel in data.channels[:MOST_CHANNELS]
+    ]
     panels = []
     for i, row in enumerate(rows):
         for null in row[:6]:
