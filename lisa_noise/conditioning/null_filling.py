@@ -15,14 +15,14 @@ from lisa_noise.periodogram import periodogram
 from lisa_noise.settings import FitSettings
 
 REACH = 0.03  # of a null's frequency, on either side
-MEAN_ROUNDS = 2  # the conditional mean sheds the excess in two rounds, where draws keep half of it each time
+ROUNDS = 3  # all with draws: the conditional mean would cancel a null's core, and the model would then keep it too deep
 STREAM = 1  # keeps these draws apart from those of the first filling
 
 log = logging.getLogger(__name__)
 
 
 def refill(filling: Filling, nulls: np.ndarray, seed: int) -> None:
-    """Draw the holes of `filling` once more, with the model's spectrum around the frequencies `nulls` [Hz]."""
+    """Draw the holes of `filling` again, with the model's spectrum around the frequencies `nulls` [Hz]."""
     log.info("Refining the gaps around the nulls")
     fmin, fmax = filling.band
     tapered, f = filling.tapered, filling.f
@@ -31,9 +31,10 @@ def refill(filling: Filling, nulls: np.ndarray, seed: int) -> None:
     units = np.mean(tapered.window**2) / (2 * tapered.dt) / (filling.scale * filling.scale.T)  # to those of `filling`
     # Nulls outside the band have no model, and a fine spectrum would dig them too deep.
     root = np.where(f < (1 - REACH) * nulls.min(), filling.smoothed(FINE), filling.smoothed(COARSE))
-    for turn in range(MEAN_ROUNDS + 1):
+    rng = np.random.default_rng([seed, STREAM])
+    for _ in range(ROUNDS):
         # Afresh each time: knots that were added for the excess would keep it.
         solution = build(periodogram(filling.series(), fmin, fmax), FitSettings(fmin=fmin, fmax=fmax))
         spectrum = solution.lines.added_to(solution.mode.model.shape.evaluate(solution.mode.theta, f[near]), f[near])
         root[..., near] = whitener(spectrum.joined() * units).transpose(1, 2, 0)
-        filling.update(root, np.random.default_rng([seed, STREAM]) if turn == MEAN_ROUNDS else None)
+        filling.update(root, rng)
