@@ -1,21 +1,24 @@
 """Filling the gaps again, with the matrix model in place of the running mean around the nulls.
 
 The bottom of a null that hardly drifts is a few bins wide, and its quietest combination of channels turns from bin to
-bin. A running mean misses that, and the draws then put up to a hundred times too much power there.
+bin. A running mean misses that, and the draws then put far too much power there, or too little.
 """
 
 import logging
 
 import numpy as np
+import scipy.ndimage
 
 from lisa_noise.conditioning.filling import COARSE, FINE, Filling
-from lisa_noise.matrices import whitener
+from lisa_noise.matrices import cholesky, whitener
 from lisa_noise.matrix.build import build
 from lisa_noise.periodogram import periodogram
 from lisa_noise.settings import FitSettings
 
 REACH = 0.03  # of a null's frequency, on either side
-ROUNDS = 3  # all with draws: the conditional mean would cancel a null's core, and the model would then keep it too deep
+ROUNDS = 3  # the first takes the conditional mean, which sheds an excess faster than draws do
+DEEPEST = 0.1  # of the mean around it
+WIDEST = 40  # Fourier bins in that mean
 STREAM = 1  # keeps these draws apart from those of the first filling
 
 log = logging.getLogger(__name__)
@@ -32,9 +35,23 @@ def refill(filling: Filling, nulls: np.ndarray, seed: int) -> None:
     # Nulls outside the band have no model, and a fine spectrum would dig them too deep.
     root = np.where(f < (1 - REACH) * nulls.min(), filling.smoothed(FINE), filling.smoothed(COARSE))
     rng = np.random.default_rng([seed, STREAM])
-    for _ in range(ROUNDS):
+    for turn in range(ROUNDS):
         # Afresh each time: knots that were added for the excess would keep it.
         solution = build(periodogram(filling.series(), fmin, fmax), FitSettings(fmin=fmin, fmax=fmax))
-        spectrum = solution.lines.added_to(solution.mode.model.shape.evaluate(solution.mode.theta, f[near]), f[near])
-        root[..., near] = whitener(spectrum.joined() * units).transpose(1, 2, 0)
-        filling.update(root, rng)
+        continuum = solution.mode.model.shape.evaluate(solution.mode.theta, f[near])
+        spectrum = solution.lines.added_to(continuum, f[near]).joined()
+        root[..., near] = whitener(_lifted(spectrum * units, min(filling.gaps, WIDEST))).transpose(1, 2, 0)
+        filling.update(root, rng if turn else None)
+
+
+def _lifted(spectrum: np.ndarray, bins: int) -> np.ndarray:
+    """`spectrum` (frequency, p, p), nowhere far below its own mean over `bins` Fourier bins.
+
+    The filled samples can cancel about as many bins as there are gaps. A core that the model has too deep would then
+    stay so, at a cost of thousands of nats.
+    """
+    mean = scipy.ndimage.convolve1d(spectrum, np.full(bins | 1, 1 / (bins | 1)), axis=0)
+    white = whitener(mean)
+    ratios, directions = np.linalg.eigh(white @ spectrum @ white.conj().mT)
+    root = cholesky(mean) @ directions * np.sqrt(np.maximum(ratios, DEEPEST))[:, None]
+    return root @ root.conj().mT

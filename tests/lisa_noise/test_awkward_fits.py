@@ -36,7 +36,9 @@ def test_single_precision_with_other_units_and_a_trend_gives_the_clean_fit(week,
     assert kl(fit.spectrum(BINS) / 1e42, clean.spectrum(BINS)) < 3  # a twentieth of either's distance from the truth
 
 
-def test_a_week_with_gaps(week):
+@pytest.mark.parametrize("start_day", [30, 666], ids=["drifting nulls", "almost equal arms"])
+def test_a_week_with_gaps(start_day):
+    week = simulate.run(simulate.Scenario(fidelity="spectral", seed=21, start_day=start_day))
     values, rng = week.series.values.copy(), np.random.default_rng(0)
     for count, length in ((1, 12_600), (28, 50)):
         for start in rng.integers(0, week.series.size - length, count):
