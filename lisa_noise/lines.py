@@ -9,7 +9,7 @@ import scipy.special
 
 from lisa_noise.algebra import Split
 from lisa_noise.basis import rotation
-from lisa_noise.periodogram import Periodogram
+from lisa_noise.periodogram import Periodogram, inflation
 from lisa_noise.records import Line
 
 OVERSAMPLING = 16  # points of a tabulated profile per Fourier bin
@@ -53,6 +53,15 @@ class Lines:
     def _autocorrelation(self) -> np.ndarray:
         return np.correlate(self.window, self.window, "full")[len(self.window) - 1 :] / np.sum(self.window**2)
 
+    @property
+    def inflation(self) -> float:
+        """Fourier bins per independent one."""
+        return inflation(self.window)
+
+    def near(self, k: int, f: np.ndarray) -> np.ndarray:
+        """The indices of those `f` that line `k` reaches."""
+        return np.flatnonzero(np.abs(f - self.frequency[k]) < self.reach(self.width[k]))
+
     def reach(self, width: np.ndarray) -> float:
         """How far a profile extends [Hz]. Endless tails would swamp the quiet parts of a steep spectrum."""
         return max(len(self.window) / 4 * self.df, 60 * width[0] + 10 * width[1])
@@ -75,9 +84,10 @@ class Lines:
         if not len(self):
             return spectrum
         re, im = spectrum.re.copy(), spectrum.im.copy()
-        for frequency, width, amplitude in zip(self.frequency, self.width, self.amplitude, strict=True):
-            near = np.flatnonzero(np.abs(f - frequency) < self.reach(width))
-            line = np.outer(amplitude, amplitude.conj())[..., None] * self.profile(f[near] - frequency, width)
+        for k, amplitude in enumerate(self.amplitude):
+            near = self.near(k, f)
+            profile = self.profile(f[near] - self.frequency[k], self.width[k])
+            line = np.outer(amplitude, amplitude.conj())[..., None] * profile
             re[..., near] += line.real
             im[..., near] += line.imag
         return Split(re, im)

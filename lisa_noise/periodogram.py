@@ -23,7 +23,7 @@ class Periodogram:
     d: np.ndarray  # (channel, frequency), complex [unit / sqrt(Hz)]
     channels: tuple[str, ...]
     df: float  # [Hz]
-    inflation: float = 1.0  # v = N sum(w^4) / sum(w^2)^2: the taper makes v bins worth one
+    inflation: float = 1.0  # Fourier bins per independent one
     kernel_width: float = 0.0  # rms width of the taper's spectral kernel [Hz]
     t0: float = 0.0  # time of the first sample [s]
     window: np.ndarray = field(default_factory=lambda: np.ones(WINDOW_SAMPLES))  # the taper, coarsely sampled
@@ -66,6 +66,11 @@ def tukey(size: int) -> np.ndarray:
     return np.concatenate([ramp, np.ones(size - 2 * len(ramp)), ramp[::-1]])
 
 
+def inflation(window: np.ndarray) -> float:
+    """v = N sum(w^4) / sum(w^2)^2: the taper makes v bins worth one."""
+    return float(len(window) * np.sum((window**2) ** 2) / np.sum(window**2) ** 2)
+
+
 def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Periodogram:
     """Taper `series`, unless it has a window already, and keep the Fourier bins from `fmin` to `fmax` [Hz]."""
     check_nyquist(fmax, series.dt)
@@ -79,7 +84,7 @@ def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Pe
         d=scipy.fft.rfft(tapered)[:, first : last + 1] * np.sqrt(2 * series.dt / power),
         channels=series.channels,
         df=1 / series.duration,
-        inflation=float(series.size * np.sum((window**2) ** 2) / power**2),
+        inflation=inflation(window),
         kernel_width=float(np.sqrt(np.sum(np.diff(window) ** 2) / power) / (2 * np.pi * series.dt)),
         t0=series.t0,
         window=np.interp(

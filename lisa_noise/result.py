@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from lisa_noise.algebra import Split
 from lisa_noise.basis import rotate_spectrum
 from lisa_noise.errors import InputError
+from lisa_noise.line_draws import LineErrors
 from lisa_noise.lines import Lines
 from lisa_noise.matrices import definite
 from lisa_noise.model import Model
@@ -73,21 +74,24 @@ class Result:
     def spectrum(self, f: ArrayLike, lines: bool = True) -> np.ndarray:
         """The posterior mean at the frequencies `f` [Hz], (len(f), p, p). With `lines=False`, the continuum alone."""
         f = in_band(f, self.fmin, self.fmax, "fit")
-        return self._finished(self.continuum.mean(f), f, lines)
+        continuum = self.continuum.mean(f)
+        return self._finished(self.narrow.added_to(continuum, f) if lines else continuum)
 
     def draws(self, f: ArrayLike, n: int) -> np.ndarray:
         """`n` posterior draws, spread evenly over the chains, (n, len(f), p, p). Past their number, some repeat."""
         f = in_band(f, self.fmin, self.fmax, "fit")
         if not 1 <= n <= MAX_DRAWN / (len(f) * len(self.channels) ** 2):
             raise InputError(f"{n} draws at {len(f)} frequencies were asked for; ask for at least 1, and under 8 GB.")
-        return self._finished(self.continuum.draws(f, n), f, lines=True)
+        return self._finished(self._line_errors.added_to(self.continuum.draws(f, n), f, self.settings.seed))
 
     def indefinite(self, f: ArrayLike) -> np.ndarray:
         """Where the mean is not positive definite, (len(f),). Only the Akima model can be."""
         return ~definite(self.spectrum(f))
 
-    def _finished(self, spectrum: Split, f: np.ndarray, lines: bool) -> np.ndarray:
-        if lines:
-            spectrum = self.narrow.added_to(spectrum, f)
+    @cached_property
+    def _line_errors(self) -> LineErrors:
+        return LineErrors.of(self.narrow, self.continuum.mean, (self.fmin, self.fmax))
+
+    def _finished(self, spectrum: Split) -> np.ndarray:
         matrices = rotate_spectrum(spectrum.joined(), self.model_channels, self.channels)
         return (matrices + matrices.conj().swapaxes(-1, -2)) / 2

@@ -33,6 +33,6 @@ def sample(block: Block, mode: Mode, settings: FitSettings, stiff: int = 0) -> C
     held = (knot < max(settings.akima.ghosts, stiff)) | (knot >= len(knot) - settings.akima.ghosts)
     precision, index = mode.precision.copy(), np.concatenate(block.shape.knot_indices())[:, held]
     precision[index, index] += 1e24
-    chains = laplace.sample(replace(mode, precision=precision), block.bins, settings)
+    chains = laplace.gaussian_draws(mode, replace(mode, precision=precision).root(), settings.seed)
     theta = pulled_in(block, mode, chains.theta[0, :DRAWS] - mode.theta)
     return Chains(theta[None], chains.log_likelihood[:, :DRAWS], chains.diagnostics)

@@ -98,8 +98,9 @@ def _with_line(data: Periodogram, continuum: Split, lines: Lines, frequency: flo
         return frequency + x[0] * unit, sizes[:2], sizes[2] * lines.profile(f - frequency - x[0] * unit, sizes[:2])
 
     def loss(x: np.ndarray, norm: np.ndarray, along: np.ndarray) -> float:
-        profile = shaped(x)[2]
-        return float(np.sum(np.log1p(profile * norm) - profile * along / (1 + profile * norm)))
+        """-ln L, with a flat prior on each width's share: one that shrank to nothing could not grow back."""
+        profile, lopsided = shaped(x)[2], 2 * np.logaddexp(x[1], x[2]) - x[1] - x[2] - np.log(4)
+        return float(np.sum(np.log1p(profile * norm) - profile * along / (1 + profile * norm)) + lopsided)
 
     x = np.array([0.0, *np.log(width / unit), np.nan])
     for _ in range(2):  # the line's direction and its profile, in turn

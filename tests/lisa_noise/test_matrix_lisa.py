@@ -12,6 +12,7 @@ import simulate
 from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.conditioning import prepare
 from lisa_noise.constants import AET
+from lisa_noise.matrix.splines import LINEARITIES
 from simulate.injections import Binary, Bump, Tone
 from validation import scores
 
@@ -69,14 +70,16 @@ def test_the_spectrum_is_the_mean_of_the_draws(fit):
         ({"noise": simulate.Noise.unequal(3), "seed": 3}, 200),
         ({"orbits": "keplerian", "arms": 7.0}, 300),
         ({"orbits": "constant", "arms": 8.0}, 300),
+        ({"orbits": "constant", "arms": (8.2, 8.33, 8.46)}, 120),
     ],
-    ids=["still nulls", "almost equal arms", "unequal noises", "short arms", "a bin on each null"],
+    ids=["still nulls", "almost equal arms", "unequal noises", "short arms", "a bin on each null", "lopsided arms"],
 )
 def test_other_epochs_and_instruments_need_no_settings(scenario, limit):
     run = simulated(**scenario)
     fit = lisa_noise.fit(run.series, sampler="laplace")
     assert fit.diagnostics.converged and kl(fit, run) <= limit
     assert null_errors(fit, run).max() <= 3e-4
+    assert fit.continuum.shape.linearity == LINEARITIES[0]  # the spectrum is steep at the bottom of the band
 
 
 def test_tdi_1_5_has_one_null_of_second_order():

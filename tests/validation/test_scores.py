@@ -3,7 +3,8 @@ import pytest
 import scipy.signal
 
 from lisa_noise import TimeSeries
-from validation import algebra, scores
+from lisa_noise.matrices import cholesky, definite
+from validation import scores
 from validation.welch import welch
 
 
@@ -18,9 +19,9 @@ def covariances(seed, *shape):
 
 def test_cholesky_is_lapacks_and_nan_where_indefinite():
     matrices = covariances(0, 4, 6)
-    np.testing.assert_allclose(algebra.cholesky(matrices), np.linalg.cholesky(matrices), rtol=1e-10, atol=0)
+    np.testing.assert_allclose(cholesky(matrices), np.linalg.cholesky(matrices), rtol=1e-10, atol=0)
     matrices[1, 2, 2, 2] *= 1e-3
-    assert np.argwhere(~algebra.definite(matrices)).tolist() == [[1, 2]]
+    assert np.argwhere(~definite(matrices)).tolist() == [[1, 2]]
 
 
 def test_divergence_is_the_dense_formula():
