@@ -24,10 +24,7 @@ REFERENCE = {
     "n_warmup": 500,
     "n_samples": 500,
 }
-PEER_SETTINGS = {
-    "reference": REFERENCE,
-    "variational": REFERENCE | {"method": "vi", "n_knots": 96, "vi_steps": 6000, "vi_posterior_draws": 100},
-}
+VARIATIONAL = REFERENCE | {"method": "vi", "vi_steps": 6000, "vi_posterior_draws": 100}
 NEAR_NULL = 0.03  # relative distance within which the score "outside the nulls" leaves bins out
 GRID = np.geomspace(1e-4, 0.1, 300)  # where coverage is judged [Hz]
 COLUMNS = (
@@ -65,6 +62,16 @@ def in_process(name: str, first: str, second: str, target: str) -> None:
     Path(target).write_bytes(pickle.dumps(vars(_outcome(estimate, seconds, prepare(series).f))))
 
 
+def peer_settings(nulls: np.ndarray) -> dict[str, dict]:
+    """The reference, and the best of the settings listed in docs/performance.md. `nulls` (null, channel) [Hz]."""
+    cuts = [[(1 - NEAR_NULL) * centre, (1 + NEAR_NULL) * centre] for centre in nulls.mean(axis=1).tolist()]
+    return {
+        "reference": REFERENCE,
+        "best overall": VARIATIONAL | {"n_knots": 384, "knot_kwargs": {"method": "uniform"}, "diffMatrixOrder": 1},
+        "best outside nulls": VARIATIONAL | {"n_knots": 96, "exclude_freq_bands": cuts},
+    }
+
+
 def _peer(python: Path, settings: dict, series: lisa_noise.TimeSeries, f: np.ndarray, folder: Path) -> Outcome:
     np.savez(folder / "series.npz", values=series.values, dt=series.dt)
     script = Path(__file__).with_name("peer.py")
@@ -88,10 +95,10 @@ def run(folder: Path, peer_python: Path, seed: int) -> str:
     usage = measure(COMMAND, "fit", second, "--out", folder / "fit.nc")
     outcomes["Ours, `lisa-noise fit`"] = _outcome(lisa_noise.load(folder / "fit.nc"), usage.seconds, f)
     outcomes["Ours, `lisa-noise fit`"].gigabytes = usage.gigabytes
-    for name, settings in PEER_SETTINGS.items():
+    exact, nulls = truth.spectrum(f), np.sort([null.frequency for null in truth.nulls(f[0], f[-1])])
+    for name, settings in peer_settings(nulls.reshape(-1, 3)).items():
         outcomes[f"LogPSplinePSD, {name}"] = _peer(peer_python, settings, series, f, folder)
 
-    exact, nulls = truth.spectrum(f), np.array([null.frequency for null in truth.nulls(f[0], f[-1])])
     outside = np.abs(f[:, None] / nulls - 1).min(axis=1) > NEAR_NULL
     rows = []
     for label, one in outcomes.items():

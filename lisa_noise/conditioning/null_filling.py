@@ -18,7 +18,7 @@ from lisa_noise.settings import FitSettings
 REACH = 0.03  # of a null's frequency, on either side
 ROUNDS = 3  # the first takes the conditional mean, which sheds an excess faster than draws do
 DEEPEST = 0.1  # of the mean around it
-WIDEST = 40  # Fourier bins in that mean
+AROUND = 29  # Fourier bins in that mean: about a week's gaps
 STREAM = 1  # keeps these draws apart from those of the first filling
 
 log = logging.getLogger(__name__)
@@ -40,17 +40,17 @@ def refill(filling: Filling, nulls: np.ndarray, seed: int) -> None:
         solution = build(periodogram(filling.series(), fmin, fmax), FitSettings(fmin=fmin, fmax=fmax))
         continuum = solution.mode.model.shape.evaluate(solution.mode.theta, f[near])
         spectrum = solution.lines.added_to(continuum, f[near]).joined()
-        root[..., near] = whitener(_lifted(spectrum * units, min(filling.gaps, WIDEST))).transpose(1, 2, 0)
+        root[..., near] = whitener(_lifted(spectrum * units)).transpose(1, 2, 0)
         filling.update(root, rng if turn else None)
 
 
-def _lifted(spectrum: np.ndarray, bins: int) -> np.ndarray:
-    """`spectrum` (frequency, p, p), nowhere far below its own mean over `bins` Fourier bins.
+def _lifted(spectrum: np.ndarray) -> np.ndarray:
+    """`spectrum` (frequency, p, p), nowhere far below its own mean over `AROUND` Fourier bins.
 
     The filled samples can cancel about as many bins as there are gaps. A core that the model has too deep would then
     stay so, at a cost of thousands of nats.
     """
-    mean = scipy.ndimage.convolve1d(spectrum, np.full(bins | 1, 1 / (bins | 1)), axis=0)
+    mean = scipy.ndimage.convolve1d(spectrum, np.full(AROUND, 1 / AROUND), axis=0)
     white = whitener(mean)
     ratios, directions = np.linalg.eigh(white @ spectrum @ white.conj().mT)
     root = cholesky(mean) @ directions * np.sqrt(np.maximum(ratios, DEEPEST))[:, None]

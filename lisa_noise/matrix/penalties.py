@@ -55,29 +55,21 @@ def prior_of(shape: MatrixShape, start: np.ndarray, bins: Bins, earlier: Prior |
 def _smoothness(shape: MatrixShape, picks: Parameters, bins: Bins) -> Iterator[Term]:
     """Each ln D is smooth. The curves of T, and the differences of neighbours in ln D, may be nearly flat as well."""
     curves = np.moveaxis(picks.coefficients[..., : shape.knots], 0, -1)
-    # Where the coordinate is linear, every stretch holds as much data. One weight for the whole band then serves
-    # better than several, and rests on enough degrees of freedom to need none spare.
-    even = shape.linearity != LINEARITIES[0]
     counts = shape.basis(bins.f)[2 : shape.knots - 2] @ bins.weight
 
-    def zoned(curve: np.ndarray, order: int, weight: float) -> Term:
-        zones = min(order + 1, shape.knots - 3)
+    def terms(curve: np.ndarray, weight: float, flat: bool) -> list[Term]:
+        if shape.linearity != LINEARITIES[0]:
+            # In a linear coordinate every stretch holds as much data. One weight for the whole band then serves
+            # better than several, and rests on enough degrees of freedom to need none spare.
+            return [Term(np.diff(curve, 3, axis=0), 1, weight)] + [Term(np.diff(curve, axis=0), 1, 1.0)] * flat
+        order, zones = (2, 3) if flat else (3, min(4, shape.knots - 3))
         plenty = np.interp(np.linspace(0, 1, zones), np.linspace(0, 1, len(counts)), counts) / PLENTY
-        return Term(np.diff(curve, order, axis=0), zones, weight, SPARE * np.minimum(plenty, 1))
-
-    def smooth(curve: np.ndarray, weight: float) -> Term:
-        return Term(np.diff(curve, 3, axis=0), 1, weight) if even else zoned(curve, 3, weight)
-
-    def flat(curve: np.ndarray, weight: float) -> list[Term]:
-        return [smooth(curve, weight), Term(np.diff(curve, axis=0), 1, 1.0)] if even else [zoned(curve, 2, weight)]
+        return [Term(np.diff(curve, order, axis=0), zones, weight, SPARE * np.minimum(plenty, 1))]
 
     for i, j in np.ndindex(curves.shape[:2]):
-        if i != j:
-            yield from flat(curves[i, j], 1e4)
-            continue
-        yield smooth(curves[i, i], 100.0)
-        if i > 0:
-            yield from flat(curves[i, i] - curves[i - 1, i - 1], 1.0)
+        yield from terms(curves[i, j], 100.0 if i == j else 1e4, flat=i != j)
+        if i == j > 0:
+            yield from terms(curves[i, i] - curves[i - 1, i - 1], 1.0, flat=True)
 
 
 def _likeness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
