@@ -11,8 +11,8 @@ from lisa_noise.settings import FitSettings
 
 DRAWS = 1000
 PROBES = 32  # draws at which the Gaussian is put to the test
-CURVATURES = 8  # the worst of those, whose Fisher matrices are averaged
-REFUTED = 0.05  # nats a parameter by which the probes may fall short of the Gaussian's prediction, on average
+CURVATURES = 3  # the worst of those, whose Fisher matrices are averaged
+REFUTED = 0.05  # nats a parameter: while the probes fall this far short of the Gaussian, another round follows
 ROUNDS = 6
 STREAM = 1  # keeps the probes apart from the draws
 
@@ -32,8 +32,8 @@ def gaussian_draws(mode: Mode, root: np.ndarray, seed: int) -> Chains:
 def narrowed(mode: Mode, bins: Bins, rng: np.random.Generator) -> np.ndarray:
     """The root of a covariance whose draws the posterior accepts.
 
-    Where S depends on a parameter's square, as on those of a null at the band's edge, the Fisher matrix at the mode
-    misses the curvature, and draws land hundreds of nats too low. The Fisher matrices at those draws see it.
+    Where S depends on a parameter's square or exponential, as on the floor of a null that the data hardly show, the
+    Fisher matrix at the mode misses the curvature, and some draws land far too low. Those at such draws see it.
     """
     posterior, root, prior = Posterior.of(mode.model, bins), mode.root(), mode.model.prior
     precision, sparsity = prior.precision(), mode.model.shape.sparsity(bins.f)
@@ -42,10 +42,10 @@ def narrowed(mode: Mode, bins: Bins, rng: np.random.Generator) -> np.ndarray:
         offsets = rng.standard_normal((PROBES, len(root))) @ root.T
         found = np.array([log_likelihood(posterior, theta) for theta in mode.theta + offsets]) - mode.log_likelihood
         shortfall = np.vecdot(offsets, slope - offsets @ (mode.precision - precision) / 2) - found
-        if shortfall.mean() < REFUTED * len(root):
-            break
         worst = mode.theta + offsets[np.argsort(shortfall)[-CURVATURES:]]
         fisher = np.mean([score_and_fisher(posterior, theta, sparsity)[1] for theta in worst], axis=0)
         excess, turn = np.linalg.eigh(root.T @ (fisher + precision) @ root)
         root = root @ turn * np.where(excess > 2, excess, 1) ** -0.25  # halfway: the excess falls with the width
+        if shortfall.mean() < REFUTED * len(root):
+            break
     return root
