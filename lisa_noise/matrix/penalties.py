@@ -57,19 +57,22 @@ def _smoothness(shape: MatrixShape, picks: Parameters, bins: Bins) -> Iterator[T
     curves = np.moveaxis(picks.coefficients[..., : shape.knots], 0, -1)
     counts = shape.basis(bins.f)[2 : shape.knots - 2] @ bins.weight
 
-    def terms(curve: np.ndarray, weight: float, flat: bool) -> list[Term]:
+    def terms(curve: np.ndarray, weight: float, order: int, zones: int, flat: bool) -> list[Term]:
         if shape.linearity != LINEARITIES[0]:
             # In a linear coordinate every stretch holds as much data. One weight for the whole band then serves
             # better than several, and rests on enough degrees of freedom to need none spare.
             return [Term(np.diff(curve, 3, axis=0), 1, weight)] + [Term(np.diff(curve, axis=0), 1, 1.0)] * flat
-        order, zones = (2, 3) if flat else (3, min(4, shape.knots - 3))
+        zones = min(zones, shape.knots - 3)
         plenty = np.interp(np.linspace(0, 1, zones), np.linspace(0, 1, len(counts)), counts) / PLENTY
         return [Term(np.diff(curve, order, axis=0), zones, weight, SPARE * np.minimum(plenty, 1))]
 
     for i, j in np.ndindex(curves.shape[:2]):
-        yield from terms(curves[i, j], 100.0 if i == j else 1e4, flat=i != j)
-        if i == j > 0:
-            yield from terms(curves[i, i] - curves[i - 1, i - 1], 1.0, flat=True)
+        if i != j:  # with second differences on Im T too, the coherencies' bands are too wide where data are few
+            yield from terms(curves[i, j], 1e4, order=2 if i > j else 3, zones=3, flat=True)
+            continue
+        yield from terms(curves[i, i], 100.0, order=3, zones=4, flat=False)
+        if i > 0:
+            yield from terms(curves[i, i] - curves[i - 1, i - 1], 1.0, order=2, zones=3, flat=True)
 
 
 def _likeness(shape: MatrixShape, picks: Parameters) -> Iterator[Term]:
