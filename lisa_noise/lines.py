@@ -86,6 +86,8 @@ class Lines:
         re, im = spectrum.re.copy(), spectrum.im.copy()
         for k, amplitude in enumerate(self.amplitude):
             near = self.near(k, f)
+            if not len(near):
+                continue
             profile = self.profile(f[near] - self.frequency[k], self.width[k])
             line = np.outer(amplitude, amplitude.conj())[..., None] * profile
             re[..., near] += line.real
