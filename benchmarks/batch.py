@@ -14,10 +14,10 @@ import lisa_noise
 import simulate
 from benchmarks.measure import table
 from lisa_noise.conditioning import prepare
-from lisa_noise.matrix.build import build
-from lisa_noise.posterior import Posterior
-from lisa_noise.runtime import jax
-from lisa_noise.samplers import nuts
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.samplers import nuts
+from lisa_noise.linalg.runtime import jax
+from lisa_noise.models.spline.build import build
 
 DATA_SETS = 4  # larger batches repeat them, with other seeds for the chains
 CHAINS, DRAWS = 4, 600  # about what a fit takes to converge, warm-up included
@@ -26,7 +26,9 @@ CHAINS, DRAWS = 4, 600  # about what a fit takes to converge, warm-up included
 def main(sizes: list[int]) -> None:
     rng, jobs = np.random.default_rng(0), []
     for seed in range(DATA_SETS):
-        scenario = simulate.Scenario(fidelity="spectral", orbits="constant", arms=(8.25, 8.33, 8.38), seed=seed)
+        scenario = simulate.Scenario(
+            fidelity="spectral", orbits="constant", arms=(8.25, 8.33, 8.38), seed=seed
+        )
         solution = build(prepare(series := simulate.run(scenario).series), lisa_noise.FitSettings())
         posterior = Posterior.of(solution.mode.model, solution.bins)
         walk = nuts.begun(posterior, solution.mode, solution.bins, CHAINS, rng)
@@ -34,18 +36,30 @@ def main(sizes: list[int]) -> None:
     chains = jax.vmap(partial(nuts.run_block, nuts.SHALLOW), (None, None, 0, None, 0))
     block, rows = jax.jit(jax.vmap(chains, (0, 0, 0, None, 0))), []
     for size in sizes:
-        batch = jax.tree.map(lambda *leaves: jax.numpy.stack(leaves), *(jobs[i % DATA_SETS] for i in range(size)))
+        batch = jax.tree.map(
+            lambda *leaves: jax.numpy.stack(leaves), *(jobs[i % DATA_SETS] for i in range(size))
+        )
         for _ in range(2):  # the first call compiles
             began = time.perf_counter()
-            _, draws = jax.block_until_ready(block(*batch, 0.6, rng.integers(2**62, size=(size, CHAINS))))
+            _, draws = jax.block_until_ready(
+                block(*batch, 0.6, rng.integers(2**62, size=(size, CHAINS)))
+            )
         seconds = (time.perf_counter() - began) * DRAWS / nuts.BLOCK
         rows.append((size, seconds, seconds / size, float(draws.acceptance.mean())))
     title = f"Sampling in batches on {jax.devices()[0].device_kind}"
-    print(table(title, ("Fits", f"{CHAINS} x {DRAWS} draws of each [s]", "Per fit [s]", "Acceptance"), rows))
+    print(
+        table(
+            title,
+            ("Fits", f"{CHAINS} x {DRAWS} draws of each [s]", "Per fit [s]", "Acceptance"),
+            rows,
+        )
+    )
     for _ in range(2):
         began = time.perf_counter()
         fit = lisa_noise.fit(series)
-    print(f"One whole further fit: {time.perf_counter() - began:.2f} s, R-hat {fit.diagnostics.max_rhat:.3f}")
+    print(
+        f"One whole further fit: {time.perf_counter() - began:.2f} s, R-hat {fit.diagnostics.max_rhat:.3f}"
+    )
 
 
 if __name__ == "__main__":

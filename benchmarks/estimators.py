@@ -13,9 +13,9 @@ import lisa_noise
 import simulate
 from benchmarks.measure import COMMAND, measure, table
 from lisa_noise.conditioning import prepare
-from validation import scores
+from validation.checks import scores
+from validation.estimators.welch import Welch, welch
 from validation.parametric import parametric
-from validation.welch import Welch, welch
 
 REFERENCE = {
     "n_knots": 48,
@@ -46,7 +46,9 @@ class Outcome:
 def _outcome(estimate: object, seconds: float, f: np.ndarray) -> Outcome:
     draws = estimate.draws(GRID, 100) if hasattr(estimate, "draws") else None
     found = getattr(estimate, "diagnostics", None)
-    return Outcome(seconds, estimate.spectrum(f), draws, *((found.max_rhat, found.min_ess) if found else ()))
+    return Outcome(
+        seconds, estimate.spectrum(f), draws, *((found.max_rhat, found.min_ess) if found else ())
+    )
 
 
 def in_process(name: str, first: str, second: str, target: str) -> None:
@@ -64,22 +66,39 @@ def in_process(name: str, first: str, second: str, target: str) -> None:
 
 def peer_settings(nulls: np.ndarray) -> dict[str, dict]:
     """The reference, and the best of the settings listed in docs/performance.md. `nulls` (null, channel) [Hz]."""
-    cuts = [[(1 - NEAR_NULL) * centre, (1 + NEAR_NULL) * centre] for centre in nulls.mean(axis=1).tolist()]
+    cuts = [
+        [(1 - NEAR_NULL) * centre, (1 + NEAR_NULL) * centre]
+        for centre in nulls.mean(axis=1).tolist()
+    ]
     return {
         "reference": REFERENCE,
-        "best overall": VARIATIONAL | {"n_knots": 384, "knot_kwargs": {"method": "uniform"}, "diffMatrixOrder": 1},
+        "best overall": VARIATIONAL
+        | {"n_knots": 384, "knot_kwargs": {"method": "uniform"}, "diffMatrixOrder": 1},
         "best outside nulls": VARIATIONAL | {"n_knots": 96, "exclude_freq_bands": cuts},
     }
 
 
-def _peer(python: Path, settings: dict, series: lisa_noise.TimeSeries, f: np.ndarray, folder: Path) -> Outcome:
+def _peer(
+    python: Path, settings: dict, series: lisa_noise.TimeSeries, f: np.ndarray, folder: Path
+) -> Outcome:
     np.savez(folder / "series.npz", values=series.values, dt=series.dt)
     script = Path(__file__).with_name("peer.py")
-    usage = measure(python, script, folder / "series.npz", folder / "peer.npz", json.dumps(settings))
+    usage = measure(
+        python, script, folder / "series.npz", folder / "peer.npz", json.dumps(settings)
+    )
     found = dict(np.load(folder / "peer.npz"))
-    draws = np.array([Welch(found["f"], one).spectrum(GRID) for one in found["draws"]])  # interpolated, as Welch's is
+    draws = np.array(
+        [Welch(found["f"], one).spectrum(GRID) for one in found["draws"]]
+    )  # interpolated, as Welch's is
     mean = Welch(found["f"], found["mean"]).spectrum(f)
-    return Outcome(float(found["seconds"]), mean, draws, float(found["rhat"]), float(found["ess"]), usage.gigabytes)
+    return Outcome(
+        float(found["seconds"]),
+        mean,
+        draws,
+        float(found["rhat"]),
+        float(found["ess"]),
+        usage.gigabytes,
+    )
 
 
 def run(folder: Path, peer_python: Path, seed: int) -> str:
@@ -88,12 +107,23 @@ def run(folder: Path, peer_python: Path, seed: int) -> str:
     truth = simulate.write(simulate.Scenario(seed=seed), second).truth
     series = lisa_noise.read(second)
     f, outcomes = prepare(series).f, {}
-    names = {"nuts": "Ours, a further fit", "laplace": "Ours, laplace", "welch": "Welch", "floor": "Parametric floor"}
+    names = {
+        "nuts": "Ours, a further fit",
+        "laplace": "Ours, laplace",
+        "welch": "Welch",
+        "floor": "Parametric floor",
+    }
     for name, label in names.items():
-        usage = measure(sys.executable, "-m", __spec__.name, name, first, second, folder / "out.pickle")
-        outcomes[label] = Outcome(**pickle.loads((folder / "out.pickle").read_bytes()) | {"gigabytes": usage.gigabytes})
+        usage = measure(
+            sys.executable, "-m", __spec__.name, name, first, second, folder / "out.pickle"
+        )
+        outcomes[label] = Outcome(
+            **pickle.loads((folder / "out.pickle").read_bytes()) | {"gigabytes": usage.gigabytes}
+        )
     usage = measure(COMMAND, "fit", second, "--out", folder / "fit.nc")
-    outcomes["Ours, `lisa-noise fit`"] = _outcome(lisa_noise.load(folder / "fit.nc"), usage.seconds, f)
+    outcomes["Ours, `lisa-noise fit`"] = _outcome(
+        lisa_noise.load(folder / "fit.nc"), usage.seconds, f
+    )
     outcomes["Ours, `lisa-noise fit`"].gigabytes = usage.gigabytes
     exact, nulls = truth.spectrum(f), np.sort([null.frequency for null in truth.nulls(f[0], f[-1])])
     for name, settings in peer_settings(nulls.reshape(-1, 3)).items():
@@ -102,11 +132,29 @@ def run(folder: Path, peer_python: Path, seed: int) -> str:
     outside = np.abs(f[:, None] / nulls - 1).min(axis=1) > NEAR_NULL
     rows = []
     for label, one in outcomes.items():
-        covered = np.nan if one.draws is None else scores.coverage(one.draws, truth.spectrum(GRID))["PSDs"].mean()
-        cost = one.seconds, outcomes["LogPSplinePSD, reference"].seconds / one.seconds, one.gigabytes
+        covered = (
+            np.nan
+            if one.draws is None
+            else scores.coverage(one.draws, truth.spectrum(GRID))["PSDs"].mean()
+        )
+        cost = (
+            one.seconds,
+            outcomes["LogPSplinePSD, reference"].seconds / one.seconds,
+            one.gigabytes,
+        )
         errors = scores.kl(one.spectrum, exact), scores.kl(one.spectrum[outside], exact[outside])
         rhat = "" if np.isnan(one.rhat) else f"{one.rhat:.3f}"
-        rows.append((label, *cost, *errors, scores.riae(one.spectrum, exact), covered, rhat, one.ess / one.seconds))
+        rows.append(
+            (
+                label,
+                *cost,
+                *errors,
+                scores.riae(one.spectrum, exact),
+                covered,
+                rhat,
+                one.ess / one.seconds,
+            )
+        )
     return table("Estimators on 7 days", COLUMNS, rows)
 
 

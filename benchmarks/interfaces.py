@@ -29,7 +29,10 @@ def time_functions(path: str) -> None:
     fit = timed("fit", lambda: lisa_noise.fit(series))
     timed("fit_segments, laplace", lambda: lisa_noise.fit_segments(series, sampler="laplace"))
     timed("Fit.spectrum, every bin", lambda: fit.spectrum(data.f))
-    timed("Fit.draws, 100 at 1,000 bins", lambda: fit.draws(data.f[:: len(data.f) // 1000][:1000], 100))
+    timed(
+        "Fit.draws, 100 at 1,000 bins",
+        lambda: fit.draws(data.f[:: len(data.f) // 1000][:1000], 100),
+    )
     timed("Fit.update", lambda: fit.update(series))
     timed("whiten", lambda: lisa_noise.whiten(fit, data.f, data.d))
     timed("inverse_covariance", lambda: lisa_noise.inverse_covariance(fit, data.f))
@@ -54,31 +57,82 @@ def run(folder: Path, lengths: list[float], seed: int) -> str:
         data, fit, out = folder / "data.h5", folder / "fit.nc", folder / "run"
         command("simulate", days, "simulate", "--days", days, "--seed", seed, "--out", data)
         command("fit", days, "fit", data, "--segment-days", days, "--out", fit)
-        command("export", days, "export", fit, "--format", "lisatools", "--out", folder / "export.npz")
-        command("validate --quick", days, "validate", "--quick", "--days", days, "--seed", seed, "--out", out)
+        command(
+            "export", days, "export", fit, "--format", "lisatools", "--out", folder / "export.npz"
+        )
+        command(
+            "validate --quick",
+            days,
+            "validate",
+            "--quick",
+            "--days",
+            days,
+            "--seed",
+            seed,
+            "--out",
+            out,
+        )
         if days == 7:  # the others cost the same at any length, or as much again for every week
-            command("baseline", days, "baseline", out, "--out", folder / "baseline.json", "--reason", "Timing")
-            command("validate --no-compare", days, "validate", "--no-compare", "--seed", seed, "--out", out)
+            command(
+                "baseline",
+                days,
+                "baseline",
+                out,
+                "--out",
+                folder / "baseline.json",
+                "--reason",
+                "Timing",
+            )
+            command(
+                "validate --no-compare",
+                days,
+                "validate",
+                "--no-compare",
+                "--seed",
+                seed,
+                "--out",
+                out,
+            )
             command("validate", days, "validate", "--seed", seed, "--out", out)
             command("--help", days, "--help")
-        usage = measure(sys.executable, "-m", __spec__.name, data, cache=folder / f"cache fit {days}")
+        usage = measure(
+            sys.executable, "-m", __spec__.name, data, cache=folder / f"cache fit {days}"
+        )
         for name, (cold, warm) in json.loads(usage.output.splitlines()[-1]).items():
             cells.setdefault(name, {})[days] = f"{cold:.2f} / {warm:.2f} s"
     rows = [(name, *(row.get(days, "") for days in lengths)) for name, row in cells.items()]
-    return table("Commands and functions, cold / warm", ("", *(f"{days:g} d" for days in lengths)), rows)
+    return table(
+        "Commands and functions, cold / warm", ("", *(f"{days:g} d" for days in lengths)), rows
+    )
 
 
 def simulation() -> str:
     rows, script = [], Path(__file__).with_name("simulate_reference.py")
     for fidelity, days in (("fast", 7), ("full", 0.25)):
         plain, ours = (
-            measure(sys.executable, script, "--days", days, "--fidelity", fidelity, *x) for x in ([], ["--ours"])
+            measure(sys.executable, script, "--days", days, "--fidelity", fidelity, *x)
+            for x in ([], ["--ours"])
         )
         ratios = plain.seconds / ours.seconds, plain.gigabytes / ours.gigabytes
         rows.append(
-            (f"`{fidelity}`, {days:g} d", ours.seconds, ours.gigabytes, plain.seconds, plain.gigabytes, *ratios)
+            (
+                f"`{fidelity}`, {days:g} d",
+                ours.seconds,
+                ours.gigabytes,
+                plain.seconds,
+                plain.gigabytes,
+                *ratios,
+            )
         )
-    columns = ("", "Ours [s]", "Ours [GB]", "Plain [s]", "Plain [GB]", "Times faster", "Times smaller")
+    columns = (
+        "",
+        "Ours [s]",
+        "Ours [GB]",
+        "Plain [s]",
+        "Plain [GB]",
+        "Times faster",
+        "Times smaller",
+    )
     return table("Simulation against exporting everything and calling pytdi", columns, rows)
 
 

@@ -29,9 +29,13 @@ def measure(*command: object, cache: Path | None = None) -> Usage:
         seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
-    if process.returncode not in ((0, 1, 3) if command[0] == COMMAND else (0,)):  # 1 and 3 are verdicts
+    if process.returncode not in (
+        (0, 1, 3) if command[0] == COMMAND else (0,)
+    ):  # 1 and 3 are verdicts
         raise RuntimeError(f"{command} ended with status {process.returncode}:\n{output[-3000:]}")
-    return Usage(seconds, usage.ru_maxrss * 1024 / 1e9, process.returncode, output)  # Linux counts in KiB
+    return Usage(
+        seconds, usage.ru_maxrss * 1024 / 1e9, process.returncode, output
+    )  # Linux counts in KiB
 
 
 def table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

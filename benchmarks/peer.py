@@ -15,19 +15,35 @@ DRAWS = 100  # kept for the coverage
 
 def main(source: str, target: str, settings: str) -> None:
     os.environ["JAX_ENABLE_X64"] = "1"
-    os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"  # its two chains get a core each
+    os.environ["XLA_FLAGS"] = (
+        "--xla_force_host_platform_device_count=2"  # its two chains get a core each
+    )
     import log_psplines
     from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 
     data = np.load(source)
     scale = data["values"].std()
-    series = log_psplines.TimeSeries(data["values"].T / scale, np.arange(data["values"].shape[1]) * data["dt"])
-    shared = {"fmin": 1e-4, "fmax": 0.1, "wishart_window": ("tukey", 0.1), "verbose": False, "chain_method": "parallel"}
+    series = log_psplines.TimeSeries(
+        data["values"].T / scale, np.arange(data["values"].shape[1]) * data["dt"]
+    )
+    shared = {
+        "fmin": 1e-4,
+        "fmax": 0.1,
+        "wishart_window": ("tukey", 0.1),
+        "verbose": False,
+        "chain_method": "parallel",
+    }
     began = time.perf_counter()
-    result = log_psplines.fit(series, log_psplines.StationaryConfig(**shared | json.loads(settings)))
+    result = log_psplines.fit(
+        series, log_psplines.StationaryConfig(**shared | json.loads(settings))
+    )
     seconds = time.perf_counter() - began
     spectra = result.spectral_density.reshape(-1, *result.spectral_density.shape[-3:])
-    chains = [np.asarray(variable) for variable in result.posterior.data_vars.values() if len(variable) > 1]
+    chains = [
+        np.asarray(variable)
+        for variable in result.posterior.data_vars.values()
+        if len(variable) > 1
+    ]
     np.savez(
         target,
         seconds=seconds,

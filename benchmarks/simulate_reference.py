@@ -24,7 +24,7 @@ def reference(scenario: simulate.Scenario) -> np.ndarray:
         from pytdi.intervar import compute_etas
         from pytdi.michelson import compute_factorized_michelson
 
-        from lisa_noise.decimation import decimate
+        from lisa_noise.conditioning.decimation import decimate
         from simulate.chain import DELAY_ORDER, lagrange_order
         from simulate.instrument import configure
 
@@ -32,13 +32,20 @@ def reference(scenario: simulate.Scenario) -> np.ndarray:
     data = Data.from_instrument(instrument.export_numpy_full())
     orders = {"order": lagrange_order(scenario.fmax, instrument.dt), "delay_order": DELAY_ORDER}
     etas = compute_etas(data, **orders)
-    xyz = np.array([compute_factorized_michelson(data, etas, rot=rot, **orders) for rot in range(3)])
+    xyz = np.array(
+        [compute_factorized_michelson(data, etas, rot=rot, **orders) for rot in range(3)]
+    )
     kept = range(0, instrument.size, round(scenario.dt / instrument.dt))
-    return decimate(lambda first, last: xyz[:, first:last], instrument.size, kept) / instrument.central_freq
+    return (
+        decimate(lambda first, last: xyz[:, first:last], instrument.size, kept)
+        / instrument.central_freq
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--days", type=float, default=7.0)
     parser.add_argument("--fidelity", choices=("fast", "full"), default="fast")
     parser.add_argument("--ours", action="store_true", help="run simulate.run instead")

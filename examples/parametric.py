@@ -11,6 +11,9 @@ from validation.parametric import Parametric, parametric
 
 
 def estimate(
-    data: lisa_noise.TimeSeries, response: simulate.Response | None = None, fmin: float = 1e-4, fmax: float = 0.1
+    data: lisa_noise.TimeSeries,
+    response: simulate.Response | None = None,
+    fmin: float = 1e-4,
+    fmax: float = 0.1,
 ) -> Parametric:
     return parametric(data, response or simulate.response_for(data), fmin, fmax)

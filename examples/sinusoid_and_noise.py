@@ -32,7 +32,9 @@ def draw_source(bins, templates, spectrum, rng):
     best = np.linalg.solve(fisher, 2 * (designs.conj() @ white).real[..., None] / bins.inflation)
     log_weight = (best.mT @ fisher @ best)[:, 0, 0] / 2 - np.linalg.slogdet(fisher)[1] / 2
     index = np.argmax(log_weight + rng.gumbel(size=len(log_weight)))
-    return index, best[index, :, 0] + np.linalg.solve(np.linalg.cholesky(fisher[index]).T, rng.standard_normal(2))
+    return index, best[index, :, 0] + np.linalg.solve(
+        np.linalg.cholesky(fisher[index]).T, rng.standard_normal(2)
+    )
 
 
 def infer(data, rounds=20, seed=0):
@@ -41,9 +43,14 @@ def infer(data, rounds=20, seed=0):
     bins = periodogram(data, *SEARCHED)
 
     def transformed(grid):
-        return [[periodogram(replace(data, values=wave), *SEARCHED).d for wave in waves(data, f)] for f in grid]
+        return [
+            [periodogram(replace(data, values=wave), *SEARCHED).d for wave in waves(data, f)]
+            for f in grid
+        ]
 
-    noise = lisa_noise.fit(data, sampler="laplace", matrix={"adapt": False})  # or it would take the source for a line
+    noise = lisa_noise.fit(
+        data, sampler="laplace", matrix={"adapt": False}
+    )  # or it would take the source for a line
     loudest = bins.f[np.argmax(np.sum(np.abs(whiten(noise, bins.f, bins.d)) ** 2, axis=0))]
     grid = loudest + bins.df * np.linspace(-0.6, 0.6, 121)
     templates, draws = transformed(grid), []
@@ -58,7 +65,9 @@ def infer(data, rounds=20, seed=0):
 def main():
     simulation = simulate.run(simulate.Scenario(days=2, fidelity="spectral", orbits="keplerian"))
     quiet = simulation.series
-    source = np.tensordot(AMPLITUDE * np.array([np.cos(PHASE), -np.sin(PHASE)]), waves(quiet, FREQUENCY), 1)
+    source = np.tensordot(
+        AMPLITUDE * np.array([np.cos(PHASE), -np.sin(PHASE)]), waves(quiet, FREQUENCY), 1
+    )
     draws, noise = infer(replace(quiet, values=quiet.values + source))
     for name, true, drawn in zip(
         ("frequency", "amplitude", "phase"), (FREQUENCY, AMPLITUDE, PHASE), draws.T, strict=True

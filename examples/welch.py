@@ -16,6 +16,8 @@ import lisa_noise
 
 def estimate(data: lisa_noise.TimeSeries) -> SimpleNamespace:
     # scipy returns E[conj(first) second] and we need E[d_i conj(d_j)], so channel j goes first.
-    f, matrices = csd(data.values[None, :], data.values[:, None], fs=1 / data.dt, nperseg=data.size // 30)
+    f, matrices = csd(
+        data.values[None, :], data.values[:, None], fs=1 / data.dt, nperseg=data.size // 30
+    )
     line = make_interp_spline(f, np.moveaxis(matrices, -1, 0), k=1)
     return SimpleNamespace(spectrum=line)

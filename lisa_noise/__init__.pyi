@@ -6,7 +6,7 @@ from .fitting import load as load
 from .globalfit import inverse_covariance as inverse_covariance
 from .globalfit import log_determinant as log_determinant
 from .globalfit import whiten as whiten
-from .model import Model as Model
+from .models.interface import Model as Model
 from .periodogram import Periodogram as Periodogram
 from .readers import read as read
 from .readers import read_segments as read_segments

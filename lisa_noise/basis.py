@@ -34,10 +34,14 @@ def rotate_series(series: TimeSeries, target: tuple[str, ...]) -> TimeSeries:
     """The same data in the channels `target`."""
     if series.channels == target:
         return series
-    return replace(series, values=rotation(series.channels, target) @ series.values, channels=target)
+    return replace(
+        series, values=rotation(series.channels, target) @ series.values, channels=target
+    )
 
 
-def rotate_spectrum(spectrum: np.ndarray, source: tuple[str, ...], target: tuple[str, ...]) -> np.ndarray:
+def rotate_spectrum(
+    spectrum: np.ndarray, source: tuple[str, ...], target: tuple[str, ...]
+) -> np.ndarray:
     """Spectral matrices (..., p, p) of the channels `source`, as those of `target`."""
     if source == target:
         return spectrum

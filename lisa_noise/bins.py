@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise.algebra import Split, cholesky, whitened
+from lisa_noise.linalg.algebra import RealImag, cholesky, whitened
 from lisa_noise.periodogram import Periodogram
 
 
@@ -15,7 +15,7 @@ class Bins(NamedTuple):
 
     f: np.ndarray  # (bin,): mean frequency [Hz]
     weight: np.ndarray  # (bin,): independent Fourier bins' worth, n_b / v
-    power: Split  # (p, p, bin): mean of d d^H
+    power: RealImag  # (p, p, bin): mean of d d^H
 
 
 def merge(bins: Bins, index: np.ndarray, size: int) -> Bins:
@@ -28,7 +28,7 @@ def merge(bins: Bins, index: np.ndarray, size: int) -> Bins:
         re, im = (np.bincount(index, part[i, j] * share, size) for part in bins.power)
         power[:, j, i], power[:, i, j] = (re, -im), (re, im)
     f, full = np.bincount(index, bins.f * share, size), np.flatnonzero(weight > 0)
-    return Bins(np.interp(np.arange(size), full, f[full]), weight, Split(*power))
+    return Bins(np.interp(np.arange(size), full, f[full]), weight, RealImag(*power))
 
 
 def rebin(bins: Bins, edges: np.ndarray) -> Bins:
@@ -38,8 +38,12 @@ def rebin(bins: Bins, edges: np.ndarray) -> Bins:
 
 def unbinned(data: Periodogram) -> Bins:
     """One bin per Fourier bin: the reference that binned likelihoods are tested against."""
-    d = Split(data.d.real.copy(), data.d.imag.copy())
-    return Bins(data.f, np.full(len(data.f), 1 / data.inflation), d.at(slice(None), None).times(d.at(None).conj()))
+    d = RealImag(data.d.real.copy(), data.d.imag.copy())
+    return Bins(
+        data.f,
+        np.full(len(data.f), 1 / data.inflation),
+        d.at(slice(None), None).times(d.at(None).conj()),
+    )
 
 
 def average(data: Periodogram, edges: np.ndarray) -> Bins:
@@ -47,13 +51,15 @@ def average(data: Periodogram, edges: np.ndarray) -> Bins:
     return rebin(unbinned(data), edges)
 
 
-def flattened(bins: Bins, edges: np.ndarray, guess: Callable[[np.ndarray], Split]) -> Bins:
+def flattened(bins: Bins, edges: np.ndarray, guess: Callable[[np.ndarray], RealImag]) -> Bins:
     """Like `rebin`, but whiten by `guess(f)` first and colour again after: S may then vary steeply across a bin."""
     white = rebin(bins._replace(power=whitened(guess(bins.f), bins.power)), edges)
-    return white._replace(power=cholesky(guess(white.f)).around(white.power))
+    return white._replace(power=cholesky(guess(white.f)).congruence(white.power))
 
 
-def edges_around(data: Periodogram, count: int, points: ArrayLike = (), cores: ArrayLike = 0.0) -> np.ndarray:
+def edges_around(
+    data: Periodogram, count: int, points: ArrayLike = (), cores: ArrayLike = 0.0
+) -> np.ndarray:
     """Edges of `count` bins whose widths follow the distance to zero or to the nearest of `points` [Hz].
 
     Within `cores` [Hz] of a point the bins stop narrowing.
@@ -64,9 +70,13 @@ def edges_around(data: Periodogram, count: int, points: ArrayLike = (), cores: A
     return edges_of_density(data.f, data.df, count, 1 / np.maximum(distance, data.df))
 
 
-def edges_of_density(f: np.ndarray, width: float | np.ndarray, count: int, density: np.ndarray) -> np.ndarray:
+def edges_of_density(
+    f: np.ndarray, width: float | np.ndarray, count: int, density: np.ndarray
+) -> np.ndarray:
     """Edges of `count` bins that cover the cells at `f` of `width` [Hz], `density` (at most one) to a cell."""
     for _ in range(4):
         density = np.minimum(density * count / density.sum(), 1.0)
     total = np.concatenate([[0.0], np.cumsum(density)])
-    return np.interp(np.linspace(0, total[-1], count + 1), total, np.append(f - width / 2, (f + width / 2)[-1]))
+    return np.interp(
+        np.linspace(0, total[-1], count + 1), total, np.append(f - width / 2, (f + width / 2)[-1])
+    )

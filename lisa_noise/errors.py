@@ -12,13 +12,18 @@ class InputError(ValueError):
 def require_between(name: str, value: float, low: float, high: float, unit: str = "") -> None:
     """Refuse anything but a number from `low` to `high`."""
     if not (isinstance(value, Real) and low <= value <= high):
-        raise InputError(f"{name} is {value!r}, but a number from {low:g} to {high:g} {unit}".rstrip() + " is needed.")
+        raise InputError(
+            f"{name} is {value!r}, but a number from {low:g} to {high:g} {unit}".rstrip()
+            + " is needed."
+        )
 
 
 def require_one_of(name: str, value: str, choices: Collection[str]) -> None:
     """Refuse anything but one of `choices`."""
     if value not in choices:
-        raise InputError(f"{name} is {value!r}, but one of {', '.join(map(repr, choices))} is needed.")
+        raise InputError(
+            f"{name} is {value!r}, but one of {', '.join(map(repr, choices))} is needed."
+        )
 
 
 def require_known(names: Iterable[str], known: Collection[str], table: str = "") -> None:
@@ -26,5 +31,9 @@ def require_known(names: Iterable[str], known: Collection[str], table: str = "")
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(name.lower(), known, n=1)
-            hint = f"Did you mean '{close[0]}'?" if close else f"Known settings: {', '.join(sorted(known))}."
+            hint = (
+                f"Did you mean '{close[0]}'?"
+                if close
+                else f"Known settings: {', '.join(sorted(known))}."
+            )
             raise InputError(f"Unknown setting '{table and table + '.'}{name}'. {hint}")

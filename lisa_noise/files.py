@@ -19,7 +19,9 @@ def check_writable(path: PathLike) -> Path:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot make the folder {path.parent}: {error.strerror}. Choose another path.") from error
+        raise InputError(
+            f"Cannot make the folder {path.parent}: {error.strerror}. Choose another path."
+        ) from error
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"The folder {path.parent} is not writable. Choose another path.")
     return path

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise import matrices
 from lisa_noise.errors import InputError
+from lisa_noise.linalg import matrices
 
 
 class Estimate(Protocol):
@@ -47,7 +47,9 @@ def _evaluate(estimate: Estimate | np.ndarray, f: ArrayLike) -> tuple[np.ndarray
     f = np.atleast_1d(np.asarray(f, dtype=float))
     spectrum = estimate if isinstance(estimate, np.ndarray) else np.asarray(estimate.spectrum(f))
     if spectrum.shape != (len(f), spectrum.shape[-1], spectrum.shape[-1]):
-        raise InputError(f"The spectrum has shape {spectrum.shape}, but ({len(f)}, p, p) is needed.")
+        raise InputError(
+            f"The spectrum has shape {spectrum.shape}, but ({len(f)}, p, p) is needed."
+        )
     root, log_det = matrices.whitening(spectrum)
     matrices.require_definite(log_det, f)
     return root, log_det

@@ -2,15 +2,21 @@
 
 from lisa_noise.errors import InputError
 
-MAX_VALUES = 100_000_000  # channels x samples held at once: two years of three channels at 0.5 Hz, 800 MB
-MAX_CHANNELS = 8  # a spectral matrix has channels^2 functions to fit, and compiling takes time as channels^3
+MAX_VALUES = (
+    100_000_000  # channels x samples held at once: two years of three channels at 0.5 Hz, 800 MB
+)
+MAX_CHANNELS = (
+    8  # a spectral matrix has channels^2 functions to fit, and compiling takes time as channels^3
+)
 MAX_SEGMENTS = 100_000
 
 
 def check_size(channels: int, samples: int) -> None:
     """Refuse a record too large to hold and transform."""
     if channels > MAX_CHANNELS:
-        raise InputError(f"There are {channels} channels, but the limit is {MAX_CHANNELS}. Pick some of them.")
+        raise InputError(
+            f"There are {channels} channels, but the limit is {MAX_CHANNELS}. Pick some of them."
+        )
     if channels * samples > MAX_VALUES:
         raise InputError(
             f"The record has {samples:,} samples in each of {channels} channel(s), but the limit is {MAX_VALUES:,} "

@@ -9,10 +9,14 @@ from numpy.typing import ArrayLike
 from lisa_noise.errors import InputError
 from lisa_noise.series import TimeSeries
 
-CONVENTION = "one-sided, S_ij = E[d_i conj(d_j)] with d the forward Fourier transform (numpy.fft.rfft)"
+CONVENTION = (
+    "one-sided, S_ij = E[d_i conj(d_j)] with d the forward Fourier transform (numpy.fft.rfft)"
+)
 TAPER = 0.1  # share of the record in the Tukey window's two ramps
 WINDOW_SAMPLES = 1024
-EDGE_TOLERANCE = 1e-9  # relative: a band edge that falls on a Fourier bin keeps that bin despite rounding
+EDGE_TOLERANCE = (
+    1e-9  # relative: a band edge that falls on a Fourier bin keeps that bin despite rounding
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,9 @@ class Periodogram:
     inflation: float = 1.0  # Fourier bins per independent one
     kernel_width: float = 0.0  # rms width of the taper's spectral kernel [Hz]
     t0: float = 0.0  # time of the first sample [s]
-    window: np.ndarray = field(default_factory=lambda: np.ones(WINDOW_SAMPLES))  # the taper, coarsely sampled
+    window: np.ndarray = field(
+        default_factory=lambda: np.ones(WINDOW_SAMPLES)
+    )  # the taper, coarsely sampled
 
     @property
     def span(self) -> tuple[float, float]:
@@ -88,6 +94,8 @@ def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Pe
         kernel_width=float(np.sqrt(np.sum(np.diff(window) ** 2) / power) / (2 * np.pi * series.dt)),
         t0=series.t0,
         window=np.interp(
-            (np.arange(WINDOW_SAMPLES) + 0.5) * series.size / WINDOW_SAMPLES - 0.5, np.arange(series.size), window
+            (np.arange(WINDOW_SAMPLES) + 0.5) * series.size / WINDOW_SAMPLES - 0.5,
+            np.arange(series.size),
+            window,
         ),
     )

@@ -36,13 +36,19 @@ class TimeSeries:
     ) -> None:
         values = np.atleast_2d(_real(values, "values"))
         if values.ndim != 2 or values.shape[0] > values.shape[1]:
-            raise InputError(f"values has shape {values.shape}, but (channel, sample) is needed. Transpose it?")
+            raise InputError(
+                f"values has shape {values.shape}, but (channel, sample) is needed. Transpose it?"
+            )
         if not (np.isfinite(dt) and dt > 0):
-            raise InputError(f"dt is {dt}, but the time between samples must be a positive number of seconds.")
+            raise InputError(
+                f"dt is {dt}, but the time between samples must be a positive number of seconds."
+            )
         if channels is None:
             channels = default_channels(len(values))
         if len(set(channels)) != len(values) or len(channels) != len(values):
-            raise InputError(f"There are {len(values)} channels, but their names are {list(channels)}.")
+            raise InputError(
+                f"There are {len(values)} channels, but their names are {list(channels)}."
+            )
         if window is not None:
             window = _real(window, "window")
             if window.shape != values.shape[1:]:
@@ -67,7 +73,9 @@ class TimeSeries:
         """The part from day `start` to day `stop`, both counted from the first sample."""
         first, last = sample_range(self.size, self.dt, start, stop)
         window = None if self.window is None else self.window[first:last]
-        return replace(self, values=self.values[:, first:last], t0=self.t0 + first * self.dt, window=window)
+        return replace(
+            self, values=self.values[:, first:last], t0=self.t0 + first * self.dt, window=window
+        )
 
 
 def default_channels(count: int) -> tuple[str, ...]:

@@ -18,8 +18,8 @@ from pytdi import Data
 from pytdi.intervar import compute_etas
 from pytdi.michelson import compute_factorized_michelson
 
+from lisa_noise.conditioning.decimation import decimate, lowpass
 from lisa_noise.constants import DAY, LASER_FREQUENCY
-from lisa_noise.decimation import decimate, lowpass
 from simulate.injections import LINKS
 from simulate.instrument import configure
 from simulate.truth import Truth
@@ -42,20 +42,28 @@ def run(truth: Truth, emit: Callable[[np.ndarray], object]) -> None:
         for link in LINKS
     }
     bundle = StreamBundle()
-    bundle.add(("tdi",), _Michelson(truth, beatnotes, instrument.dt, emit), (0, truth.response.size))
+    bundle.add(
+        ("tdi",), _Michelson(truth, beatnotes, instrument.dt, emit), (0, truth.response.size)
+    )
     store_bundle(bundle, DataStorageDiscard({("tdi",)}), SchedulerConfigSerial(CHUNK))
 
 
 def lagrange_order(fmax: float, dt: float) -> int:
     """The lowest odd order whose error, about sin(pi f dt)^(order + 1), is below rounding up to `fmax` [Hz]."""
-    return min(2 * int(np.ceil(np.log(1e-16) / np.log(np.sin(np.pi * fmax * dt)) / 2)) - 1, HIGHEST_ORDER)
+    return min(
+        2 * int(np.ceil(np.log(1e-16) / np.log(np.sin(np.pi * fmax * dt)) / 2)) - 1, HIGHEST_ORDER
+    )
 
 
 class _Michelson(StreamBase):
     """A stream at the output's rate that hands X, Y and Z to `emit`, since a stream can hold only one channel."""
 
     def __init__(
-        self, truth: Truth, beatnotes: dict[str, StreamBase], dt: float, emit: Callable[[np.ndarray], object]
+        self,
+        truth: Truth,
+        beatnotes: dict[str, StreamBase],
+        dt: float,
+        emit: Callable[[np.ndarray], object],
     ) -> None:
         self._truth, self._dt, self._emit = truth, dt, emit
         self._ratio = round(truth.response.dt / dt)
@@ -66,13 +74,25 @@ class _Michelson(StreamBase):
         self._before = self._after + int(8 * truth.orbit.ltt.max() / dt) + 8
         self._names = list(beatnotes)
         reach = (-self._half - self._before, self._half + self._after)
-        super().__init__([StreamDependency(stream, *reach, self._ratio) for stream in beatnotes.values()], True, float)
+        super().__init__(
+            [StreamDependency(stream, *reach, self._ratio) for stream in beatnotes.values()],
+            True,
+            float,
+        )
 
-    def generate(self, state: None, deps: list[Segment], istart: int, istop: int) -> tuple[Segment, None]:
+    def generate(
+        self, state: None, deps: list[Segment], istart: int, istop: int
+    ) -> tuple[Segment, None]:
         if istop > istart:
-            first, last = istart * self._ratio - self._half, (istop - 1) * self._ratio + self._half + 1
+            first, last = (
+                istart * self._ratio - self._half,
+                (istop - 1) * self._ratio + self._half + 1,
+            )
             edges = np.linspace(first, last, 2 + (last - first) // PIECE).astype(int)
-            xyz = np.hstack([self._combine(deps, *piece) for piece in pairwise(edges)]) / LASER_FREQUENCY
+            xyz = (
+                np.hstack([self._combine(deps, *piece) for piece in pairwise(edges)])
+                / LASER_FREQUENCY
+            )
             kept = range(self._half, last - first - self._half, self._ratio)
             self._emit(decimate(lambda start, stop: xyz[:, start:stop], last - first, kept))
             done, reached = (int(i * self._truth.response.dt / DAY) for i in (istart, istop))
@@ -91,13 +111,20 @@ class _Michelson(StreamBase):
             precision, order="C"
         )
         delays = {f"d_{link}": values for link, values in zip(LINKS, ltt, strict=True)}
-        live = {name: values if values.any() else 0.0 for name, values in measured.items()}  # pytdi skips a scalar
+        live = {
+            name: values if values.any() else 0.0 for name, values in measured.items()
+        }  # pytdi skips a scalar
         data = Data(live, delays, 1 / self._dt)
         etas = compute_etas(data, order=self._order, delay_order=DELAY_ORDER)
         generation = 2 if response.tdi == "2" else 1
         channels = [
             compute_factorized_michelson(
-                data, etas, rot=rot, order=self._order, delay_order=DELAY_ORDER, generation=generation
+                data,
+                etas,
+                rot=rot,
+                order=self._order,
+                delay_order=DELAY_ORDER,
+                generation=generation,
             )
             for rot in range(3)
         ]

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from lisa_noise.constants import DAY, XYZ
 from lisa_noise.errors import require_between, require_one_of
 
-LINKS = ("12", "23", "31", "13", "32", "21")  # receiver, then emitter; reversing the order reverses each link
+LINKS = (
+    "12",
+    "23",
+    "31",
+    "13",
+    "32",
+    "21",
+)  # receiver, then emitter; reversing the order reverses each link
 MAX_DAYS = 731
 
 

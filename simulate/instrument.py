@@ -14,7 +14,9 @@ from simulate.injections import LINKS
 from simulate.scenario import FULL_DT, FULL_UPSAMPLING
 from simulate.truth import Truth
 
-PHYSICS_ORDER = 11  # of the Lagrange delays at 16 Hz: an error of 1e-21 at 0.1 Hz, and 2e-13 at 0.5 Hz
+PHYSICS_ORDER = (
+    11  # of the Lagrange delays at 16 Hz: an error of 1e-21 at 0.1 Hz, and 2e-13 at 0.5 Hz
+)
 
 
 class TabulatedOrbits(OrbitSource):
@@ -22,7 +24,9 @@ class TabulatedOrbits(OrbitSource):
 
     def __init__(self, light_travel_times: BSpline, late: float) -> None:
         self._splines = {
-            link: BSpline(light_travel_times.t - late, light_travel_times.c[:, i].copy(), light_travel_times.k)
+            link: BSpline(
+                light_travel_times.t - late, light_travel_times.c[:, i].copy(), light_travel_times.k
+            )
             for i, link in enumerate(LINKS)
         }
 
@@ -55,7 +59,10 @@ def configure(truth: Truth) -> Instrument:
         seed=scenario.seed,
         lock="six",
         fplan=0.0,  # free lasers follow no plan
-        interpolation=("lagrange", PHYSICS_ORDER if full else 1),  # without laser noise it delays only zeros
+        interpolation=(
+            "lagrange",
+            PHYSICS_ORDER if full else 1,
+        ),  # without laser noise it delays only zeros
         delay_isc_min=0.99 * ltt.min(),
         delay_isc_max=1.01 * ltt.max(),
         central_freq=LASER_FREQUENCY,
@@ -72,5 +79,7 @@ def configure(truth: Truth) -> Instrument:
     )
     instrument.disable_all_noises(excluding=["laser", "test-mass", "oms", "backlink"])
     # The anti-alias filter delays the measurements. Running the orbits that much early puts them back on our clock.
-    instrument.orbit_source = TabulatedOrbits(truth.orbit.light_travel_times, instrument.aafilter_group_delay)
+    instrument.orbit_source = TabulatedOrbits(
+        truth.orbit.light_travel_times, instrument.aafilter_group_delay
+    )
     return instrument

@@ -27,17 +27,29 @@ ORBIT_STEP = 10000.0  # [s]
 FOREIGN_LTT_STEP = 20000.0  # how finely other people's light travel times are read [s]
 ESTIMATE_STEP = 7 * DAY  # at most, between noise estimates [s]
 ESTIMATE_FREQUENCIES = 500
-INJECTED = {"lines": Tone, "bumps": Bump, "binaries": Binary, "glitches": Glitch, "steps": Step, "gaps": Gap}
+INJECTED = {
+    "lines": Tone,
+    "bumps": Bump,
+    "binaries": Binary,
+    "glitches": Glitch,
+    "steps": Step,
+    "gaps": Gap,
+}
 
 
 def write(path: PathLike, truth: Truth, blocks: Iterable[tuple[slice, np.ndarray]]) -> None:
     """Store X, Y and Z as they arrive. Samples that are NaN become zeros with a flag, as Mojito marks gaps."""
     response = truth.response
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
-        file.attrs.update(pipeline_name=PIPELINE, laser_frequency=LASER_FREQUENCY, lolipops_version="none")
+        file.attrs.update(
+            pipeline_name=PIPELINE, laser_frequency=LASER_FREQUENCY, lolipops_version="none"
+        )
         _write_orbits(file, truth)
         own = file.create_group("simulation")
-        own.attrs.update(format_version=FORMAT_VERSION, scenario=json.dumps(asdict(truth.scenario), default=float))
+        own.attrs.update(
+            format_version=FORMAT_VERSION,
+            scenario=json.dumps(asdict(truth.scenario), default=float),
+        )
         own.update(asdict(truth.orbit))
         _write_noise_estimates(file, truth)
         tdis = _sampled_group(file, "tdis", response.t0, response.dt, response.size)
@@ -59,7 +71,9 @@ def read_truth(path: PathLike) -> Truth | None:
         own = file["simulation"]
         check_version(path, own.attrs["format_version"], FORMAT_VERSION)
         orbit = OrbitTable(**{name: dataset[:] for name, dataset in own.items()})
-        return make_truth(_scenario(own.attrs["scenario"]), orbit, float(file["tdis/sampling"].attrs["t0"]))
+        return make_truth(
+            _scenario(own.attrs["scenario"]), orbit, float(file["tdis/sampling"].attrs["t0"])
+        )
 
 
 def read_response(path: PathLike) -> Response | None:
@@ -67,11 +81,17 @@ def read_response(path: PathLike) -> Response | None:
     if (truth := read_truth(path)) is not None:
         return truth.response
     with _opened(path) as file:
-        if file is None or "tdis/sampling" not in file or any(f"ltts/ltt_{link}" not in file for link in LINKS):
+        if (
+            file is None
+            or "tdis/sampling" not in file
+            or any(f"ltts/ltt_{link}" not in file for link in LINKS)
+        ):
             return None
         arms, data = file["ltts/sampling"].attrs, file["tdis/sampling"].attrs
         size, step = int(arms["size"]), float(arms["dt"])
-        rows = np.unique(np.linspace(0, size - 1, 2 + int(size * step / FOREIGN_LTT_STEP)).round().astype(int))
+        rows = np.unique(
+            np.linspace(0, size - 1, 2 + int(size * step / FOREIGN_LTT_STEP)).round().astype(int)
+        )
         ltt = np.stack([file[f"ltts/ltt_{link}"][rows] for link in LINKS], axis=1)
         if not np.all((ltt > 0.1) & (ltt < 100)):
             return None
@@ -92,7 +112,9 @@ def _opened(path: PathLike) -> Iterator[h5py.File | None]:
         with h5py.File(path) as file:
             yield file
     except (OSError, KeyError) as error:
-        raise InputError(f"{path} is truncated or damaged ({error}). Make or fetch it again.") from error
+        raise InputError(
+            f"{path} is truncated or damaged ({error}). Make or fetch it again."
+        ) from error
 
 
 def _scenario(text: str) -> Scenario:

@@ -13,7 +13,10 @@ from lisa_noise.errors import InputError
 from simulate import orbits
 from simulate.scenario import Scenario
 
-ESA_FOLDERS = {"esa-trailing": "mida-20deg", "esa-leading": "mida+20deg"}  # as ESA's repository names them
+ESA_FOLDERS = {
+    "esa-trailing": "mida-20deg",
+    "esa-leading": "mida+20deg",
+}  # as ESA's repository names them
 ESA_VERSION = "2.0.0"
 ESA_PATH = "v2.0/crema_2p0/tcb_time_scale"
 FOLDER_VARIABLE = "LISA_NOISE_ORBITS"
@@ -35,7 +38,11 @@ def resolve(scenario: Scenario) -> tuple[Scenario, orbits.OrbitTable, tuple[str,
         files = _esa_files("esa-trailing", DEFAULT_PATIENCE)
     except OrbitsUnavailableError as error:
         scenario = replace(scenario, orbits="keplerian")
-        return scenario, _table(scenario), (f"This run uses Keplerian orbits in place of ESA's. {error}",)
+        return (
+            scenario,
+            _table(scenario),
+            (f"This run uses Keplerian orbits in place of ESA's. {error}",),
+        )
     return replace(scenario, orbits="esa-trailing"), orbits.from_oem(files), ()
 
 
@@ -54,13 +61,19 @@ def _table(scenario: Scenario) -> orbits.OrbitTable:
         )
     files = _oem_files(folder)
     if len(files) != 3:
-        raise InputError(f"{folder} holds {len(files)} OEM files, but three are needed, one per spacecraft.")
+        raise InputError(
+            f"{folder} holds {len(files)} OEM files, but three are needed, one per spacecraft."
+        )
     return orbits.from_oem(files)
 
 
 def _oem_files(folder: Path) -> list[Path]:
     """In the order of their names, which is that of the spacecraft. ESA has used .oem and .oem1 to .oem3."""
-    return sorted(file for file in folder.glob("*.oem*", case_sensitive=False) if not file.name.startswith("."))
+    return sorted(
+        file
+        for file in folder.glob("*.oem*", case_sensitive=False)
+        if not file.name.startswith(".")
+    )
 
 
 def _esa_files(name: str, patience: float) -> list[Path]:

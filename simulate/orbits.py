@@ -69,7 +69,9 @@ def keplerian(arm: float) -> OrbitTable:
     """Keplerian orbits with a mean light travel time of `arm` [s]."""
 
     def build() -> OrbitTable:
-        return _tabulate(import_lisaorbits().KeplerianOrbits(L=arm * C), np.arange(MODEL_DAYS + 1) * DAY)
+        return _tabulate(
+            import_lisaorbits().KeplerianOrbits(L=arm * C), np.arange(MODEL_DAYS + 1) * DAY
+        )
 
     return _cached(f"keplerian {arm!r}".encode(), build)
 
@@ -80,7 +82,9 @@ def constant(arms: float | tuple[float, ...]) -> OrbitTable:
     x3 = (l12**2 + l31**2 - l23**2) / (2 * l12)
     corners = C * np.array([[0, 0, 0], [l12, 0, 0], [x3, np.sqrt(l31**2 - x3**2), 0]])
     t = np.arange(MODEL_DAYS + 1) * DAY
-    return OrbitTable(t, np.tile([l12, l23, l31, l31, l23, l12], (len(t), 1)), np.tile(corners, (len(t), 1, 1)))
+    return OrbitTable(
+        t, np.tile([l12, l23, l31, l31, l23, l12], (len(t), 1)), np.tile(corners, (len(t), 1, 1))
+    )
 
 
 def import_lisaorbits() -> ModuleType:
@@ -97,21 +101,31 @@ def _read_oem(files: list[Path]) -> OrbitTable:
         with warnings.catch_warnings(action="ignore"):
             orbits = lisaorbits.OEMOrbits(*map(str, files))
     except Exception as error:  # the OEM parser raises a dozen unrelated types
-        raise InputError(f"The files in {files[0].parent} are not three matching OEM orbits: {error}") from error
+        raise InputError(
+            f"The files in {files[0].parent} are not three matching OEM orbits: {error}"
+        ) from error
     rows = max(int((orbits.t_end - orbits.t_start) / DAY), 2 * SPLINE_MARGIN)
     return _tabulate(orbits, np.linspace(orbits.t_start, orbits.t_end, rows))
 
 
 def _tabulate(orbits: Any, t: np.ndarray) -> OrbitTable:
-    return OrbitTable(t, orbits.compute_ltt(t, [int(link) for link in LINKS]), orbits.compute_position(t))
+    return OrbitTable(
+        t, orbits.compute_ltt(t, [int(link) for link in LINKS]), orbits.compute_position(t)
+    )
 
 
 def _cached(content: bytes, build: Callable[[], OrbitTable]) -> OrbitTable:
-    key = hashlib.sha256(f"{CACHE_FORMAT} {version('lisaorbits')} ".encode() + content).hexdigest()[:24]
+    key = hashlib.sha256(f"{CACHE_FORMAT} {version('lisaorbits')} ".encode() + content).hexdigest()[
+        :24
+    ]
     path = platformdirs.user_cache_path("lisa-noise-harness") / "orbits" / f"{key}.npz"
     with suppress(OSError, ValueError, EOFError, BadZipFile), path.open("rb") as file:
         return OrbitTable(**np.load(file))
     table = build()
-    with suppress(OSError, InputError), replacing(path) as scratch, scratch.open("wb") as out:  # read-only homes
+    with (
+        suppress(OSError, InputError),
+        replacing(path) as scratch,
+        scratch.open("wb") as out,
+    ):  # read-only homes
         np.savez(out, **asdict(table))
     return table

@@ -36,7 +36,9 @@ class Table:
         """(len(f), ..., 3, 3)"""
         f = np.atleast_1d(np.asarray(f, dtype=float))
         if not np.all((f >= 0) & (f <= self.nyquist * (1 + 1e-9))):
-            raise InputError(f"f runs from {f.min():g} to {f.max():g} Hz, but the data hold 0 to {self.nyquist:g} Hz.")
+            raise InputError(
+                f"f runs from {f.min():g} to {f.max():g} Hz, but the data hold 0 to {self.nyquist:g} Hz."
+            )
         return self.spline(f)
 
     def mixed(self, weights: np.ndarray) -> "Table":
@@ -64,7 +66,9 @@ class Response:
 
     def between(self, start: float | None = None, stop: float | None = None) -> "Response":
         """The part from day `start` to day `stop`, both counted from the first sample."""
-        return self.over(TimeSeries(np.broadcast_to(0.0, self.size), self.dt, self.t0).between(start, stop))
+        return self.over(
+            TimeSeries(np.broadcast_to(0.0, self.size), self.dt, self.t0).between(start, stop)
+        )
 
     def over(self, series: TimeSeries) -> "Response":
         """The same instrument, at the times and the sampling of `series`, and under its window if it has one."""
@@ -110,13 +114,20 @@ class Response:
             for part, noise in zip(parts, noises, strict=True):
                 transfer = noise.transfer(delay, self.tdi).T
                 part += weight * transfer[..., :, None] * transfer[..., None, :].conj()
-        return np.hstack([part * noise.psd(f)[:, None, None, None] for part, noise in zip(parts, noises, strict=True)])
+        return np.hstack(
+            [
+                part * noise.psd(f)[:, None, None, None]
+                for part, noise in zip(parts, noises, strict=True)
+            ]
+        )
 
     def tabulate(self, noises: Sequence[Source], groups: np.ndarray | None = None) -> Table:
         """The expected periodogram of all the noises, or of each row of `groups` (group, k) of them."""
         f = self._grid([noise.feature for noise in noises if noise.feature])
         parts = self.covariance(noises, f)
-        clean = smooth(f, parts.sum(axis=1) if groups is None else np.einsum("gk,fkij->fgij", groups, parts))
+        clean = smooth(
+            f, parts.sum(axis=1) if groups is None else np.einsum("gk,fkij->fgij", groups, parts)
+        )
         leaked = np.zeros_like(clean.c)
         for offset, weight in zip(*self.taper.leakage_rule, strict=True):
             shifted = f + offset / self.duration
@@ -147,12 +158,20 @@ class Response:
     def _grid(self, features: list[tuple[float, float]]) -> np.ndarray:
         """From zero to Nyquist, finest where the spectrum changes fastest."""
         firsts, nyquist = self._first_nulls.tolist(), 0.5 / self.dt
-        narrowest, widest = min(NARROWEST, 2 / self.duration), min(WIDEST * min(firsts), nyquist / 50)
+        narrowest, widest = (
+            min(NARROWEST, 2 / self.duration),
+            min(WIDEST * min(firsts), nyquist / 50),
+        )
         f = [0.0]
         while f[-1] < nyquist:
             distance = min(abs(f[-1] - round(f[-1] / first) * first) for first in firsts)
             step = min(max(GROWTH * distance, narrowest), widest)
             for centre, scale in features:
-                step = min(step, max(GROWTH * (abs(f[-1] - centre) - FEATURE_REACH * scale), FEATURE_STEP * scale))
+                step = min(
+                    step,
+                    max(
+                        GROWTH * (abs(f[-1] - centre) - FEATURE_REACH * scale), FEATURE_STEP * scale
+                    ),
+                )
             f.append(f[-1] + step)
         return np.append(f[:-2], [(f[-3] + nyquist) / 2, nyquist])

@@ -116,7 +116,12 @@ def _noise_blocks(truth: Truth) -> Iterator[np.ndarray]:
     """The stationary noise. What lisainstrument does not make, such as a bump, is drawn and added to its output."""
     scenario = truth.scenario
     seed = (DATA_STREAM, scenario.seed)
-    logger.info("Simulating %g days (%s) on the %s orbits", scenario.days, scenario.fidelity, scenario.orbits)
+    logger.info(
+        "Simulating %g days (%s) on the %s orbits",
+        scenario.days,
+        scenario.fidelity,
+        scenario.orbits,
+    )
     if scenario.fidelity == "spectral":
         yield from spectral.blocks(truth.response, truth.noises, seed)
         return

@@ -25,7 +25,9 @@ class Noise:
     oms: float | tuple[float, ...] = 7.9e-12  # on the science carrier [m/sqrt(Hz)]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "testmass", _numbers("testmass", self.testmass, 6, 1e-20, 1e-9, "m/s^2/sqrt(Hz)"))
+        object.__setattr__(
+            self, "testmass", _numbers("testmass", self.testmass, 6, 1e-20, 1e-9, "m/s^2/sqrt(Hz)")
+        )
         object.__setattr__(self, "oms", _numbers("oms", self.oms, 6, 1e-17, 1e-6, "m/sqrt(Hz)"))
 
     @classmethod
@@ -37,13 +39,19 @@ class Noise:
     def unequal(cls, seed: int = 0) -> "Noise":
         """The default levels, each of the twelve scaled by its own factor, log-uniform from 0.8 to 1.25."""
         rng = random.Random(int(seed))
-        testmass, oms = (tuple(level * 1.25 ** rng.uniform(-1, 1) for level in levels) for levels in cls().per_link)
+        testmass, oms = (
+            tuple(level * 1.25 ** rng.uniform(-1, 1) for level in levels)
+            for levels in cls().per_link
+        )
         return cls(testmass, oms)
 
     @property
     def per_link(self) -> tuple[tuple[float, ...], ...]:
         """The six test-mass amplitudes and the six OMS amplitudes."""
-        return tuple(level if isinstance(level, tuple) else (level,) * 6 for level in (self.testmass, self.oms))
+        return tuple(
+            level if isinstance(level, tuple) else (level,) * 6
+            for level in (self.testmass, self.oms)
+        )
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,15 @@ class Scenario:
     days: float = 7.0
     start_day: float = 30.0  # counted from the orbits' first epoch
     seed: int = 0
-    orbits: str | None = None  # esa-trailing, esa-leading, keplerian, constant, or a folder of three OEM files
+    orbits: str | None = (
+        None  # esa-trailing, esa-leading, keplerian, constant, or a folder of three OEM files
+    )
     fidelity: str = "fast"
     tdi: str = "2"
     dt: float = 2.0  # between the samples of the result [s]
-    arms: float | tuple[float, ...] | None = None  # [s]: one for keplerian; one, or 12, 23 and 31, for constant
+    arms: float | tuple[float, ...] | None = (
+        None  # [s]: one for keplerian; one, or 12, 23 and 31, for constant
+    )
     extended_precision: bool = False  # run the `full` chain's TDI in long double
     noise: Noise = field(default_factory=Noise)
     inject: Injections = field(default_factory=Injections)
@@ -69,7 +81,9 @@ class Scenario:
         require_one_of("fidelity", self.fidelity, FIDELITIES)
         require_one_of("tdi", self.tdi, TDI_GENERATIONS)
         if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**63):
-            raise InputError(f"seed is {self.seed!r}, but a whole number from 0 to 2^63 - 1 is needed.")
+            raise InputError(
+                f"seed is {self.seed!r}, but a whole number from 0 to 2^63 - 1 is needed."
+            )
         for name, kind in (("days", float), ("start_day", float), ("dt", float), ("seed", int)):
             object.__setattr__(self, name, kind(getattr(self, name)))
         if not SAMPLES[0] <= self.size <= SAMPLES[1]:
@@ -78,9 +92,13 @@ class Scenario:
                 f"holds {SAMPLES[0]} to {SAMPLES[1]:,}. Change days or dt."
             )
         if self.fidelity == "full" and self.dt % FULL_DT:
-            raise InputError(f"dt is {self.dt:g} s, but the full chain decimates by whole multiples of {FULL_DT} s.")
+            raise InputError(
+                f"dt is {self.dt:g} s, but the full chain decimates by whole multiples of {FULL_DT} s."
+            )
         if self.extended_precision and self.fidelity != "full":
-            raise InputError(f"extended_precision needs fidelity 'full', but fidelity is {self.fidelity!r}.")
+            raise InputError(
+                f"extended_precision needs fidelity 'full', but fidelity is {self.fidelity!r}."
+            )
         self._check_orbits()
         self._check_injections()
 
@@ -90,16 +108,30 @@ class Scenario:
         if self.arms is None:
             return
         if self.orbits not in ("keplerian", "constant"):
-            raise InputError("arms is set, but ESA's orbits have their own. Set orbits to 'keplerian' or 'constant'.")
+            raise InputError(
+                "arms is set, but ESA's orbits have their own. Set orbits to 'keplerian' or 'constant'."
+            )
         object.__setattr__(self, "arms", _numbers("arms", self.arms, 3, 1, 30, "s"))
-        if isinstance(self.arms, tuple) and (self.orbits == "keplerian" or 2 * max(self.arms) >= sum(self.arms)):
-            raise InputError(f"arms is {self.arms}, but three arms need orbits 'constant' and must form a triangle.")
+        if isinstance(self.arms, tuple) and (
+            self.orbits == "keplerian" or 2 * max(self.arms) >= sum(self.arms)
+        ):
+            raise InputError(
+                f"arms is {self.arms}, but three arms need orbits 'constant' and must form a triangle."
+            )
 
     def _check_injections(self) -> None:
         inject = self.inject
-        for frequency in (item.frequency for items in (inject.lines, inject.bumps, inject.binaries) for item in items):
-            require_between(f"With dt = {self.dt:g} s, an injection's frequency", frequency, 0, self.fmax, "Hz")
-        for day in (item.day for items in (inject.glitches, inject.steps, inject.gaps) for item in items):
+        for frequency in (
+            item.frequency
+            for items in (inject.lines, inject.bumps, inject.binaries)
+            for item in items
+        ):
+            require_between(
+                f"With dt = {self.dt:g} s, an injection's frequency", frequency, 0, self.fmax, "Hz"
+            )
+        for day in (
+            item.day for items in (inject.glitches, inject.steps, inject.gaps) for item in items
+        ):
             require_between("An injection's day, counted from the first sample,", day, 0, self.days)
 
     @property
@@ -138,7 +170,9 @@ def _numbers(
         return float(value)
     values = tuple(value)
     if len(values) != count:
-        raise InputError(f"{name} has {len(values)} values, but one number or a list of {count} is needed.")
+        raise InputError(
+            f"{name} has {len(values)} values, but one number or a list of {count} is needed."
+        )
     for item in values:
         require_between(f"One value of {name}", item, low, high, unit)
     return tuple(map(float, values))

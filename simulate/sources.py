@@ -68,7 +68,9 @@ class Source:
     local: np.ndarray  # (link, k)
     remote: np.ndarray  # (link, k)
     direct: np.ndarray  # (channel, k)
-    feature: tuple[float, float] | None = None  # the centre and scale of a narrow shape in the PSD [Hz]
+    feature: tuple[float, float] | None = (
+        None  # the centre and scale of a narrow shape in the PSD [Hz]
+    )
 
     def transfer(self, delay: np.ndarray, generation: str) -> np.ndarray:
         """From the noises to the channels, (channel, k, n), for the delays (link, n)."""
@@ -95,7 +97,9 @@ def bump(name: str, settings: Bump, clean_psd: float) -> Source:
     """A bump on a channel whose own PSD at its centre is `clean_psd`."""
     direct = np.eye(3)[:, [XYZ.index(settings.channel)]] * np.sqrt(settings.height * clean_psd)
     shape = (settings.frequency, settings.sigma)
-    return Source(name, partial(_gaussian, *shape), np.zeros((6, 1)), np.zeros((6, 1)), direct, shape)
+    return Source(
+        name, partial(_gaussian, *shape), np.zeros((6, 1)), np.zeros((6, 1)), direct, shape
+    )
 
 
 def foreground(level: float) -> Source:

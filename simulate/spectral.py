@@ -16,14 +16,18 @@ from simulate import tdi
 from simulate.response import Response
 from simulate.sources import Source
 
-NODES = np.cos(np.pi * (np.arange(4) + 0.5) / 4)  # Chebyshev's; a cubic follows a week of drift to 1e-7
+NODES = np.cos(
+    np.pi * (np.arange(4) + 0.5) / 4
+)  # Chebyshev's; a cubic follows a week of drift to 1e-7
 LONGEST_BLOCK = 7.5 * DAY  # [s]
 LARGEST_BLOCK = 2**19  # [samples]
 FADE = 4 * 3600.0  # [s], and as much again of padding: several times the noises' memory of 3,200 s
 PIECE = 2048  # frequencies taken at once, to stay in the processor's cache
 
 
-def blocks(response: Response, noises: Sequence[Source], seed: Sequence[int]) -> Iterator[np.ndarray]:
+def blocks(
+    response: Response, noises: Sequence[Source], seed: Sequence[int]
+) -> Iterator[np.ndarray]:
     """Consecutive pieces (channel, n) of one realisation. Each noise has its own random stream, keyed by its name."""
     count = int(np.ceil(response.size / min(LONGEST_BLOCK / response.dt, LARGEST_BLOCK)))
     hop, fade = -(-response.size // count), min(round(FADE / response.dt), response.size // 8)
@@ -45,14 +49,21 @@ def blocks(response: Response, noises: Sequence[Source], seed: Sequence[int]) ->
 
 
 def _colour(
-    response: Response, noises: Sequence[Source], whites: list[np.ndarray], start: float, length: int
+    response: Response,
+    noises: Sequence[Source],
+    whites: list[np.ndarray],
+    start: float,
+    length: int,
 ) -> np.ndarray:
     """X, Y and Z (channel, length) from the time `start`, for white noises of unit variance."""
     if not noises:
         return np.zeros((3, length))
     f = scipy.fft.rfftfreq(length, response.dt)
     coloured = np.vstack(
-        [scipy.fft.rfft(w) * np.sqrt(noise.psd(f) / (2 * response.dt)) for noise, w in zip(noises, whites, strict=True)]
+        [
+            scipy.fft.rfft(w) * np.sqrt(noise.psd(f) / (2 * response.dt))
+            for noise, w in zip(noises, whites, strict=True)
+        ]
     )
     mixing = np.hstack([np.vstack([noise.local, noise.remote, noise.direct]) for noise in noises])
     ltt = response.light_travel_times(start + (NODES + 1) / 2 * (length - 1) * response.dt)
@@ -60,10 +71,14 @@ def _colour(
     frozen = np.empty((len(NODES), 3, len(f)), complex)
     for low in range(0, len(f), PIECE):
         piece = slice(low, low + PIECE)
-        local, remote, direct = np.split((mixing @ coloured[:, piece].view(float)).view(complex), [6, 12])
+        local, remote, direct = np.split(
+            (mixing @ coloured[:, piece].view(float)).view(complex), [6, 12]
+        )
         delays = ramp[..., : local.shape[1]] * np.exp(-2j * np.pi * ltt[..., None] * f[low])
         for node, delay in enumerate(delays):
-            frozen[node, :, piece] = tdi.michelson(local + delay * remote, delay, response.tdi) + direct
+            frozen[node, :, piece] = (
+                tdi.michelson(local + delay * remote, delay, response.tdi) + direct
+            )
     x, values = np.linspace(-1, 1, length), np.zeros((3, length))
     for coefficients, spectra in zip(np.linalg.inv(np.vander(NODES)).T, frozen, strict=True):
         values += np.polyval(coefficients, x) * scipy.fft.irfft(spectra, length)

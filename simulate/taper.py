@@ -23,7 +23,9 @@ class Taper:
     def time_rule(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Gauss nodes in (0, 1), and weights that sum to 1, for an average weighted by the squared window."""
         x = np.linspace(0, 1, 4096)
-        basis, _ = np.linalg.qr(np.polynomial.legendre.legvander(2 * x - 1, count - 1) * self.at(x)[:, None])
+        basis, _ = np.linalg.qr(
+            np.polynomial.legendre.legvander(2 * x - 1, count - 1) * self.at(x)[:, None]
+        )
         nodes, vectors = np.linalg.eigh(basis.T @ (x[:, None] * basis))
         return nodes, vectors[0] ** 2
 
@@ -37,10 +39,14 @@ class Taper:
         kernel = np.abs(np.fft.rfft(self.window, 2 * size)) ** 2 + np.finfo(float).tiny
         kernel[0] /= 2  # shared between the two sides
         offsets = np.arange(len(kernel)) / 2
-        starts = np.unique([0, *(KERNEL_GROWTH ** np.arange(np.log(size) / np.log(KERNEL_GROWTH))).astype(int)])
+        starts = np.unique(
+            [0, *(KERNEL_GROWTH ** np.arange(np.log(size) / np.log(KERNEL_GROWTH))).astype(int)]
+        )
         weights = np.add.reduceat(kernel, starts)
         nodes = np.sqrt(np.add.reduceat(kernel * offsets**2, starts) / weights)
         return np.concatenate([-nodes, nodes]), np.tile(weights, 2) / (2 * weights.sum())
 
 
-TUKEY = Taper(tukey(2**16))  # its kernel reaches 32,768 bins; the rest would raise a fourth-order null by 0.01%
+TUKEY = Taper(
+    tukey(2**16)
+)  # its kernel reaches 32,768 bins; the rest would raise a fourth-order null by 0.01%

@@ -25,7 +25,9 @@ def michelson(eta: np.ndarray, delay: np.ndarray, tdi: str) -> np.ndarray:
     channels = []
     for a, b in CHANNEL_LINKS:
         first_generation = (1 - trip[a]) * arm[b] - (1 - trip[b]) * arm[a]
-        channels.append((1 - trip[a] * trip[b]) * first_generation if tdi == "2" else first_generation)
+        channels.append(
+            (1 - trip[a] * trip[b]) * first_generation if tdi == "2" else first_generation
+        )
     return np.stack(channels)
 
 
@@ -35,7 +37,9 @@ def circuit_times(ltt: np.ndarray) -> np.ndarray:
     return np.stack([trip[..., a] + trip[..., b] for a, b in CHANNEL_LINKS], axis=-1)
 
 
-def mismatch(light_travel_times: Callable[[np.ndarray], np.ndarray], t: np.ndarray, tdi: str) -> np.ndarray:
+def mismatch(
+    light_travel_times: Callable[[np.ndarray], np.ndarray], t: np.ndarray, tdi: str
+) -> np.ndarray:
     """By how much moving arms make each channel's two light paths differ: (channel, len(t)) [s]."""
 
     def flight(path: list[int]) -> np.ndarray:
@@ -47,7 +51,9 @@ def mismatch(light_travel_times: Callable[[np.ndarray], np.ndarray], t: np.ndarr
     differences = []
     for a, b in CHANNEL_LINKS:
         one, other = [a, 5 - a, b, 5 - b], [b, 5 - b, a, 5 - a]
-        differences.append(flight(one + other) - flight(other + one) if tdi == "2" else flight(one) - flight(other))
+        differences.append(
+            flight(one + other) - flight(other + one) if tdi == "2" else flight(one) - flight(other)
+        )
     return np.array(differences)
 
 

@@ -31,10 +31,14 @@ def glitch_pulse(glitch: Glitch, truth: Truth) -> tuple[int, np.ndarray]:
     """The index of the glitch's first sample, and its X, Y and Z (channel, n)."""
     response = truth.response
     dt, centre = response.dt, glitch.day * DAY
-    half = round((8 * glitch.seconds + 4000) / dt)  # long enough to resolve the band in the sum for the snr
+    half = round(
+        (8 * glitch.seconds + 4000) / dt
+    )  # long enough to resolve the band in the sum for the snr
     first = round(centre / dt) - half
     f = np.fft.rfftfreq(2 * half, dt)[1:]
-    velocity = np.exp(-2 * (np.pi * f * glitch.seconds) ** 2 - 2j * np.pi * f * (centre - first * dt)) / (1j * f)
+    velocity = np.exp(
+        -2 * (np.pi * f * glitch.seconds) ** 2 - 2j * np.pi * f * (centre - first * dt)
+    ) / (1j * f)
     delay = np.exp(-2j * np.pi * np.outer(response.light_travel_times(response.t0 + centre), f))
     testmass = truth.noises[0]
     signal = testmass.transfer(delay, response.tdi)[:, LINKS.index(glitch.link)] * velocity

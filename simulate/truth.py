@@ -76,17 +76,31 @@ class Truth:
 def make_truth(scenario: Scenario, orbit: OrbitTable, t0: float) -> Truth:
     """The truth of a whole record that starts at `t0` [s]."""
     generator, inject = sources.Generator(scenario.noise_rate), scenario.inject
-    response = Response(orbit.light_travel_times, t0, scenario.dt, scenario.size, scenario.tdi, generator)
+    response = Response(
+        orbit.light_travel_times, t0, scenario.dt, scenario.size, scenario.tdi, generator
+    )
     testmass, oms = scenario.noise.per_link
-    noises = [sources.instrument("testmass", testmass, generator), sources.instrument("oms", oms, generator)]
+    noises = [
+        sources.instrument("testmass", testmass, generator),
+        sources.instrument("oms", oms, generator),
+    ]
     clean = Truth(scenario, orbit, response, tuple(noises), ()).continuum
 
-    noises += [sources.instrument(name, level, generator) for name in EXTRA_NOISES if (level := getattr(inject, name))]
+    noises += [
+        sources.instrument(name, level, generator)
+        for name in EXTRA_NOISES
+        if (level := getattr(inject, name))
+    ]
     for i, bump in enumerate(inject.bumps):
         channel = XYZ.index(bump.channel)
-        noises.append(sources.bump(f"bump {i}", bump, clean(bump.frequency)[0, channel, channel].real))
+        noises.append(
+            sources.bump(f"bump {i}", bump, clean(bump.frequency)[0, channel, channel].real)
+        )
     if inject.foreground:
         noises.append(sources.foreground(inject.foreground))
     lines = [waves.line(tone, response, clean(tone.frequency)[0]) for tone in inject.lines]
-    binaries = [waves.binary(source, response, orbit, clean(source.frequency)[0]) for source in inject.binaries]
+    binaries = [
+        waves.binary(source, response, orbit, clean(source.frequency)[0])
+        for source in inject.binaries
+    ]
     return Truth(scenario, orbit, response, tuple(noises), (*lines, *binaries))

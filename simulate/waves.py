@@ -43,7 +43,9 @@ class Wave:
 
 def line(tone: Tone, response: Response, noise: np.ndarray) -> Wave:
     """`noise` (3, 3) is the spectrum at the line, which sets its amplitude."""
-    envelope = np.tile(np.eye(3, dtype=complex)[XYZ.index(tone.channel)], (len(_times(response)), 1))
+    envelope = np.tile(
+        np.eye(3, dtype=complex)[XYZ.index(tone.channel)], (len(_times(response)), 1)
+    )
     return _with_snr(tone, envelope, response, noise)
 
 
@@ -59,17 +61,25 @@ def binary(source: Binary, response: Response, orbit: OrbitTable, noise: np.ndar
     nu, nv = n @ u, n @ np.cross(k, u)
     strain = (1 + tilt**2) * (nu**2 - nv**2) - 4j * tilt * nu * nv
     omega = 2 * np.pi * source.frequency
-    lag = ltt * (1 - n @ k)  # written with a sinc, the reading stays finite for a wave along the arm
+    lag = ltt * (
+        1 - n @ k
+    )  # written with a sinc, the reading stays finite for a wave along the arm
     phase = np.exp(-1j * omega * (position[:, RECEIVER] @ k + lag / 2))
     eta = -0.5j * omega * ltt * np.sinc(source.frequency * lag) * phase * strain
-    return _with_snr(source, tdi.michelson(eta.T, np.exp(-1j * omega * ltt.T), response.tdi).T, response, noise)
+    return _with_snr(
+        source, tdi.michelson(eta.T, np.exp(-1j * omega * ltt.T), response.tdi).T, response, noise
+    )
 
 
 def _times(response: Response) -> np.ndarray:
-    return response.t0 + np.linspace(0, response.duration, 8 + int(response.duration / ENVELOPE_STEP))
+    return response.t0 + np.linspace(
+        0, response.duration, 8 + int(response.duration / ENVELOPE_STEP)
+    )
 
 
-def _with_snr(settings: Tone | Binary, envelope: np.ndarray, response: Response, noise: np.ndarray) -> Wave:
+def _with_snr(
+    settings: Tone | Binary, envelope: np.ndarray, response: Response, noise: np.ndarray
+) -> Wave:
     """snr^2 = T <a^H S^-1 a> for the envelope a."""
     power = np.vdot(envelope.T, np.linalg.solve(noise, envelope.T)).real / len(envelope)
     envelope = envelope * settings.snr / np.sqrt(response.duration * power)

@@ -15,7 +15,9 @@ def module_name(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
-SOURCES = {module_name(path): path for package in PACKAGES for path in (ROOT / package).rglob("*.py")}
+SOURCES = {
+    module_name(path): path for package in PACKAGES for path in (ROOT / package).rglob("*.py")
+}
 
 
 def imports(module):
@@ -23,16 +25,30 @@ def imports(module):
     nodes = list(ast.walk(ast.parse(SOURCES[module].read_text())))
     found = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
-        found |= {name if (name := f"{node.module}.{alias.name}") in SOURCES else node.module for alias in node.names}
+        found |= {
+            name if (name := f"{node.module}.{alias.name}") in SOURCES else node.module
+            for alias in node.names
+        }
     return found
 
 
 def imported(package):
-    return {name.partition(".")[0] for module in SOURCES if module.startswith(package) for name in imports(module)}
+    return {
+        name.partition(".")[0]
+        for module in SOURCES
+        if module.startswith(package)
+        for name in imports(module)
+    }
 
 
 def test_imports_run_one_way():
-    assert not imported("lisa_noise") & {"simulate", "validation", "lisaorbits", "lisainstrument", "pytdi"}
+    assert not imported("lisa_noise") & {
+        "simulate",
+        "validation",
+        "lisaorbits",
+        "lisainstrument",
+        "pytdi",
+    }
     assert "validation" not in imported("simulate")
     assert {"lisa_noise", "simulate"} <= imported("validation")
 
@@ -44,8 +60,10 @@ def test_no_imports_run_in_a_circle(depth):
 
     graph = defaultdict(set)
     for module in SOURCES:
-        graph[part(module)] |= {part(name) for name in imports(module) if name in SOURCES} - {part(module)}
-    assert "lisa_noise.store" in graph["lisa_noise.fitting"]
+        graph[part(module)] |= {part(name) for name in imports(module) if name in SOURCES} - {
+            part(module)
+        }
+    assert "lisa_noise.result.store" in graph["lisa_noise.fitting"]
     TopologicalSorter(graph).prepare()  # raises on a cycle, and names it
 
 
@@ -56,4 +74,6 @@ def test_links_in_the_docs_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]

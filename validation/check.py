@@ -37,7 +37,9 @@ class Check:
     def __post_init__(self) -> None:
         for name in ("value", "limit"):
             number = getattr(self, name)
-            object.__setattr__(self, name, float(number) if number is not None and math.isfinite(number) else None)
+            object.__setattr__(
+                self, name, float(number) if number is not None and math.isfinite(number) else None
+            )
 
     @property
     def finding(self) -> bool:
@@ -54,7 +56,9 @@ class Check:
         return self.id.removesuffix(f".{self.channel}") if self.channel else self.id
 
 
-def bounded(id: str, question: str, value: float, limit: float, at_least: bool = False, **about: Any) -> Check:
+def bounded(
+    id: str, question: str, value: float, limit: float, at_least: bool = False, **about: Any
+) -> Check:
     """Compare `value` with a fixed limit. NaN is inconclusive. `about` holds further fields of `Check`."""
     within = value >= limit if at_least else value <= limit
     status: Status = "inconclusive" if math.isnan(value) else "pass" if within else "fail"
@@ -65,7 +69,9 @@ def tested(id: str, question: str, z: float, tests: int = 1, **about: Any) -> Ch
     """A two-sided significance test: `z` is the worst of `tests` normal scores. `share_budget` decides it."""
     if math.isnan(z):
         return Check(id, question, "inconclusive", unit="sigma", **about)
-    return worst_of(tests, Check(id, question, "inconclusive", min(abs(z), 1e9), unit="sigma", **about))
+    return worst_of(
+        tests, Check(id, question, "inconclusive", min(abs(z), 1e9), unit="sigma", **about)
+    )
 
 
 def worst_of(tests: int, check: Check) -> Check:
@@ -88,13 +94,17 @@ def not_applicable(id: str, question: str, why: str) -> Check:
 def share_budget(checks: Sequence[Check], budget: float = BUDGET) -> list[Check]:
     """Decide the significance tests among `checks` by Holm's method, which holds however they are correlated."""
     decided = list(checks)
-    ranked = sorted((check.p_value, index) for index, check in enumerate(checks) if check.p_value is not None)
+    ranked = sorted(
+        (check.p_value, index) for index, check in enumerate(checks) if check.p_value is not None
+    )
     rejected = 0
     for p_value, index in ranked:
         level = budget / (len(ranked) - rejected)
         failed = p_value < level
         rejected += failed
-        decided[index] = replace(checks[index], status="fail" if failed else "pass", limit=_sigmas(level))
+        decided[index] = replace(
+            checks[index], status="fail" if failed else "pass", limit=_sigmas(level)
+        )
     return decided
 
 
@@ -107,7 +117,9 @@ def verdict(checks: Iterable[Check]) -> Verdict:
     statuses = {check.status for check in required}
     if any(check.family == "convergence" and check.status == "inconclusive" for check in required):
         return "inconclusive"
-    return "fail" if "fail" in statuses else "inconclusive" if "inconclusive" in statuses else "pass"
+    return (
+        "fail" if "fail" in statuses else "inconclusive" if "inconclusive" in statuses else "pass"
+    )
 
 
 def worst_first(checks: Iterable[Check]) -> list[Check]:
@@ -117,7 +129,11 @@ def worst_first(checks: Iterable[Check]) -> list[Check]:
         if check.value is None or not check.limit:
             excess = math.inf if check.status == "fail" else 0.0
         else:
-            excess = check.limit / max(check.value, 1e-300) if check.at_least else check.value / check.limit
+            excess = (
+                check.limit / max(check.value, 1e-300)
+                if check.at_least
+                else check.value / check.limit
+            )
         return not check.required, SEVERITY.index(check.status), -excess
 
     return sorted(checks, key=rank)

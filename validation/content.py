@@ -11,11 +11,16 @@ from validation.check import Check
 
 def _stored(values: np.ndarray) -> list[float | None]:
     """Seven digits resolve a Fourier bin of a year's data. JSON has no NaN."""
-    return [float(f"{value:.7g}") if np.isfinite(value) else None for value in np.asarray(values, dtype=float)]
+    return [
+        float(f"{value:.7g}") if np.isfinite(value) else None
+        for value in np.asarray(values, dtype=float)
+    ]
 
 
 type Values = Annotated[
-    np.ndarray, PlainValidator(lambda values: np.array(values, dtype=float)), PlainSerializer(_stored)
+    np.ndarray,
+    PlainValidator(lambda values: np.array(values, dtype=float)),
+    PlainSerializer(_stored),
 ]
 
 

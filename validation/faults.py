@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lisa_noise.errors import InputError
-from lisa_noise.matrices import psds
+from lisa_noise.linalg.matrices import psds
 from lisa_noise.records import Null
 
 OCTAVE = (1e-3, 2e-3)  # [Hz]: of those above 1 mHz, the one with the fewest Fourier bins
@@ -66,11 +66,16 @@ class Fault:
 
 
 def _towards(mistake: Callable[[np.ndarray], np.ndarray]) -> Callable[[Planted, float], Planted]:
-    return lambda planted, size: replace(planted, distort=lambda s, f: (1 - size) * s + size * mistake(s))
+    return lambda planted, size: replace(
+        planted, distort=lambda s, f: (1 - size) * s + size * mistake(s)
+    )
 
 
 def _scaled(planted: Planted, size: float, band: tuple[float, float] = (0, np.inf)) -> Planted:
-    return replace(planted, distort=lambda s, f: s * (1 + size * ((band[0] <= f) & (f < band[1])))[:, None, None])
+    return replace(
+        planted,
+        distort=lambda s, f: s * (1 + size * ((band[0] <= f) & (f < band[1])))[:, None, None],
+    )
 
 
 def _diagonal(spectrum: np.ndarray) -> np.ndarray:
@@ -104,21 +109,33 @@ def _null_moved(planted: Planted, size: float) -> Planted:
 
 def _ignoring(planted: Planted, size: float) -> Planted:
     if planted.other is None:
-        raise InputError("The fault ignores_data needs `other`: the same estimator's fit to another realisation.")
+        raise InputError(
+            "The fault ignores_data needs `other`: the same estimator's fit to another realisation."
+        )
     return replace(planted, share=size)
 
 
 FAULTS = {
     "scaled": Fault("All spectra scaled", _scaled, 0.02, "of the power"),
-    "octave": Fault("1 to 2 mHz scaled", lambda planted, size: _scaled(planted, size, OCTAVE), 0.2, "of the power"),
+    "octave": Fault(
+        "1 to 2 mHz scaled",
+        lambda planted, size: _scaled(planted, size, OCTAVE),
+        0.2,
+        "of the power",
+    ),
     "cross_dropped": Fault("Cross-spectra dropped", _towards(_diagonal)),
     "conjugated": Fault("Cross-spectra conjugated", _towards(np.conj)),
     "swapped": Fault("Two channels swapped", _towards(_swapped)),
     "null_moved": Fault("A null moved", _null_moved, 0.001, "of its frequency"),
     "asd": Fault("An ASD given as a PSD", _towards(_asd), sized=False),
-    "two_sided": Fault("Two-sided for one-sided", _towards(lambda spectrum: spectrum / 2), sized=False),
+    "two_sided": Fault(
+        "Two-sided for one-sided", _towards(lambda spectrum: spectrum / 2), sized=False
+    ),
     "narrow_bands": Fault(
-        "Bands too narrow", lambda planted, size: replace(planted, width=1 - size), 0.5, "of the width"
+        "Bands too narrow",
+        lambda planted, size: replace(planted, width=1 - size),
+        0.5,
+        "of the width",
     ),
     "ignores_data": Fault("A fit that ignores its data", _ignoring, sized=False),
 }

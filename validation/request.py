@@ -11,11 +11,12 @@ from lisa_noise.periodogram import EDGE_TOLERANCE
 from lisa_noise.readers import read, record_days
 from lisa_noise.settings import FitSettings
 from simulate.scenario import Scenario
-from validation import config, estimators, source
+from validation import estimators
 from validation.baselines.file import Baseline, read_baseline
+from validation.data import source
+from validation.data.source import Source
 from validation.estimators import Estimator
-from validation.settings import DataSettings, ValidateSettings, layered
-from validation.source import Source
+from validation.settings import DataSettings, ValidateSettings, config, layered
 
 KINDS = (DataSettings, Scenario, FitSettings, ValidateSettings)
 
@@ -31,7 +32,11 @@ class Request:
     @property
     def options(self) -> config.Options:
         """Resolved: a run from these repeats this one."""
-        simulated = [self.source.truth.scenario] if self.source.settings.data is None and self.source.truth else []
+        simulated = (
+            [self.source.truth.scenario]
+            if self.source.settings.data is None and self.source.truth
+            else []
+        )
         return config.options_of(self.source.settings, *simulated, self.fit, self.settings)
 
     @property
@@ -40,8 +45,14 @@ class Request:
         if self.source.truth is None:
             return None
         data = self.source.settings
-        longest = max(self.source.truth.scenario.days, DataSettings.segment_days)  # beyond it, all cut alike
-        cut = {"start": data.start or None, "stop": data.stop, "segment_days": min(data.segment_days, longest)}
+        longest = max(
+            self.source.truth.scenario.days, DataSettings.segment_days
+        )  # beyond it, all cut alike
+        cut = {
+            "start": data.start or None,
+            "stop": data.stop,
+            "segment_days": min(data.segment_days, longest),
+        }
         return config.options_of(self.source.truth.scenario) | config.plain(cut | _band(self.fit))
 
 
@@ -65,7 +76,9 @@ def resolve(options: Mapping[str, Any], functions: Sequence[Callable[..., Any]] 
     chosen += [estimators.from_function(function, fit) for function in functions]
     chosen += [estimators.named(name, fit) for name in dict.fromkeys(settings.estimator)]
     if settings.fit is not None and len(chosen) > 1:
-        raise InputError("A stored fit and an estimator were both given, but they are judged differently. Choose one.")
+        raise InputError(
+            "A stored fit and an estimator were both given, but they are judged differently. Choose one."
+        )
     if chosen:
         settings = replace(settings, compare=False)
 
@@ -74,7 +87,9 @@ def resolve(options: Mapping[str, Any], functions: Sequence[Callable[..., Any]] 
     else:
         found = source.from_file(data, fit)
     if baseline is not None and found.truth is None:
-        raise InputError(f"A baseline compares distances from the truth, but {data.data} carries none. Leave it out.")
+        raise InputError(
+            f"A baseline compares distances from the truth, but {data.data} carries none. Leave it out."
+        )
     return Request(settings, fit, found, tuple(chosen or [estimators.own(fit)]), baseline)
 
 
@@ -82,8 +97,13 @@ def _suiting_stored(options: config.Options, path: str) -> config.Options:
     """By default, a stored estimate is judged in its own band, and on its own days if the data hold them."""
     estimate, data = estimators.read_stored(path), config.build(DataSettings, options)
     own = _band(estimate)
-    if not hasattr(estimate, "start"):  # a Mojito estimate's grid may reach far past what the data hold
-        own = {"fmin": max(estimate.fmin, FitSettings.fmin), "fmax": min(estimate.fmax, FitSettings.fmax)}
+    if not hasattr(
+        estimate, "start"
+    ):  # a Mojito estimate's grid may reach far past what the data hold
+        own = {
+            "fmin": max(estimate.fmin, FitSettings.fmin),
+            "fmax": min(estimate.fmax, FitSettings.fmax),
+        }
         own = own if own["fmin"] < own["fmax"] else _band(estimate)
     else:
         days = (estimate.stop - estimate.start) / DAY
@@ -91,12 +111,16 @@ def _suiting_stored(options: config.Options, path: str) -> config.Options:
         if data.data is not None and data.start is None and data.stop is None:
             whole = record_days(data.data, data.dt)
             if days < 0.99 * whole:
-                start = (estimate.start - read(data.data, stop=min(days, whole) / 2, dt=data.dt).t0) / DAY
+                start = (
+                    estimate.start - read(data.data, stop=min(days, whole) / 2, dt=data.dt).t0
+                ) / DAY
                 if 0 <= start <= whole - 0.99 * days:
                     own |= {"start": start, "stop": min(start + days, whole)}
     options = own | options
     fit = config.build(FitSettings, options)
-    if fit.fmin < estimate.fmin * (1 - EDGE_TOLERANCE) or fit.fmax > estimate.fmax * (1 + EDGE_TOLERANCE):
+    if fit.fmin < estimate.fmin * (1 - EDGE_TOLERANCE) or fit.fmax > estimate.fmax * (
+        1 + EDGE_TOLERANCE
+    ):
         raise InputError(
             f"The band is {fit.fmin:g} to {fit.fmax:g} Hz, but {path} covers {estimate.fmin:g} to "
             f"{estimate.fmax:g} Hz. Leave fmin and fmax out, or set them inside that."

@@ -19,11 +19,23 @@ from validation.check import Check, Verdict, verdict
 from validation.content import Figure, Section, Table
 
 FORMAT_VERSION = 1
-PACKAGES = ("lisa-noise-harness", "numpy", "scipy", "jax", "blackjax", "eryn", "lisainstrument", "lisaorbits", "pytdi")
+PACKAGES = (
+    "lisa-noise-harness",
+    "numpy",
+    "scipy",
+    "jax",
+    "blackjax",
+    "eryn",
+    "lisainstrument",
+    "lisaorbits",
+    "pytdi",
+)
 
 
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: metadata.version(name) for name in PACKAGES}
+    return {"python": platform.python_version()} | {
+        name: metadata.version(name) for name in PACKAGES
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +49,12 @@ class Results:
     notices: tuple[str, ...] = ()  # what a reader must know, such as other orbits than usual
     settings: dict[str, Any] = field(default_factory=dict)  # as in config.toml
     timings: dict[str, float] = field(default_factory=dict)  # [s] per step
-    data: dict[str, Any] = field(default_factory=dict)  # further numbers for programs; JSON's types only
-    command: str = field(default_factory=lambda: shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]))
+    data: dict[str, Any] = field(
+        default_factory=dict
+    )  # further numbers for programs; JSON's types only
+    command: str = field(
+        default_factory=lambda: shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    )
     versions: dict[str, str] = field(default_factory=_versions)
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
@@ -61,12 +77,16 @@ class Results:
 
 def _plain(kind: Any, value: Any) -> Any:
     """`value` in JSON's types: numpy's scalars become Python's, and NaN None."""
-    return json.loads(TypeAdapter(kind).dump_json(value, warnings=False, fallback=lambda number: number.tolist()))
+    return json.loads(
+        TypeAdapter(kind).dump_json(value, warnings=False, fallback=lambda number: number.tolist())
+    )
 
 
 def results_json(results: Results) -> str:
     """The verdict, the checks that it follows from, and the findings; the sections name theirs by id."""
-    bare = replace(results, sections=tuple(replace(section, figures=()) for section in results.sections))
+    bare = replace(
+        results, sections=tuple(replace(section, figures=()) for section in results.sections)
+    )
     stored = _plain(Results, bare)
     records = [check for section in stored["sections"] for check in section["checks"]]
     lists: dict[str, list] = {"checks": [], "findings": []}
@@ -93,7 +113,9 @@ def read_versioned(path: Path, what: str, newest: int = FORMAT_VERSION) -> dict[
     except OSError as error:
         raise InputError(f"Cannot read {what} {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not {what}: JSON with a format_version is needed ({error}).") from error
+        raise InputError(
+            f"{path} is not {what}: JSON with a format_version is needed ({error})."
+        ) from error
     check_version(path, version, newest)
     return stored
 
@@ -112,4 +134,6 @@ def read_results(folder: Path) -> Results:
     except InputError:
         raise
     except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"The results in {folder} are damaged ({type(error).__name__}). Run again.") from error
+        raise InputError(
+            f"The results in {folder} are damaged ({type(error).__name__}). Run again."
+        ) from error

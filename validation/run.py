@@ -11,20 +11,22 @@ from typing import Any
 
 import lisa_noise
 from lisa_noise.errors import InputError
-from validation import findings, sections, segments
+from validation import findings
 from validation.baselines.regression import regression_section
 from validation.baselines.snapshot import Snapshot, snapshot
 from validation.check import Check
+from validation.checks import segments
+from validation.checks.inspection import UnusableError, attempt
+from validation.checks.judge import Judgement, judge
 from validation.checks.nulls import match
 from validation.checks.properties import property_checks
+from validation.checks.segments import Outcome
 from validation.content import Section
+from validation.data.dataset import Dataset
 from validation.estimators import Estimator
-from validation.evidence import Evidence
-from validation.inspection import UnusableError, attempt
-from validation.judge import Judgement, judge
+from validation.report import sections
 from validation.request import Request, resolve
 from validation.results import Results
-from validation.segments import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,7 @@ class Shown:
     """The segment whose figures the report shows, for the estimator under test."""
 
     outcome: Outcome
-    evidence: Evidence
+    evidence: Dataset
     estimate: Any
     judgement: Judgement
 
@@ -94,7 +96,9 @@ def run(request: Request) -> Run:
         log.info("Searching the data for what should not be there")
         with timings.step("findings"):
             lines = estimate.lines if isinstance(estimate, lisa_noise.Fit) else ()
-            found = findings.find(series, evidence.response, lines, request.fit.fmin, request.fit.fmax)
+            found = findings.find(
+                series, evidence.response, lines, request.fit.fmin, request.fit.fmax
+            )
             progress.findings.append(findings.section(found, days[0]))
     if progress.shown is None:
         raise progress.refused[0][1]
@@ -102,7 +106,12 @@ def run(request: Request) -> Run:
 
 
 def _segment(
-    request: Request, evidence: Evidence, days: tuple[float, float], file: str, progress: _Progress, timings: Timings
+    request: Request,
+    evidence: Dataset,
+    days: tuple[float, float],
+    file: str,
+    progress: _Progress,
+    timings: Timings,
 ) -> Any:
     """Judge every estimator on one segment, and return the estimate under test."""
     shown = _judged(request, request.estimators[0], evidence, days, timings)
@@ -120,7 +129,11 @@ def _segment(
 
 
 def _judged(
-    request: Request, estimator: Estimator, evidence: Evidence, days: tuple[float, float], timings: Timings
+    request: Request,
+    estimator: Estimator,
+    evidence: Dataset,
+    days: tuple[float, float],
+    timings: Timings,
 ) -> Shown:
     log.info("Estimating: %s", estimator.name)
     before = timings["fit"]
@@ -134,7 +147,9 @@ def _judged(
         judgement = judge(estimate, evidence, request.settings.limits)
     nulls = (judgement.inspected and judgement.inspected.nulls) or ()
     matches = match(nulls, evidence.nulls) if evidence.nulls else ()
-    outcome = Outcome(days, judgement.checks, judgement.scores, timings["fit"] - before, nulls, matches)
+    outcome = Outcome(
+        days, judgement.checks, judgement.scores, timings["fit"] - before, nulls, matches
+    )
     return Shown(outcome, evidence, estimate, judgement)
 
 
@@ -144,7 +159,9 @@ def _results(request: Request, progress: _Progress, shown: Shown, timings: Timin
     log.info("Testing the library's properties")
     with timings.step("properties"):
         checks = by_estimator[0] + property_checks(shown.estimate) + _refusals(progress.refused)
-    taken = Snapshot.joined(progress.snapshots) if len(progress.snapshots) == len(outcomes) else None
+    taken = (
+        Snapshot.joined(progress.snapshots) if len(progress.snapshots) == len(outcomes) else None
+    )
     parts = []
     if request.baseline is not None:
         parts.append(regression_section(request.baseline, request.scenario, taken, limits))
@@ -155,7 +172,9 @@ def _results(request: Request, progress: _Progress, shown: Shown, timings: Timin
         parts.append(segments.segments_section(outcomes, shown.outcome))
     with timings.step("figures"):
         found = segments.joined_section(progress.findings, outcomes)
-        parts += sections.of_estimate(checks, shown.evidence, shown.judgement, found, len(outcomes) == 1)
+        parts += sections.of_estimate(
+            checks, shown.evidence, shown.judgement, found, len(outcomes) == 1
+        )
     if request.settings.compare and len(shown.evidence.data.channels) == 3:
         with timings.step("comparison"):
             parts.insert(-1, _comparison(request, shown))
@@ -175,7 +194,7 @@ def _results(request: Request, progress: _Progress, shown: Shown, timings: Timin
 
 def _comparison(request: Request, shown: Shown) -> Section:
     """On the segment that the report shows. Whatever goes wrong in the other models' fits is a finding."""
-    from validation import comparison  # the Akima model is loaded only here
+    from validation.checks import comparison  # the Akima model is loaded only here
 
     fit, evidence = request.fit, shown.evidence
     ours = (
@@ -185,16 +204,37 @@ def _comparison(request: Request, shown: Shown) -> Section:
     )
     try:
         return attempt(
-            "It", lambda: comparison.compare(evidence.series, evidence.truth, (fit.fmin, fit.fmax), fit.seed, *ours)
+            "It",
+            lambda: comparison.compare(
+                evidence.series, evidence.truth, (fit.fmin, fit.fmax), fit.seed, *ours
+            ),
         )
     except UnusableError as error:
-        check = Check("blocked.comparison", "Can the models be compared?", "fail", detail=str(error), required=False)
+        check = Check(
+            "blocked.comparison",
+            "Can the models be compared?",
+            "fail",
+            detail=str(error),
+            required=False,
+        )
         return Section(comparison.TITLE, checks=(check,))
 
 
 def _refusals(refused: Sequence[tuple[tuple[float, float], InputError]]) -> list[Check]:
     if not refused:
         return []
-    detail = " ".join(f"Days {start:.4g} to {stop:.4g}: {error}" for (start, stop), error in refused[:5])
+    detail = " ".join(
+        f"Days {start:.4g} to {stop:.4g}: {error}" for (start, stop), error in refused[:5]
+    )
     question = "Could every segment be judged?"
-    return [Check("whitening.segments", question, "inconclusive", len(refused), 0, unit="refused", detail=detail)]
+    return [
+        Check(
+            "whitening.segments",
+            question,
+            "inconclusive",
+            len(refused),
+            0,
+            unit="refused",
+            detail=detail,
+        )
+    ]

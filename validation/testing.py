@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 FAMILIES = ("convergence", "properties", "blocked", "nulls", "whitening", "accuracy", "regression")
 
 
-def suite(*estimators: Callable[..., Any], out: PathLike | None = None, **options: Any) -> Callable[[str], None]:
+def suite(
+    *estimators: Callable[..., Any], out: PathLike | None = None, **options: Any
+) -> Callable[[str], None]:
     """A test for each family of checks, all from one run, which the first of them starts.
 
     `options` are those of config.toml. With `out`, the run folder is written there.
@@ -27,7 +29,7 @@ def suite(*estimators: Callable[..., Any], out: PathLike | None = None, **option
 
     @cache
     def results() -> "Results":
-        from validation.folder import write_run
+        from validation.report.folder import write_run
         from validation.request import resolve
         from validation.run import run
 
@@ -40,8 +42,12 @@ def suite(*estimators: Callable[..., Any], out: PathLike | None = None, **option
     def test(family: str) -> None:
         __tracebackhide__ = True
         checks = [check for check in results().checks if check.family == family and check.required]
-        if troubles := [check for check in worst_first(checks) if check.status in ("fail", "inconclusive")]:
-            lines = [f"{wording.status_name(check)}: {wording.outcome(check)}" for check in troubles]
+        if troubles := [
+            check for check in worst_first(checks) if check.status in ("fail", "inconclusive")
+        ]:
+            lines = [
+                f"{wording.status_name(check)}: {wording.outcome(check)}" for check in troubles
+            ]
             pytest.fail("\n".join([*lines, troubles[0].causes]), pytrace=False)
         if not any(check.status == "pass" for check in checks):
             pytest.skip(f"not applicable. {checks[0].detail if checks else ''}")

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 
 from validation.check import Band, Check, verdict, worst_first
 
-STATUS = {"pass": "pass", "fail": "FAIL", "inconclusive": "inconclusive", "not_applicable": "not applicable"}
+STATUS = {
+    "pass": "pass",
+    "fail": "FAIL",
+    "inconclusive": "inconclusive",
+    "not_applicable": "not applicable",
+}
 
 
 def number(value: str | float | None) -> str:
@@ -36,7 +41,11 @@ def status_name(check: Check) -> str:
 
 
 def _with_unit(value: float, unit: str) -> str:
-    return f"{value:.1f} sigma" if unit == "sigma" else f"{number(value)}{'' if unit == '%' else ' '}{unit}".strip()
+    return (
+        f"{value:.1f} sigma"
+        if unit == "sigma"
+        else f"{number(value)}{'' if unit == '%' else ' '}{unit}".strip()
+    )
 
 
 def measured(check: Check) -> str:
@@ -57,18 +66,28 @@ def place(check: Check) -> str:
 def outcome(check: Check) -> str:
     """A check in one line."""
     where = f" ({place(check)})" if place(check) else ""
-    numbers = "" if check.value is None or check.limit is None else f" {measured(check)}; {allowed(check)} is allowed."
+    numbers = (
+        ""
+        if check.value is None or check.limit is None
+        else f" {measured(check)}; {allowed(check)} is allowed."
+    )
     return f"{check.topic}{where}:{numbers} {check.detail}".strip()
 
 
 def verdict_sentence(checks: Sequence[Check]) -> str:
-    counts = Counter(check.status for check in checks if check.required and check.status != "not_applicable")
+    counts = Counter(
+        check.status for check in checks if check.required and check.status != "not_applicable"
+    )
     total = counts.total()
     if verdict(checks) == "pass":
         return f"Pass: all {total} required checks passed."
     if verdict(checks) == "fail":
         return f"Fail: {counts['fail']} of {total} required checks failed."
-    if any(check.family == "convergence" and check.status == "inconclusive" for check in checks if check.required):
+    if any(
+        check.family == "convergence" and check.status == "inconclusive"
+        for check in checks
+        if check.required
+    ):
         return "Inconclusive: the fit has not converged, so its other checks describe an unfinished sampler."
     return f"Inconclusive: {counts['inconclusive']} of {total} required checks could not be judged."
 

@@ -6,17 +6,20 @@ import numpy as np
 
 from lisa_noise.akima.blocks import Block
 from lisa_noise.akima.fisher import fisher
-from lisa_noise.algebra import Array
-from lisa_noise.mode import Mode
-from lisa_noise.posterior import Posterior
-from lisa_noise.runtime import jax
+from lisa_noise.inference.mode import Mode
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.linalg.algebra import Array
+from lisa_noise.linalg.runtime import jax
 
 SETTLED = 0.2  # a run that gains less than this many standard deviations of ln L, sqrt(parameters / 2), is at the mode
 RESTARTS = 12
 APPROACH = (2, 2, 5, 20)  # steps in the first runs, while the Fisher matrix still changes fast
 STEPS = 200  # in each later run
 LONGEST_STEP = 0.5  # in any parameter [prior sigma]
-REACHES = (-0.8, 0.5)  # further starts for a PSD: f_low and f_high nearer to the null, and farther [prior sigma]
+REACHES = (
+    -0.8,
+    0.5,
+)  # further starts for a PSD: f_low and f_high nearer to the null, and farther [prior sigma]
 # Towards the full likelihood: the white floor added to each channel, over its power, and the precision of the ties.
 PATH = ((1e-2, 1e6), (1e-4, 1e6), (0, 1e6), (0, 3e4), (0, 1e3))
 
@@ -24,7 +27,9 @@ PATH = ((1e-2, 1e6), (1e-4, 1e6), (0, 1e6), (0, 3e4), (0, 1e3))
 @jax.jit
 def log_density(posterior: Posterior, theta: Array) -> tuple[Array, Array]:
     """ln posterior, and its gradient."""
-    return jax.value_and_grad(lambda at: posterior.log_likelihood(at) + posterior.log_prior(at))(theta)
+    return jax.value_and_grad(lambda at: posterior.log_likelihood(at) + posterior.log_prior(at))(
+        theta
+    )
 
 
 def height(mode: Mode) -> float:
@@ -32,23 +37,37 @@ def height(mode: Mode) -> float:
     return mode.log_likelihood - mode.theta @ mode.theta / 2
 
 
-def climb(block: Block, start: np.ndarray, restarts: int = RESTARTS, ties: np.ndarray | float = 0.0) -> Mode:
+def climb(
+    block: Block, start: np.ndarray, restarts: int = RESTARTS, ties: np.ndarray | float = 0.0
+) -> Mode:
     """Runs of quasi-Newton steps, each from the Fisher metric, until one gains nothing.
 
     `ties` is added to the prior's precision.
     """
     stiffness = np.eye(len(start)) + ties
-    posterior = replace(Posterior.of(block.model, block.bins), prior_precision=jax.device_put(stiffness))
+    posterior = replace(
+        Posterior.of(block.model, block.bins), prior_precision=jax.device_put(stiffness)
+    )
 
     def mode_at(theta: np.ndarray, value: float, settled: bool = False) -> Mode:
         log_likelihood = value + theta @ stiffness @ theta / 2
-        return Mode(replace(block.model, start=theta), fisher(block, theta) + stiffness, log_likelihood, settled, run)
+        return Mode(
+            replace(block.model, start=theta),
+            fisher(block, theta) + stiffness,
+            log_likelihood,
+            settled,
+            run,
+        )
 
     run, value = 0, float(log_density(posterior, start)[0])
     mode = mode_at(start, value)
     for run, steps in enumerate(APPROACH + (STEPS,) * restarts, 1):  # noqa: B007
         before, (theta, value) = value, _quasi_newton(posterior, mode, steps)
-        mode = mode_at(theta, value, steps == STEPS and bool(value - before < SETTLED * np.sqrt(len(start) / 2)))
+        mode = mode_at(
+            theta,
+            value,
+            steps == STEPS and bool(value - before < SETTLED * np.sqrt(len(start) / 2)),
+        )
         if mode.converged:
             break
     return mode
@@ -86,7 +105,10 @@ def climb_psd(block: Block) -> Mode:
     starts = np.tile(block.model.start, (1 + len(REACHES), 1))
     for start, reach in zip(starts[1:], REACHES, strict=True):
         start[len(block.shape.knots) :].reshape(-1, 4)[:, 2:] = -reach, reach
-    best = max((climb(block, start, 1) for start in starts[: None if len(block.shape.orders) else 1]), key=height)
+    best = max(
+        (climb(block, start, 1) for start in starts[: None if len(block.shape.orders) else 1]),
+        key=height,
+    )
     return climb(block, best.theta)
 
 
@@ -97,7 +119,9 @@ def stiff_knots(block: Block) -> int:
     for knot in np.unique(piece):
         power = np.tensordot(bins.weight * (piece == knot), bins.power.joined(), 1)
         level = np.diag(power).real
-        if not (level.max() < 4 * level.min() and np.linalg.eigvalsh(power)[0] < 0.01 * level.min()):
+        if not (
+            level.max() < 4 * level.min() and np.linalg.eigvalsh(power)[0] < 0.01 * level.min()
+        ):
             return 0 if knot == piece[0] else int(knot)
     return len(knots)
 
@@ -117,5 +141,7 @@ def climb_full(block: Block) -> Mode:
     rows = np.diff(np.concatenate(groups), axis=1).reshape(-1, len(theta))
     for floor, tie in PATH:
         raised = power._replace(re=power.re * (1 + floor * np.eye(shape.channels)[..., None]))
-        theta = climb(block._replace(bins=block.bins._replace(power=raised)), theta, 1, tie * rows.T @ rows).theta
+        theta = climb(
+            block._replace(bins=block.bins._replace(power=raised)), theta, 1, tie * rows.T @ rows
+        ).theta
     return climb(block, theta)

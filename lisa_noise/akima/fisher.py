@@ -9,9 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from lisa_noise.akima.blocks import Block
-from lisa_noise.akima.shape import CoherencyShape, Design, coherency, log_psd
-from lisa_noise.algebra import Array
-from lisa_noise.runtime import jax, jnp
+from lisa_noise.akima.model import CoherencyShape, Design, coherency, log_psd
+from lisa_noise.linalg.algebra import Array
+from lisa_noise.linalg.runtime import jax, jnp
 
 PADDED = 512  # frequencies come in multiples of this, so that all blocks share their compiled code
 
@@ -28,7 +28,7 @@ def _linearised(function: Callable, theta: Array, design: Design) -> tuple[Array
 def fisher(block: Block, theta: np.ndarray) -> np.ndarray:
     """(parameter, parameter): the sum over bins of (n_b / v) tr(S^-1 dS S^-1 dS)."""
     shape, (f, weight, _) = block.shape, block.bins
-    design, size = shape.design(np.pad(f, (0, -len(f) % PADDED), mode="edge")), shape.channels
+    design, size = shape.precompute(np.pad(f, (0, -len(f) % PADDED), mode="edge")), shape.channels
     used = 0
 
     def jacobian(function: Callable, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -41,7 +41,11 @@ def fisher(block: Block, theta: np.ndarray) -> np.ndarray:
         return slopes[..., : len(f), :], value[..., : len(f)]
 
     # The PSDs' scale drops out, so work on the matrix R of coherencies.
-    psds = [] if isinstance(shape, CoherencyShape) else [jacobian(log_psd, shape.psd_size)[0] for _ in range(size)]
+    psds = (
+        []
+        if isinstance(shape, CoherencyShape)
+        else [jacobian(log_psd, shape.psd_size)[0] for _ in range(size)]
+    )
     matrix, pairs = np.tile(np.eye(size, dtype=complex), (len(f), 1, 1)), {}
     for i, j in combinations(range(size), 2):
         pairs[i, j], (re, im) = jacobian(coherency, 2 * len(shape.knots))
@@ -57,7 +61,11 @@ def fisher(block: Block, theta: np.ndarray) -> np.ndarray:
 
     columns = [seen(white[..., i] / 2, lower[:, i].conj(), slopes) for i, slopes in enumerate(psds)]
     for (i, j), (re, im) in pairs.items():
-        columns.append(seen(white[..., i], white[..., j], re) + seen(1j * white[..., i], white[..., j], im))
+        columns.append(
+            seen(white[..., i], white[..., j], re) + seen(1j * white[..., i], white[..., j], im)
+        )
     stacked = np.concatenate(columns, axis=-1).reshape(-1, len(theta))
     product = stacked.T @ stacked
-    return product + 1e-14 * np.diag(np.diag(product))  # it can span all of float64: rounding must leave it definite
+    return product + 1e-14 * np.diag(
+        np.diag(product)
+    )  # it can span all of float64: rounding must leave it definite

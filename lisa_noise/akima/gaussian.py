@@ -6,10 +6,10 @@ import numpy as np
 
 from lisa_noise.akima.blocks import Block
 from lisa_noise.akima.climb import height, log_density
-from lisa_noise.mode import Mode
-from lisa_noise.posterior import Posterior
-from lisa_noise.samplers import laplace
-from lisa_noise.samplers.chains import Chains
+from lisa_noise.inference.mode import Mode
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.samplers import laplace
+from lisa_noise.inference.samplers.chains import Chains
 from lisa_noise.settings import FitSettings
 
 DRAWS = 200
@@ -20,11 +20,15 @@ def pulled_in(block: Block, mode: Mode, offsets: np.ndarray) -> np.ndarray:
     """The mode plus `offsets` (draw, parameter), each halved for as long as the posterior refutes the Gaussian."""
     posterior = Posterior.of(block.model, block.bins)
 
-    def kept(offset: np.ndarray) -> np.ndarray:
+    def materialise(offset: np.ndarray) -> np.ndarray:
         floor = height(mode) - offset @ mode.precision @ offset / 2 - REFUTED
-        return offset if log_density(posterior, mode.theta + offset)[0].item() > floor else kept(offset / 2)
+        return (
+            offset
+            if log_density(posterior, mode.theta + offset)[0].item() > floor
+            else materialise(offset / 2)
+        )
 
-    return mode.theta + np.array([kept(offset) for offset in offsets])
+    return mode.theta + np.array([materialise(offset) for offset in offsets])
 
 
 def sample(block: Block, mode: Mode, settings: FitSettings, stiff: int = 0) -> Chains:

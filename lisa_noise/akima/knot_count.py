@@ -12,19 +12,30 @@ import numpy as np
 
 from lisa_noise.akima import spline
 from lisa_noise.akima.blocks import Block, locate_nulls, place_knots, psd_block
-from lisa_noise.algebra import Array, Split
 from lisa_noise.bins import Bins
 from lisa_noise.errors import InputError
-from lisa_noise.likelihood import whittle_terms
-from lisa_noise.paper_settings import AkimaSettings
+from lisa_noise.inference.likelihood import whittle_terms
+from lisa_noise.inference.samplers.chains import diagnose
+from lisa_noise.inference.samplers.eryn_parts import (
+    REFUSED,
+    Density,
+    EnsembleSampler,
+    Jump,
+    Random,
+    State,
+    Walk,
+    seeded,
+)
+from lisa_noise.linalg.algebra import Array, RealImag
+from lisa_noise.linalg.runtime import jax, jnp
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Diagnostics
-from lisa_noise.runtime import jax, jnp
-from lisa_noise.samplers.chains import diagnose
-from lisa_noise.samplers.eryn_parts import REFUSED, Density, EnsembleSampler, Jump, Random, State, Walk, seeded
+from lisa_noise.settings.paper import AkimaSettings
 
 BINS = 64
-BIRTH_WIDTHS = np.array([0.03, 0.2, 1.0, 6.0])  # a new knot's ln S is the spline's, plus a normal of one of these
+BIRTH_WIDTHS = np.array(
+    [0.03, 0.2, 1.0, 6.0]
+)  # a new knot's ln S is the spline's, plus a normal of one of these
 HOTTEST = 25.0  # temperature
 FIRST_BETA = 0.03
 
@@ -45,9 +56,13 @@ def _log_psd(fixed_x: Array, fixed_y: Array, inner: Array, alive: Array, at: Arr
     """(walker, point). Dead knots are parked past the last ghost, where they change nothing inside the window."""
 
     def one(fixed_y: Array, inner: Array, alive: Array, at: Array) -> Array:
-        x = jnp.append(fixed_x, jnp.where(alive, inner[:, 0], fixed_x[-1] + 1 + jnp.arange(len(alive))))
+        x = jnp.append(
+            fixed_x, jnp.where(alive, inner[:, 0], fixed_x[-1] + 1 + jnp.arange(len(alive)))
+        )
         order = jnp.argsort(x)
-        return spline.coefficients(x[order], jnp.append(fixed_y, inner[:, 1])[order]) @ spline.basis(x[order], at)
+        return spline.coefficients(
+            x[order], jnp.append(fixed_y, inner[:, 1])[order]
+        ) @ spline.basis(x[order], at)
 
     return jax.vmap(one)(fixed_y, inner, alive, at)
 
@@ -64,13 +79,16 @@ class _Problem(NamedTuple):
     def log_psd(self, coords: dict, alive: np.ndarray, at: np.ndarray) -> np.ndarray:
         """(temperature, walker, point)"""
         at = np.broadcast_to(at, (*alive.shape[:2], at.shape[-1]))
-        flat = (part.reshape(-1, *part.shape[2:]) for part in (coords["fixed"][:, :, 0], coords["inner"], alive, at))
+        flat = (
+            part.reshape(-1, *part.shape[2:])
+            for part in (coords["fixed"][:, :, 0], coords["inner"], alive, at)
+        )
         return np.asarray(_log_psd(self.fixed_x, *flat)).reshape(at.shape)
 
     def log_likelihood(self, coords: dict, inds: dict, **_: Any) -> tuple[np.ndarray, None]:
         psd = np.exp(np.clip(self.log_psd(coords, inds["inner"], np.log(self.bins.f)), -600, 600))
         with np.errstate(over="ignore"):
-            terms = whittle_terms(Split(psd[None, None], 0 * psd[None, None]), self.bins)
+            terms = whittle_terms(RealImag(psd[None, None], 0 * psd[None, None]), self.bins)
         return np.maximum(terms.sum(axis=-1), REFUSED), None
 
     def log_prior(self, coords: dict, inds: dict, **_: Any) -> np.ndarray:
@@ -91,9 +109,17 @@ class _Problem(NamedTuple):
         """Move one inner knot along the spline of the others."""
         inner, alive = coords["inner"], inds["inner"]
         chosen = _pick(alive, random)
-        old, step = np.sum(inner[..., 0] * chosen, axis=2, keepdims=True), _steps(0.02, 3.0, alive, random)
-        rise = np.diff(self.log_psd(coords, alive & ~chosen, np.concatenate([old, old + step], axis=2)))
-        return {"fixed": coords["fixed"].copy(), "inner": inner + chosen[..., None] * np.stack([step, rise], axis=-1)}
+        old, step = (
+            np.sum(inner[..., 0] * chosen, axis=2, keepdims=True),
+            _steps(0.02, 3.0, alive, random),
+        )
+        rise = np.diff(
+            self.log_psd(coords, alive & ~chosen, np.concatenate([old, old + step], axis=2))
+        )
+        return {
+            "fixed": coords["fixed"].copy(),
+            "inner": inner + chosen[..., None] * np.stack([step, rise], axis=-1),
+        }
 
     def jump(self, coords: dict, inds: dict, random: Random) -> tuple[dict, dict, np.ndarray]:
         """The birth of a knot near the spline, or the death of any."""
@@ -104,11 +130,24 @@ class _Problem(NamedTuple):
         x, y = np.sum(inner * chosen[..., None], axis=2, keepdims=True).transpose(3, 0, 1, 2)
         x = np.where(birth, random.uniform(self.low[0], self.high[0], x.shape), x)
         others = self.log_psd(coords, alive & ~chosen, x)
-        y = np.where(birth, others + random.choice(BIRTH_WIDTHS, x.shape) * random.standard_normal(x.shape), y)
-        normals = np.exp(-0.5 * ((y - others) / BIRTH_WIDTHS) ** 2) / (BIRTH_WIDTHS * np.sqrt(2 * np.pi))
+        y = np.where(
+            birth,
+            others + random.choice(BIRTH_WIDTHS, x.shape) * random.standard_normal(x.shape),
+            y,
+        )
+        normals = np.exp(-0.5 * ((y - others) / BIRTH_WIDTHS) ** 2) / (
+            BIRTH_WIDTHS * np.sqrt(2 * np.pi)
+        )
         log_density = np.log(normals.mean(axis=2) / (self.high[0] - self.low[0]) + 1e-300)
-        moved = {"fixed": coords["fixed"].copy(), "inner": np.where(chosen[..., None], np.stack([x, y], -1), inner)}
-        return moved, {"fixed": inds["fixed"], "inner": alive ^ chosen}, np.where(birth[..., 0], -1, 1) * log_density
+        moved = {
+            "fixed": coords["fixed"].copy(),
+            "inner": np.where(chosen[..., None], np.stack([x, y], -1), inner),
+        }
+        return (
+            moved,
+            {"fixed": inds["fixed"], "inner": alive ^ chosen},
+            np.where(birth[..., 0], -1, 1) * log_density,
+        )
 
 
 def _pick(allowed: np.ndarray, random: Random) -> np.ndarray:
@@ -132,14 +171,24 @@ def count_knots(
     seed: int = 0,
 ) -> KnotCount:
     """The posterior of the number of knots, from 2 to `most`, for one channel. Half of `steps` are kept."""
-    if not (len(data.channels) == 1 and 4 <= most <= 64 and steps >= 40 and walkers >= 4 and temperatures >= 1):
+    if not (
+        len(data.channels) == 1
+        and 4 <= most <= 64
+        and steps >= 40
+        and walkers >= 4
+        and temperatures >= 1
+    ):
         raise InputError(
             f"Got {len(data.channels)} channels, most={most}, steps={steps}, walkers={walkers} and temperatures="
             f"{temperatures}, but need 1 channel, 4 to 64 knots, and at least 40 steps, 4 walkers and 1 temperature."
         )
     settings = replace(settings or AkimaSettings(), bins=BINS, nulls=())
-    block = psd_block(data, place_knots((data.f[0], data.f[-1]), settings), locate_nulls(data, settings), settings)
-    problem, state = _start(block, settings.ghosts + 1, most - 2, (temperatures, walkers), np.random.default_rng(seed))
+    block = psd_block(
+        data, place_knots((data.f[0], data.f[-1]), settings), locate_nulls(data, settings), settings
+    )
+    problem, state = _start(
+        block, settings.ghosts + 1, most - 2, (temperatures, walkers), np.random.default_rng(seed)
+    )
     limits = {"fixed": (1, 1), "inner": (0, problem.most)}
     ladder = np.geomspace(1, 1 / HOTTEST, temperatures)
     with seeded(seed):
@@ -156,11 +205,15 @@ def count_knots(
             num_repeats_in_model=2,
             track_moves=False,
         )
-        sampler.compute_log_like = problem.log_likelihood  # Eryn's own would hand over ragged lists of leaves
+        sampler.compute_log_like = (
+            problem.log_likelihood
+        )  # Eryn's own would hand over ragged lists of leaves
         counts = []
         for step, each in enumerate(sampler.sample(state, steps, store=False)):
             # Cool slowly at first: knots that only correct one another would not die singly.
-            sampler.temperature_control.betas = ladder * FIRST_BETA ** max(1 - 2.5 * step / steps, 0)
+            sampler.temperature_control.betas = ladder * FIRST_BETA ** max(
+                1 - 2.5 * step / steps, 0
+            )
             counts.append(2 + each.branches["inner"].nleaves[0])
     kept = np.array(counts[steps // 2 :]).T
     return KnotCount(kept, diagnose(kept[..., None].astype(float), 1.05, 100))
@@ -172,11 +225,17 @@ def _start(
     """Walkers with every count of knots, near the data's level. `outer` knots at each end are fixed."""
     shape, level = block.shape, block.shape.physical(block.model.start)
     fixed = np.r_[:outer, -outer:0]
-    low, high = np.array([shape.knots[outer - 1], shape.low[0]]), np.array([shape.knots[-outer], shape.high[0]])
+    low, high = (
+        np.array([shape.knots[outer - 1], shape.low[0]]),
+        np.array([shape.knots[-outer], shape.high[0]]),
+    )
     x = rng.uniform(low[0], high[0], (*size, most))
     coords = {
         "fixed": np.tile(level[fixed], (*size, 1, 1)),
         "inner": np.stack([x, np.interp(x, shape.knots, level)], axis=-1),
     }
-    inds = {"fixed": np.ones((*size, 1), bool), "inner": np.arange(most) < rng.integers(most + 1, size=(*size, 1))}
+    inds = {
+        "fixed": np.ones((*size, 1), bool),
+        "inner": np.arange(most) < rng.integers(most + 1, size=(*size, 1)),
+    }
     return _Problem(shape.knots[fixed], low, high, most, block.bins), State(coords, inds=inds)

@@ -1,8 +1,10 @@
 """Akima (1970) splines: cubic Hermite pieces whose slopes follow the straighter side of each knot."""
 
-from lisa_noise.algebra import Array
+from lisa_noise.linalg.algebra import Array
 
-STRAIGHT = 1e-12  # the least bend, so that the slope and its gradient exist where both sides are straight
+STRAIGHT = (
+    1e-12  # the least bend, so that the slope and its gradient exist where both sides are straight
+)
 
 
 def slopes(x: Array, y: Array) -> Array:
@@ -28,7 +30,9 @@ def basis(x: Array, at: Array) -> Array:
     u = (at - x[piece]) / width
     knot = xp.arange(len(x))[:, None]
     left, right, rise = knot == piece, knot == piece + 1, u**2 * (3 - 2 * u)
-    return xp.concat([left * (1 - rise) + right * rise, (left * (1 - u) - right * u) * u * (1 - u) * width])
+    return xp.concat(
+        [left * (1 - rise) + right * rise, (left * (1 - u) - right * u) * u * (1 - u) * width]
+    )
 
 
 def coefficients(x: Array, y: Array) -> Array:

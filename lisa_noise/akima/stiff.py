@@ -17,13 +17,13 @@ import numpy as np
 from lisa_noise.akima.blocks import Block
 from lisa_noise.akima.fisher import fisher
 from lisa_noise.akima.gaussian import pulled_in
-from lisa_noise.akima.shape import AkimaShape
-from lisa_noise.algebra import Array, whitener
+from lisa_noise.akima.model import AkimaModel
 from lisa_noise.bins import Bins
-from lisa_noise.mode import Mode
-from lisa_noise.posterior import Posterior
-from lisa_noise.runtime import jax, jnp
-from lisa_noise.samplers.chains import Chains, diagnose, joined, run_chains
+from lisa_noise.inference.mode import Mode
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.samplers.chains import Chains, diagnose, joined, run_chains
+from lisa_noise.linalg.algebra import Array, whitener
+from lisa_noise.linalg.runtime import jax, jnp
 from lisa_noise.settings import FitSettings
 
 LOW_BINS = 64
@@ -85,13 +85,23 @@ def _round(
         return outer_step
 
     def nuts(size: Array) -> Any:
-        return blackjax.nuts(log_density, size, jnp.ones(len(root)), max_num_doublings=DOUBLINGS, integrator=integrator)
+        return blackjax.nuts(
+            log_density,
+            size,
+            jnp.ones(len(root)),
+            max_num_doublings=DOUBLINGS,
+            integrator=integrator,
+        )
 
     def draw(state: Any, keys: Array) -> tuple[Any, Draws]:
-        jitter = jax.random.uniform(keys[0], minval=0.4, maxval=1.5)  # short steps get out of the narrowest places
+        jitter = jax.random.uniform(
+            keys[0], minval=0.4, maxval=1.5
+        )  # short steps get out of the narrowest places
         state, info = nuts(jitter * step).step(keys[1], state)
         at = origin + root @ state.position
-        return state, Draws(at, state.logdensity - whole.log_prior(at), info.acceptance_rate, info.is_divergent)
+        return state, Draws(
+            at, state.logdensity - whole.log_prior(at), info.acceptance_rate, info.is_divergent
+        )
 
     keys = jax.random.split(jax.random.key(seed), (ROUND, 2))
     draws = jax.lax.scan(draw, nuts(step).init(jnp.linalg.solve(root, theta - origin)), keys)[1]
@@ -106,10 +116,12 @@ def _low_posterior(block: Block) -> tuple[Posterior, np.ndarray]:
     first_taper = shape.null_parameters(block.model.start)[..., 2].min(initial=np.inf)
     weight = bins.weight * (bins.f < first_taper)
     lowest = Bins(bins.f[:LOW_BINS], weight[:LOW_BINS], bins.power.at(..., slice(LOW_BINS)))
-    return Posterior.of(replace(block.model, shape=bare), lowest), splines
+    return Posterior.of(replace(block.model, spectral=bare), lowest), splines
 
 
-def _metric(fishers: list[np.ndarray], history: np.ndarray, stretch: float) -> tuple[np.ndarray, float]:
+def _metric(
+    fishers: list[np.ndarray], history: np.ndarray, stretch: float
+) -> tuple[np.ndarray, float]:
     """The root of a metric, and the highest frequency of oscillation across the sheet in it.
 
     The mean of recent Fisher matrices fits the directions in which the sheet is flat. It is far too narrow in those in
@@ -118,7 +130,9 @@ def _metric(fishers: list[np.ndarray], history: np.ndarray, stretch: float) -> t
     """
     lower = np.linalg.cholesky(np.mean(fishers, axis=0))
     narrow = np.linalg.inv(lower).T
-    room, turn = np.linalg.eigh(np.mean([np.linalg.inv(narrow.T @ each @ narrow) for each in fishers], axis=0))
+    room, turn = np.linalg.eigh(
+        np.mean([np.linalg.inv(narrow.T @ each @ narrow) for each in fishers], axis=0)
+    )
     bent = room > BENT
     draws = history.reshape(-1, len(lower)) @ lower @ turn[:, bent]
     draws = draws - draws.mean(axis=0)
@@ -133,10 +147,13 @@ def judged_frequencies(f: np.ndarray) -> np.ndarray:
     return np.geomspace(f[0], f[-1], JUDGED_FREQUENCIES)
 
 
-def judged_spectra(shape: AkimaShape, theta: np.ndarray, f: np.ndarray) -> np.ndarray:
+def judged_spectra(shape: AkimaModel, theta: np.ndarray, f: np.ndarray) -> np.ndarray:
     """(chain, draw, quantity, frequency): the ASDs, the coherencies and ln det of their matrix."""
-    design = shape.design(f)
-    parts = [_summaries(shape.formula, design, some) for some in theta.reshape(-1, ROUND, theta.shape[-1])]
+    design = shape.precompute(f)
+    parts = [
+        _summaries(shape.formula, design, some)
+        for some in theta.reshape(-1, ROUND, theta.shape[-1])
+    ]
     return np.reshape(parts, (*theta.shape[:2], -1, len(f)))
 
 
@@ -150,7 +167,10 @@ def _summaries(formula: Callable, design: Any, theta: Array) -> Array:
     def one(at: Array) -> Array:
         spectrum = formula(at, design)
         root = jnp.sqrt(jnp.diagonal(spectrum.re).T)
-        coherency, upper = spectrum.scaled(1 / (root[:, None] * root)), np.triu_indices(len(root), 1)
+        coherency, upper = (
+            spectrum.scaled(1 / (root[:, None] * root)),
+            np.triu_indices(len(root), 1),
+        )
         return jnp.vstack([root, *coherency.at(*upper), whitener(coherency)[1]])
 
     return jax.vmap(one)(theta)
@@ -158,8 +178,15 @@ def _summaries(formula: Callable, design: Any, theta: Array) -> Array:
 
 def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
     """Run until ln L and the spectra meet the targets of `settings.akima`. The ghost knots are not judged."""
-    rng, limits, prior = np.random.default_rng(settings.seed), settings.akima, block.model.prior.precision()
-    whole, (low, splines) = Posterior.of(block.model, block.bins), _low_posterior(block._replace(model=mode.model))
+    rng, limits, prior = (
+        np.random.default_rng(settings.seed),
+        settings.akima,
+        block.model.prior.precision(),
+    )
+    whole, (low, splines) = (
+        Posterior.of(block.model, block.bins),
+        _low_posterior(block._replace(model=mode.model)),
+    )
 
     def advance(tuning: Tuning, starts: np.ndarray, rounds: int) -> Draws:
         seeds = rng.integers(2**62, size=(len(starts), rounds))
@@ -169,7 +196,9 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
         return [fisher(block, theta) + prior for theta in points]
 
     # The sheet bends within a small part of the Gaussian's width: the first metric has to know that.
-    fishers = curvatures(pulled_in(block, mode, rng.standard_normal((8, len(prior))) @ mode.root().T))
+    fishers = curvatures(
+        pulled_in(block, mode, rng.standard_normal((8, len(prior))) @ mode.root().T)
+    )
     history, step = np.tile(mode.theta, (settings.nuts.chains, 1, 1)), FIRST_STEP
     for number in range(WARM_UP):
         # At first the draws' spread lags behind the posterior's, so run ahead of it.
@@ -179,9 +208,18 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
         inner = int(np.clip(np.ceil(step * frequency / INNER_PHASE), *INNER_STEPS))
         tuning = Tuning(mode.theta, root, np.float64(step), np.int64(inner))
         draws = advance(tuning, history[:, -1], 1)
-        history, acceptance = np.concatenate([history, draws.theta], axis=1), draws.acceptance.mean()
+        history, acceptance = (
+            np.concatenate([history, draws.theta], axis=1),
+            draws.acceptance.mean(),
+        )
         fishers += curvatures(history[:, -1])
-        step *= 2 if acceptance > 0.97 else 0.2 if acceptance < 0.1 else np.exp(1.5 * (acceptance - ACCEPTANCE))
+        step *= (
+            2
+            if acceptance > 0.97
+            else 0.2
+            if acceptance < 0.1
+            else np.exp(1.5 * (acceptance - ACCEPTANCE))
+        )
         if number % 10 == 9:
             log.info("NUTS: %d of %d warm-up draws a chain", (number + 1) * ROUND, WARM_UP * ROUND)
     parts: list[Draws] = []
@@ -194,11 +232,19 @@ def sample(block: Block, mode: Mode, settings: FitSettings) -> Chains:
         values = draws.log_likelihood, block.shape.null_parameters(draws.theta)[..., 0], spectra
         stacked = np.dstack([part.reshape(*spectra.shape[:2], -1) for part in values])
         found = diagnose(stacked, limits.max_rhat, limits.min_ess, int(draws.divergent.sum()))
-        log.info("NUTS: %d draws a chain, R-hat %.3f, ESS %.0f", draws.theta.shape[1], found.max_rhat, found.min_ess)
+        log.info(
+            "NUTS: %d draws a chain, R-hat %.3f, ESS %.0f",
+            draws.theta.shape[1],
+            found.max_rhat,
+            found.min_ess,
+        )
         if found.converged:
             return Chains(draws.theta, draws.log_likelihood, found)
         if left <= ROUNDS_TO_JUDGE:
-            rhat, overall = rhat_by_frequency(spectra), diagnose(draws.log_likelihood[..., None], 1, 0).max_rhat
+            rhat, overall = (
+                rhat_by_frequency(spectra),
+                diagnose(draws.log_likelihood[..., None], 1, 0).max_rhat,
+            )
             where = f" On the spectra it is worst at {f[rhat.argmax()]:.2g} Hz, and {rhat[-1]:.3f} at {f[-1]:.2g} Hz;"
             message = f"{found.message}{where} on ln L it is {overall:.3f}."
             return Chains(draws.theta, draws.log_likelihood, replace(found, message=message))

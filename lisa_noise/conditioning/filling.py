@@ -34,7 +34,9 @@ log = logging.getLogger(__name__)
 class Filling:
     """A tapered series whose `holes` are being filled. `values` are in units of each channel's rms."""
 
-    def __init__(self, tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int) -> None:
+    def __init__(
+        self, tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int
+    ) -> None:
         self.tapered, self.holes, self.band, self.degree = tapered, holes, band, degree
         self.scale = tapered.values.std(axis=1, keepdims=True)
         self.values = tapered.values / self.scale
@@ -50,7 +52,9 @@ class Filling:
     def smoothed(self, block: int) -> np.ndarray:
         """L^-1 of the running mean over `block` bins or more, (p, p, frequency), from zero to Nyquist."""
         d = scipy.fft.rfft(self.values, norm="ortho")
-        nodes, roots = whitening_filter(d, self.f, self.band[1], min(round(self.widen * block), len(self.f) // 4))
+        nodes, roots = whitening_filter(
+            d, self.f, self.band[1], min(round(self.widen * block), len(self.f) // 4)
+        )
         return np.array([[np.interp(self.f, nodes, entry) for entry in row] for row in roots])
 
     def update(self, root: np.ndarray, rng: np.random.Generator | None) -> tuple[np.ndarray, bool]:
@@ -64,14 +68,20 @@ class Filling:
         if rng is not None:
             noise = rng.standard_normal(self.values.shape) * (window / np.sqrt(np.mean(window**2)))
             white += scipy.fft.rfft(noise, norm="ortho")
-        pull = scipy.fft.irfft(np.einsum("jif,jf->if", root.conj(), white), size, norm="ortho")[:, self.holes]
-        step, solved = solve(np.einsum("kif,kjf->ijf", root.conj(), root), pull, self.holes, self.groups, size)
+        pull = scipy.fft.irfft(np.einsum("jif,jf->if", root.conj(), white), size, norm="ortho")[
+            :, self.holes
+        ]
+        step, solved = solve(
+            np.einsum("kif,kjf->ijf", root.conj(), root), pull, self.holes, self.groups, size
+        )
         self.values[:, self.holes] += step
         remove_trend(self.values, window, self.degree)
         return step, solved
 
 
-def fill(tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int, seed: int) -> TimeSeries:
+def fill(
+    tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int, seed: int
+) -> TimeSeries:
     """`tapered`, with its samples `holes` drawn and its trend of `degree` removed again."""
     log.info("Filling %d samples in short gaps", len(holes))
     filling, rng = Filling(tapered, holes, band, degree), np.random.default_rng(seed)
@@ -82,7 +92,9 @@ def fill(tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degr
         if draws:
             draws += 1
         else:  # rounds with the conditional mean, which converge faster
-            level = -2 * np.log(np.diagonal(root[..., slice(*np.searchsorted(f, band))]).real).sum(axis=-1)
+            level = -2 * np.log(np.diagonal(root[..., slice(*np.searchsorted(f, band))]).real).sum(
+                axis=-1
+            )
             draws, previous = int(np.max(previous - level) < SETTLED), level
         step, solved = filling.update(root, rng if draws else None)
         if draws > 2:  # by now a step is the difference of two draws from like spectra
@@ -104,7 +116,12 @@ def fill(tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degr
 
 
 def _filled_share(
-    root: np.ndarray, step: np.ndarray, holes: np.ndarray, size: int, f: np.ndarray, band: tuple[float, float]
+    root: np.ndarray,
+    step: np.ndarray,
+    holes: np.ndarray,
+    size: int,
+    f: np.ndarray,
+    band: tuple[float, float],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each octave's start [Hz] and bins, and the share of its power that is drawn, in the worst whitened channel.
 
@@ -113,8 +130,14 @@ def _filled_share(
     first, last = np.searchsorted(f, band)
     spread = np.zeros((len(step), size))
     spread[:, holes] = step
-    white = np.einsum("ijf,jf->if", root[..., first:last], scipy.fft.rfft(spread, norm="ortho")[:, first:last])
+    white = np.einsum(
+        "ijf,jf->if", root[..., first:last], scipy.fft.rfft(spread, norm="ortho")[:, first:last]
+    )
     edges = max(first, 24) * (2 ** np.arange(32) - 1)
     edges = edges[edges <= (last - first) * 2 // 3]
     bins = np.diff(edges, append=last - first)
-    return f[first + edges], bins, np.add.reduceat(np.abs(white) ** 2, edges, axis=1).max(axis=0) / (2 * bins)
+    return (
+        f[first + edges],
+        bins,
+        np.add.reduceat(np.abs(white) ** 2, edges, axis=1).max(axis=0) / (2 * bins),
+    )

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.ndimage
 
 from lisa_noise.conditioning.filling import COARSE, FINE, Filling
-from lisa_noise.matrices import cholesky, whitener
-from lisa_noise.matrix.build import build
+from lisa_noise.linalg.matrices import cholesky, whitener
+from lisa_noise.models.spline.build import build
 from lisa_noise.periodogram import periodogram
 from lisa_noise.settings import FitSettings
 
@@ -31,14 +31,18 @@ def refill(filling: Filling, nulls: np.ndarray, seed: int) -> None:
     tapered, f = filling.tapered, filling.f
     assert tapered.window is not None
     near = (np.abs(f[:, None] / nulls - 1) < REACH).any(axis=1) & (f >= fmin) & (f <= fmax)
-    units = np.mean(tapered.window**2) / (2 * tapered.dt) / (filling.scale * filling.scale.T)  # to those of `filling`
+    units = (
+        np.mean(tapered.window**2) / (2 * tapered.dt) / (filling.scale * filling.scale.T)
+    )  # to those of `filling`
     # Nulls outside the band have no model, and a fine spectrum would dig them too deep.
     root = np.where(f < (1 - REACH) * nulls.min(), filling.smoothed(FINE), filling.smoothed(COARSE))
     rng = np.random.default_rng([seed, STREAM])
     for turn in range(ROUNDS):
         # Afresh each time: knots that were added for the excess would keep it.
-        solution = build(periodogram(filling.series(), fmin, fmax), FitSettings(fmin=fmin, fmax=fmax))
-        continuum = solution.mode.model.shape.evaluate(solution.mode.theta, f[near])
+        solution = build(
+            periodogram(filling.series(), fmin, fmax), FitSettings(fmin=fmin, fmax=fmax)
+        )
+        continuum = solution.mode.model.spectral.evaluate(solution.mode.theta, f[near])
         spectrum = solution.lines.added_to(continuum, f[near]).joined()
         root[..., near] = whitener(_lifted(spectrum * units)).transpose(1, 2, 0)
         filling.update(root, rng if turn else None)

@@ -45,7 +45,9 @@ def solve(
         if error < TOLERANCE:
             return solution, True
         spread[:, holes] = direction
-        image = scipy.fft.irfft(np.einsum("ijf,jf->if", precision, scipy.fft.rfft(spread)), size)[:, holes]
+        image = scipy.fft.irfft(np.einsum("ijf,jf->if", precision, scipy.fft.rfft(spread)), size)[
+            :, holes
+        ]
         length = error / np.vdot(direction, image)
         solution += length * direction
         residual -= length * image
@@ -55,7 +57,9 @@ def solve(
     return solution, False
 
 
-def _block_inverse(kernel: np.ndarray, holes: np.ndarray, groups: list[slice]) -> Callable[[np.ndarray], np.ndarray]:
+def _block_inverse(
+    kernel: np.ndarray, holes: np.ndarray, groups: list[slice]
+) -> Callable[[np.ndarray], np.ndarray]:
     """The inverse of Q within each group, from its kernel (p, p, lag). Groups of one pattern share a factor."""
     factors = {}
     patterns = [(holes[group] - holes[group.start]).tobytes() for group in groups]
@@ -63,7 +67,9 @@ def _block_inverse(kernel: np.ndarray, holes: np.ndarray, groups: list[slice]) -
         if pattern not in factors:
             lags = np.subtract.outer(holes[group], holes[group])
             matrix = np.block([[entry[lags] for entry in row] for row in kernel])
-            matrix[np.diag_indices_from(matrix)] *= 1 + 1e-15 * len(matrix)  # rounding must not make it indefinite
+            matrix[np.diag_indices_from(matrix)] *= 1 + 1e-15 * len(
+                matrix
+            )  # rounding must not make it indefinite
             factors[pattern] = cho_factor(matrix, overwrite_a=True, check_finite=False)
 
     def apply(residual: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from lisa_noise.basis import rotate_series, rotation
 from lisa_noise.conditioning import refusals
+from lisa_noise.conditioning.decimation import PASSBAND, decimate, decimation_factor
 from lisa_noise.conditioning.transients import is_quieter, transient_ends
 from lisa_noise.conditioning.trend import leaks, remove_trend, trend_degree
 from lisa_noise.conditioning.windows import find_missing, gap_window, undo_window
 from lisa_noise.constants import AET, XYZ
-from lisa_noise.decimation import PASSBAND, decimate, decimation_factor
 from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
 from lisa_noise.series import TimeSeries
 
@@ -33,7 +33,9 @@ class Attempt(NamedTuple):
     band: Periodogram
 
 
-def prepare(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0) -> Periodogram:
+def prepare(
+    series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0
+) -> Periodogram:
     """The periodogram from `fmin` to `fmax` [Hz], free of trends, transients and gaps. Refuses what cannot be fitted.
 
     `seed` fixes the draws that fill short gaps.
@@ -41,18 +43,24 @@ def prepare(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int
     return _clean(series, fmin, fmax, seed)[1]
 
 
-def condition(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0) -> TimeSeries:
+def condition(
+    series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0
+) -> TimeSeries:
     """The tapered series that `prepare` transforms: no NaN, and `window` is the taper that was used."""
     return _clean(series, fmin, fmax, seed)[0]
 
 
-def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[TimeSeries, Periodogram]:
+def _clean(
+    series: TimeSeries, fmin: float, fmax: float, seed: int
+) -> tuple[TimeSeries, Periodogram]:
     refusals.check_band(series, fmin, fmax)
     refusals.check_samples(series)
     series = undo_window(series)
     missing = find_missing(series)
     start, stop = _extent(missing)
-    if missing[start:stop].any() and set(series.channels) == set(AET):  # A, E and T each mix three nulls
+    if missing[start:stop].any() and set(series.channels) == set(
+        AET
+    ):  # A, E and T each mix three nulls
         unmixed = replace(series, values=np.where(missing, np.nan, series.values))
         tapered, band = _clean(rotate_series(unmixed, XYZ), fmin, fmax, seed)
         mixed = replace(band, d=rotation(XYZ, series.channels) @ band.d, channels=series.channels)
@@ -68,10 +76,14 @@ def _clean(series: TimeSeries, fmin: float, fmax: float, seed: int) -> tuple[Tim
     tapered = _refined(tapered, band, holes, (fmin, fmax), degree, seed)
     band, window = periodogram(tapered, fmin, fmax), tapered.window
     assert window is not None
-    return tapered, replace(band, inflation=band.inflation / (1 - window[holes] @ window[holes] / (window @ window)))
+    return tapered, replace(
+        band, inflation=band.inflation / (1 - window[holes] @ window[holes] / (window @ window))
+    )
 
 
-def _quietest(series: TimeSeries, missing: np.ndarray, band: tuple[float, float], seed: int) -> Attempt:
+def _quietest(
+    series: TimeSeries, missing: np.ndarray, band: tuple[float, float], seed: int
+) -> Attempt:
     """Taper and detrend. A higher degree, or dropping the ends, is kept only if it takes power out of the band.
 
     A loud wall just under the band looks like both a trend and a transient, and is neither.
@@ -80,17 +92,28 @@ def _quietest(series: TimeSeries, missing: np.ndarray, band: tuple[float, float]
 
     def attempt(early: int, late: int, stubborn: bool) -> Attempt:
         degree = trend_degree(band[0] * (stop - start - early - late) * series.dt, stubborn)
-        bare = undo_window(series, always=True) if early or late else series  # a given window lets the ends in
+        bare = (
+            undo_window(series, always=True) if early or late else series
+        )  # a given window lets the ends in
         absent = missing if bare is series else find_missing(bare)
         tapered, holes = _taper(bare, absent, (start + early, stop - late), band, degree, seed)
         whole = periodogram(tapered, 0.0, 0.5 / series.dt)
         return Attempt(tapered, holes, degree, whole, _within(whole, *band))
 
     uncut, stubborn = attempt(0, 0, False), False
-    if leaks(uncut.whole, band[0]) and is_quieter((higher := attempt(0, 0, True)).band, uncut.band, 0.0):
+    if leaks(uncut.whole, band[0]) and is_quieter(
+        (higher := attempt(0, 0, True)).band, uncut.band, 0.0
+    ):
         uncut, stubborn = higher, True
     cut, early, late, slow = uncut, 0, 0, False
-    while any(more := transient_ends(cut.band, cut.tapered, start + early, stop - late, early + late > 0)) or slow:
+    while (
+        any(
+            more := transient_ends(
+                cut.band, cut.tapered, start + early, stop - late, early + late > 0
+            )
+        )
+        or slow
+    ):
         if any(more):
             # Cutting into a slow transient only shows where the cut was made, so each further cut adds half or more.
             slow = early + late > 0
@@ -103,7 +126,9 @@ def _quietest(series: TimeSeries, missing: np.ndarray, band: tuple[float, float]
         if early + late > MOST_DROPPED * (stop - start):
             break
         cut, dropped = attempt(early, late, stubborn), (early * series.dt, late * series.dt)
-        hidden = not stubborn and leaks(cut.whole, band[0])  # a trend that the transient had covered up
+        hidden = not stubborn and leaks(
+            cut.whole, band[0]
+        )  # a trend that the transient had covered up
         if hidden and is_quieter((higher := attempt(early, late, True)).band, cut.band, 0.0):
             cut, stubborn = higher, True
     if cut is uncut or not is_quieter(cut.band, uncut.band, PLAINLY if any(more) else NOTICEABLY):
@@ -115,10 +140,15 @@ def _quietest(series: TimeSeries, missing: np.ndarray, band: tuple[float, float]
 
 
 def _refined(
-    tapered: TimeSeries, data: Periodogram, holes: np.ndarray, band: tuple[float, float], degree: int, seed: int
+    tapered: TimeSeries,
+    data: Periodogram,
+    holes: np.ndarray,
+    band: tuple[float, float],
+    degree: int,
+    seed: int,
 ) -> TimeSeries:
     """`tapered`, filled again if its periodogram `data` has nulls. JAX is imported only then."""
-    from lisa_noise.nulls import find_nulls
+    from lisa_noise.models.nulls import find_nulls
 
     if len(data.f) > MOST_REFINED or not (dips := find_nulls(data)):
         return tapered
@@ -137,11 +167,18 @@ def _extent(missing: np.ndarray) -> tuple[int, int]:
 
 
 def _taper(
-    series: TimeSeries, missing: np.ndarray, span: tuple[int, int], band: tuple[float, float], degree: int, seed: int
+    series: TimeSeries,
+    missing: np.ndarray,
+    span: tuple[int, int],
+    band: tuple[float, float],
+    degree: int,
+    seed: int,
 ) -> tuple[TimeSeries, np.ndarray]:
     """Taper, detrend and fill the samples in `span`. Also returns which ones were filled."""
     if series.window is None:
-        window, holes = gap_window(missing, *span, len(series.channels), period=1 / (band[0] * series.dt))
+        window, holes = gap_window(
+            missing, *span, len(series.channels), period=1 / (band[0] * series.dt)
+        )
         values = series.values * window
     else:
         window, holes, values = series.window, np.empty(0, dtype=int), series.values.copy()
@@ -177,5 +214,7 @@ def _decimated(series: TimeSeries, missing: np.ndarray, factor: int) -> TimeSeri
 
 
 def _within(whole: Periodogram, fmin: float, fmax: float) -> Periodogram:
-    first, last = np.searchsorted(whole.f, [fmin * (1 - EDGE_TOLERANCE), fmax * (1 + EDGE_TOLERANCE)])
+    first, last = np.searchsorted(
+        whole.f, [fmin * (1 - EDGE_TOLERANCE), fmax * (1 + EDGE_TOLERANCE)]
+    )
     return replace(whole, f=whole.f[first:last].copy(), d=whole.d[:, first:last].copy())

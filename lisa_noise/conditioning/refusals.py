@@ -43,9 +43,13 @@ def check_band(series: TimeSeries, fmin: float, fmax: float) -> None:
 def check_samples(series: TimeSeries) -> None:
     """Refuse infinities, dead channels and a window that is none."""
     lowest, highest = np.fmin.reduce(series.values, axis=1), np.fmax.reduce(series.values, axis=1)
-    for name, values, low, high in zip(series.channels, series.values, lowest, highest, strict=True):
+    for name, values, low, high in zip(
+        series.channels, series.values, lowest, highest, strict=True
+    ):
         if np.isnan(low):
-            raise InputError(f"Channel {name} is NaN throughout: it is all gap. Leave it out, or pick another range.")
+            raise InputError(
+                f"Channel {name} is NaN throughout: it is all gap. Leave it out, or pick another range."
+            )
         if np.isinf(low) or np.isinf(high):
             raise InputError(
                 f"Channel {name} is infinite at sample {np.argmax(np.isinf(values)):,}, but finite values are needed. "
@@ -53,7 +57,9 @@ def check_samples(series: TimeSeries) -> None:
             )
         if low == high:
             raise InputError(f"Channel {name} is dead: it is constant at {low:g}. Leave it out.")
-    if series.window is not None and not (np.isfinite(series.window).all() and series.window.max() > 0):
+    if series.window is not None and not (
+        np.isfinite(series.window).all() and series.window.max() > 0
+    ):
         raise InputError("The window must be finite, and positive somewhere.")
 
 
@@ -72,7 +78,9 @@ def check_alive(channels: tuple[str, ...], before: np.ndarray, after: np.ndarray
     """Refuse a channel whose norm falls from `before` to nothing when its trend is removed."""
     for name, dead in zip(channels, after <= ROUNDING * before, strict=True):
         if dead:
-            raise InputError(f"Channel {name} is dead: it holds an offset or a trend, and no noise. Leave it out.")
+            raise InputError(
+                f"Channel {name} is dead: it holds an offset or a trend, and no noise. Leave it out."
+            )
 
 
 def check_independent(channels: tuple[str, ...], d: np.ndarray) -> None:
@@ -83,7 +91,9 @@ def check_independent(channels: tuple[str, ...], d: np.ndarray) -> None:
     if values[0] < DEPENDENT:
         weights = np.linalg.norm(vectors[:, values < DEPENDENT], axis=1)
         names = [name for name, weight in zip(channels, weights, strict=True) if weight > 1e-3]
-        relation = "identical, up to a factor" if len(names) == 2 else "identical or linearly dependent"
+        relation = (
+            "identical, up to a factor" if len(names) == 2 else "identical or linearly dependent"
+        )
         raise InputError(
             f"Channels {' and '.join(names)} are {relation}, so their spectral matrix is singular. Leave one out."
         )
@@ -96,7 +106,9 @@ def check_stopband(whole: Periodogram, fmin: float, fmax: float) -> None:
     if count < 20:
         return
     f = whole.f[: count * width].reshape(count, width)[:, 0]
-    lowest = max(count // 50, int(np.searchsorted(f, min(8 * fmin, fmax / 4))))  # a fall below is a wall, not a filter
+    lowest = max(
+        count // 50, int(np.searchsorted(f, min(8 * fmin, fmax / 4)))
+    )  # a fall below is a wall, not a filter
     some = whole.d[:, : count * width].reshape(-1, count, width)[..., :: max(width // 64, 1)]
     for level in np.median(np.abs(some), axis=-1) ** 2:  # medians, so that lines do not count
         ceiling = np.maximum.accumulate(level[::-1])[::-1]

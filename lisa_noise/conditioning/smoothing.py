@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lisa_noise.matrices import psds, whitener
+from lisa_noise.linalg.matrices import psds, whitener
 
 FLOOR = 1e-17  # of the loud level: keeps the precision matrix within reach of float64
 OUTSIDE_FLOOR = 1e-8  # the same above the band, where a filter may have left nothing
@@ -10,7 +10,9 @@ FLANK = range(3, 9)  # nodes, counted from a dip, that make up either of its sid
 DIP = 0.3  # of the sides' power: the scatter of a running mean seldom goes lower
 
 
-def whitening_filter(d: np.ndarray, f: np.ndarray, fmax: float, block: int) -> tuple[np.ndarray, np.ndarray]:
+def whitening_filter(
+    d: np.ndarray, f: np.ndarray, fmax: float, block: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Nodes [Hz], one per `block` bins of `d` (channel, frequency), and L^-1 of the spectrum at them, (p, p, node)."""
     channels = len(d)
     width = max(block, 2 * channels)
@@ -38,7 +40,9 @@ def _deepen(power: np.ndarray) -> None:
     if count <= 0:
         return
     inner = power[reach:-reach]
-    sides = [np.mean([power[reach + sign * i :][:count] for i in FLANK], axis=0) for sign in (-1, 1)]
+    sides = [
+        np.mean([power[reach + sign * i :][:count] for i in FLANK], axis=0) for sign in (-1, 1)
+    ]
     lower = np.linalg.cholesky(inner)
     relative = np.concatenate([whitener(side) @ lower for side in sides], axis=1)
     relative = relative.conj().mT @ relative / 2

@@ -17,7 +17,9 @@ NARROWEST = 96  # Fourier bins in a band: fewer cannot give the covariance of it
 MIDDLE = 0.2  # the middle starts this share of the record from either end
 
 
-def transient_ends(band: Periodogram, tapered: TimeSeries, first: int, last: int, alert: bool) -> tuple[int, int]:
+def transient_ends(
+    band: Periodogram, tapered: TimeSeries, first: int, last: int, alert: bool
+) -> tuple[int, int]:
     """Samples to drop at the start and at the end of samples `first` to `last`, by the highest octave that has any."""
     window = tapered.window
     assert window is not None
@@ -26,19 +28,25 @@ def transient_ends(band: Periodogram, tapered: TimeSeries, first: int, last: int
     while top >= narrowest:
         count = scipy.fft.prev_fast_len(min(top, max(top * 2 // 3, narrowest)))
         bottom = top - count if top >= 1.5 * narrowest else 0
-        found = _outliers(band.d[:, bottom : bottom + count], window, first, last, ALERT if alert else FALSE_ALARM)
+        found = _outliers(
+            band.d[:, bottom : bottom + count], window, first, last, ALERT if alert else FALSE_ALARM
+        )
         if any(found):
             return found
         top = max(top // 2, narrowest) if bottom else 0
     return 0, 0
 
 
-def _outliers(d: np.ndarray, window: np.ndarray, first: int, last: int, rarity: float) -> tuple[int, int]:
+def _outliers(
+    d: np.ndarray, window: np.ndarray, first: int, last: int, rarity: float
+) -> tuple[int, int]:
     channels, count = d.shape
     cells = scipy.fft.ifft(d * (1 - np.linspace(-1, 1, count) ** 2) ** 2)
     sample = np.arange(count) * len(window) // count
     # Time is circular here, so a cell outside the span belongs to whichever end is nearer.
-    position = ((sample - (first + last - len(window)) // 2) % len(window) - len(window) / 2) / (last - first) + 0.5
+    position = ((sample - (first + last - len(window)) // 2) % len(window) - len(window) / 2) / (
+        last - first
+    ) + 0.5
     middle = (position > MIDDLE) & (position < 1 - MIDDLE)
     weight = np.sum((window[sample[middle]] / window[sample].max()) ** 2)
     freedom = weight / 2 - channels  # the band's shape ties cells together in twos
@@ -48,7 +56,9 @@ def _outliers(d: np.ndarray, window: np.ndarray, first: int, last: int, rarity: 
     covariance = inner @ inner.conj().T / weight * (1 + 1e-14 * np.eye(channels))
     white = np.linalg.inv(np.linalg.cholesky(covariance)) @ cells
     distance = np.where(middle, 0, np.sum(white.real**2 + white.imag**2, axis=0))
-    threshold = weight / 2 * np.expm1((rarity + 3 * channels) / freedom)  # the tail of Hotelling's statistic
+    threshold = (
+        weight / 2 * np.expm1((rarity + 3 * channels) / freedom)
+    )  # the tail of Hotelling's statistic
     threshold = max(threshold, HARMLESS * count)
     inward = np.minimum(position, 1 - position)
     peak = int(np.argmax(np.where(inward < TAPER, distance, 0)))

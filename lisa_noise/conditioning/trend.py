@@ -7,7 +7,9 @@ import numpy as np
 from lisa_noise.periodogram import Periodogram
 
 PIECE = 8192  # samples whose polynomials are held at once, in the processor's cache
-LOUD = 1e4  # a bin under the band with this much more power than the band's first bins leaks into them
+LOUD = (
+    1e4  # a bin under the band with this much more power than the band's first bins leaks into them
+)
 
 
 def trend_degree(cycles: float, stubborn: bool = False) -> int:
@@ -15,7 +17,9 @@ def trend_degree(cycles: float, stubborn: bool = False) -> int:
 
     A `stubborn` trend gets as high a degree as the band allows, which follows waves up to about an eighth of fmin.
     """
-    return int(np.clip(0.8 * cycles, 1, 256) if stubborn and cycles > 20 else np.clip(cycles / 3, 1, 8))
+    return int(
+        np.clip(0.8 * cycles, 1, 256) if stubborn and cycles > 20 else np.clip(cycles / 3, 1, 8)
+    )
 
 
 def leaks(whole: Periodogram, fmin: float) -> bool:
@@ -24,7 +28,9 @@ def leaks(whole: Periodogram, fmin: float) -> bool:
     inside = whole.d[:, first : first + max(first // 2, 8 * len(whole.d))]
     scale = np.linalg.norm(inside, axis=1, keepdims=True)
     covariance = (inside / scale) @ (inside / scale).conj().T + 1e-14 * np.eye(len(scale))
-    below = np.linalg.solve(np.linalg.cholesky(covariance / inside.shape[1]), whole.d[:, : first // 2] / scale)
+    below = np.linalg.solve(
+        np.linalg.cholesky(covariance / inside.shape[1]), whole.d[:, : first // 2] / scale
+    )
     return bool(np.any(np.abs(below) ** 2 > LOUD))
 
 
@@ -34,7 +40,11 @@ def remove_trend(tapered: np.ndarray, window: np.ndarray, degree: int) -> None:
     Fitting under the taper matters: an unweighted fit picks up the loud high frequencies at the record's ends, and
     subtracting it would put them into the quiet low ones.
     """
-    with_first, with_last, moments = np.zeros(degree + 1), np.zeros(degree + 1), np.zeros((degree + 1, len(tapered)))
+    with_first, with_last, moments = (
+        np.zeros(degree + 1),
+        np.zeros(degree + 1),
+        np.zeros((degree + 1, len(tapered))),
+    )
     for part, basis in _bases(window, degree):
         with_first += basis @ basis[0]
         with_last += basis @ basis[-1]
@@ -53,7 +63,9 @@ def _bases(window: np.ndarray, degree: int) -> Iterator[tuple[slice, np.ndarray]
     buffer = np.empty((degree + 1, PIECE))
     for start in range(first, last, PIECE):
         part = slice(start, min(start + PIECE, last))
-        twice_x = np.arange(part.start - first, part.stop - first, dtype=float) * (4 / (last - first)) - 2
+        twice_x = (
+            np.arange(part.start - first, part.stop - first, dtype=float) * (4 / (last - first)) - 2
+        )
         basis = buffer[:, : len(twice_x)]
         basis[0], basis[1] = window[part], window[part] * twice_x / 2
         for k in range(1, degree):

@@ -9,7 +9,9 @@ from lisa_noise.series import TimeSeries
 
 STUCK = 32  # equal samples in a row: noise does not do that, so someone filled a gap with zeros or the last value
 FAINT = 1e-6  # of a window's peak: samples under less weight than this cannot be recovered
-LONGEST_FILL = 1800  # unknowns (samples x channels) in one gap: 20 minutes of three channels at 0.5 Hz
+LONGEST_FILL = (
+    1800  # unknowns (samples x channels) in one gap: 20 minutes of three channels at 0.5 Hz
+)
 GROUP = 600  # unknowns of neighbouring gaps that are solved for together
 MOST_MISSING = 0.1  # share of the samples that may be filled; the longest gaps beyond it get ramps
 FILL_MEMORY = 32  # entries of the gaps' matrices per value in the record
@@ -39,10 +41,15 @@ def undo_window(series: TimeSeries, always: bool = False) -> TimeSeries:
         return series
     peak = series.window.max()
     window = series.window / peak
-    gentle = np.abs(np.diff(window)).max() <= 1.01 * np.pi / (TAPER * series.size) and window[[0, -1]].max() < 1e-4
+    gentle = (
+        np.abs(np.diff(window)).max() <= 1.01 * np.pi / (TAPER * series.size)
+        and window[[0, -1]].max() < 1e-4
+    )
     if gentle and not always and not np.isnan(series.values).any():
         return series
-    return replace(series, values=series.values / np.where(window > FAINT, series.window, np.nan), window=None)
+    return replace(
+        series, values=series.values / np.where(window > FAINT, series.window, np.nan), window=None
+    )
 
 
 def gap_window(

@@ -31,7 +31,10 @@ class Column:
 
 
 def arrays_record(
-    arrays: Mapping[str, Any], attributes: Mapping[str, Any], dt: float | None, channels: Sequence[str] | None
+    arrays: Mapping[str, Any],
+    attributes: Mapping[str, Any],
+    dt: float | None,
+    channels: Sequence[str] | None,
 ) -> Record:
     """The longest arrays are the record. Single numbers and lists of names among them count as attributes."""
     facts = {name.lower(): value for name, value in attributes.items()}
@@ -46,20 +49,31 @@ def arrays_record(
         raise InputError("it holds no array of samples.")
     longest = max(column.size for column in columns)
     short = [column for column in columns if column.size < longest and _is_series(column, longest)]
-    if short and (channels is None or any(column.label in channels or _is_special(column) for column in short)):
-        raise InputError(f"{short[0].label} has {short[0].size:,} samples, but another array has {longest:,}.")
-    return columns_record([column for column in columns if column.size == longest], facts, dt, channels)
+    if short and (
+        channels is None or any(column.label in channels or _is_special(column) for column in short)
+    ):
+        raise InputError(
+            f"{short[0].label} has {short[0].size:,} samples, but another array has {longest:,}."
+        )
+    return columns_record(
+        [column for column in columns if column.size == longest], facts, dt, channels
+    )
 
 
 def columns_record(
-    columns: Sequence[Column], facts: Mapping[str, Any], dt: float | None, channels: Sequence[str] | None
+    columns: Sequence[Column],
+    facts: Mapping[str, Any],
+    dt: float | None,
+    channels: Sequence[str] | None,
 ) -> Record:
     """Sort columns of equal length into time, flags, window and channels."""
     dt = _step(facts, dt)
     time = _time_column(columns, dt)
     flags = next((column for column in columns if column.label.lower() in FLAG_NAMES), None)
     window = next((column for column in columns if column.label.lower() == "window"), None)
-    data = [column for column in columns if not any(column is other for other in (time, flags, window))]
+    data = [
+        column for column in columns if not any(column is other for other in (time, flags, window))
+    ]
     if not data:
         raise InputError("it has a time column, but no channel.")
     labels = [column.label for column in data]
@@ -82,11 +96,15 @@ def columns_record(
 
 
 def _columns(name: str, array: Any) -> list[Column]:
-    """Split an array, of numpy or h5py, along its short axis or by its fields."""
+    """RealImag an array, of numpy or h5py, along its short axis or by its fields."""
     if array.dtype.names:
         fields = getattr(array, "fields", array.__getitem__)
         return [Column(field, fields(field).__getitem__, array.size) for field in array.dtype.names]
-    if array.dtype.kind not in "fiub" or array.ndim > 2 or (array.ndim == 2 and min(array.shape) > MAX_COLUMNS):
+    if (
+        array.dtype.kind not in "fiub"
+        or array.ndim > 2
+        or (array.ndim == 2 and min(array.shape) > MAX_COLUMNS)
+    ):
         raise InputError(
             f"{name or 'its array'} is {array.dtype} of shape {array.shape}, but real samples are needed, "
             "as (sample,), (channel, sample) or (sample, channel)."
@@ -97,7 +115,10 @@ def _columns(name: str, array: Any) -> list[Column]:
     def rows(i: int) -> Callable[[slice], np.ndarray]:
         return lambda part: array[i, part] if array.shape[0] < array.shape[1] else array[part, i]
 
-    return [Column(name if min(array.shape) == 1 else "", rows(i), max(array.shape)) for i in range(min(array.shape))]
+    return [
+        Column(name if min(array.shape) == 1 else "", rows(i), max(array.shape))
+        for i in range(min(array.shape))
+    ]
 
 
 def _is_special(column: Column) -> bool:
@@ -106,7 +127,11 @@ def _is_special(column: Column) -> bool:
 
 def _is_series(column: Column, longest: int) -> bool:
     """Whether a shorter array is a damaged part of the record, and not something else kept beside it."""
-    return column.size > longest // 2 or column.label.upper() in ("X", "Y", "Z", "A", "E") or _is_special(column)
+    return (
+        column.size > longest // 2
+        or column.label.upper() in ("X", "Y", "Z", "A", "E")
+        or _is_special(column)
+    )
 
 
 def _time_column(columns: Sequence[Column], dt: float | None) -> Column | None:
@@ -138,11 +163,16 @@ def _sampling(time: Column, dt: float | None) -> tuple[int, float, float, np.nda
     if time.size > piece:
         step, t0 = even_grid(seconds(0, piece), dt)[1:]
         ranges = ((first, min(first + piece, time.size)) for first in range(0, time.size, piece))
-        if all(np.all(np.abs((seconds(*span) - t0) / step - np.arange(*span)) < 0.25) for span in ranges):
+        if all(
+            np.all(np.abs((seconds(*span) - t0) / step - np.arange(*span)) < 0.25)
+            for span in ranges
+        ):
             return time.size, step, t0, None
     index, step, t0 = even_grid(seconds(0, time.size))
     if dt is not None and abs(step / dt - 1) > 1e-3:
-        raise InputError(f"its time column steps by {step:g} s, but dt is given as {dt:g} s. Correct one of them.")
+        raise InputError(
+            f"its time column steps by {step:g} s, but dt is given as {dt:g} s. Correct one of them."
+        )
     size = int(index[-1]) + 1
     return size, dt or step, t0, None if size == time.size else index
 
@@ -151,7 +181,9 @@ def _step(facts: Mapping[str, Any], given: float | None) -> float | None:
     rate = _number(facts, RATE_NAMES)
     stored = _number(facts, STEP_NAMES) or (1 / rate if rate else None)
     if given is not None and stored is not None and abs(stored / given - 1) > 1e-6:
-        raise InputError(f"it says that its samples are {stored:g} s apart, but dt is given as {given:g} s.")
+        raise InputError(
+            f"it says that its samples are {stored:g} s apart, but dt is given as {given:g} s."
+        )
     return stored or given
 
 
@@ -163,8 +195,13 @@ def _listed_names(facts: Mapping[str, Any], count: int, wanted: Sequence[str] | 
     """The names in a `channels` entry, as a list, "A,E,T" or "AET"; else those wanted, else the default ones."""
     if "channels" not in facts:
         default = default_channels(count)
-        return list(wanted if wanted and len(wanted) == count and set(wanted) != set(default) else default)
-    names = [name.decode() if isinstance(name, bytes) else str(name) for name in np.ravel(facts["channels"])]
+        return list(
+            wanted if wanted and len(wanted) == count and set(wanted) != set(default) else default
+        )
+    names = [
+        name.decode() if isinstance(name, bytes) else str(name)
+        for name in np.ravel(facts["channels"])
+    ]
     if len(names) == 1 < count:
         names = names[0].replace(",", " ").split()
         names = list(names[0]) if len(names) == 1 else names

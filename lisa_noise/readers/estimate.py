@@ -11,7 +11,7 @@ from lisa_noise.basis import rotate_spectrum
 from lisa_noise.constants import AET, LASER_FREQUENCY, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_version
-from lisa_noise.matrices import interpolated
+from lisa_noise.linalg.matrices import interpolated
 from lisa_noise.periodogram import CONVENTION, in_band
 from lisa_noise.readers.formats import blaming
 from lisa_noise.readers.mojito import laser_frequency
@@ -37,7 +37,9 @@ class NoiseEstimate:
 
     def spectrum(self, f: ArrayLike) -> np.ndarray:
         """(len(f), p, p), interpolated linearly."""
-        return interpolated(in_band(f, self.fmin, self.fmax, "noise estimate"), self.f, self.matrices)
+        return interpolated(
+            in_band(f, self.fmin, self.fmax, "noise estimate"), self.f, self.matrices
+        )
 
 
 def is_noise_estimate(path: PathLike) -> bool:
@@ -56,19 +58,34 @@ def read_noise_estimate(path: PathLike, time: float | None = None) -> NoiseEstim
         group = file["noise_estimates"]
         check_version("it", group.attrs.get("lisa_noise_format", FORMAT_VERSION), FORMAT_VERSION)
         channels = XYZ if "XYZ" in group else AET
-        cube, grid, times = group["".join(channels)], group["log_frequency_sampling"].attrs, group["sampling"].attrs
+        cube, grid, times = (
+            group["".join(channels)],
+            group["log_frequency_sampling"].attrs,
+            group["sampling"].attrs,
+        )
         if cube.shape[1:] != (grid["size"], 3, 3) or grid["size"] < 2 or not len(cube):
-            raise InputError(f"{cube.name} has shape {cube.shape}, but (time, {grid['size']}, 3, 3) is needed.")
+            raise InputError(
+                f"{cube.name} has shape {cube.shape}, but (time, {grid['size']}, 3, 3) is needed."
+            )
         rows = range(len(cube))
         if time is not None:
             nearest = int(np.clip(np.rint((time - times["t0"]) / times["dt"]), 0, len(cube) - 1))
             rows = rows[nearest : nearest + 1]
-        matrices = sum(cube[row].astype(complex) for row in rows) / len(rows) / laser_frequency(file) ** 2
-        return NoiseEstimate(np.geomspace(grid["fmin"], grid["fmax"], grid["size"]), np.asarray(matrices), channels)
+        matrices = (
+            sum(cube[row].astype(complex) for row in rows) / len(rows) / laser_frequency(file) ** 2
+        )
+        return NoiseEstimate(
+            np.geomspace(grid["fmin"], grid["fmax"], grid["size"]), np.asarray(matrices), channels
+        )
 
 
 def write_noise_estimates(
-    file: h5py.File, f: np.ndarray, spectra: np.ndarray, channels: tuple[str, ...], t0: float, dt: float
+    file: h5py.File,
+    f: np.ndarray,
+    spectra: np.ndarray,
+    channels: tuple[str, ...],
+    t0: float,
+    dt: float,
 ) -> None:
     """`spectra` (time, frequency, 3, 3) in fractional frequency, `dt` [s] apart, on the log-uniform grid `f` [Hz]."""
     group = file.create_group("noise_estimates")

@@ -22,7 +22,11 @@ def blaming(path: PathLike) -> Iterator[Path]:
     """Turn whatever a missing, damaged or foreign file raises into one message that names the file."""
     path = Path(path)
     if not path.is_file():
-        raise InputError(f"{path} is a folder, but a file is needed." if path.is_dir() else f"{path} does not exist.")
+        raise InputError(
+            f"{path} is a folder, but a file is needed."
+            if path.is_dir()
+            else f"{path} does not exist."
+        )
     try:
         yield path
     except InputError as error:
@@ -49,7 +53,9 @@ def open_record(path: Path, dt: float | None, channels: Sequence[str] | None) ->
         yield arrays_record({"": np.load(path, mmap_mode="r")}, {}, dt, channels)
     elif magic.startswith(b"PK\x03\x04"):
         with path.open("rb") as stream, np.load(stream) as archive:
-            arrays = {name: array for name, array in archive.items() if isinstance(array, np.ndarray)}
+            arrays = {
+                name: array for name, array in archive.items() if isinstance(array, np.ndarray)
+            }
         yield arrays_record(arrays, {}, dt, channels)
     else:
         from lisa_noise.readers.text import text_record  # pandas is slow to import
@@ -65,7 +71,9 @@ def _hdf5_record(file: h5py.File, dt: float | None, channels: Sequence[str] | No
     if "noise_estimates" in file or "posterior" in file:
         raise InputError("it holds a noise estimate, but a time series is needed.")
     datasets: dict[str, Any] = {}
-    file.visititems(lambda name, item: datasets.update({name: item}) if isinstance(item, h5py.Dataset) else None)
+    file.visititems(
+        lambda name, item: datasets.update({name: item}) if isinstance(item, h5py.Dataset) else None
+    )
     longest = max(datasets.values(), key=lambda dataset: dataset.size or 0, default=file)
     attributes = dict(file.attrs) | dict(longest.parent.attrs) | dict(longest.attrs)
     return arrays_record(datasets, attributes, dt, channels)

@@ -24,11 +24,19 @@ def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
     dt, t0, length = float(groups[0].attrs["dt"]), float(groups[0]["t"][0]), len(groups[0]["t"])
     starts = [round((group["t"][0] - t0) / dt) for group in groups]
     if np.any(np.diff(starts) < length) or any(len(group["t"]) != length for group in groups):
-        raise InputError("its segments overlap or differ in length, but consecutive ones of one length are needed.")
-    loaders = [stack([group[labels[i]].__getitem__ for i in picked.values()], None) for group in groups]
+        raise InputError(
+            "its segments overlap or differ in length, but consecutive ones of one length are needed."
+        )
+    loaders = [
+        stack([group[labels[i]].__getitem__ for i in picked.values()], None) for group in groups
+    ]
     settings = {name: dict(group.attrs) for name, group in file.get("pipeline_params", {}).items()}
     taper = _window(settings.get("window", {}), length)
-    if taper is None and not np.any(loaders[0](0, 1)) and not np.any(loaders[0](length - 1, length)):
+    if (
+        taper is None
+        and not np.any(loaders[0](0, 1))
+        and not np.any(loaders[0](length - 1, length))
+    ):
         raise InputError(
             "its segments start and end at zero, so they were windowed, but it does not say how. "
             "Pass window_kwargs to MojitoProcessor's write()."
@@ -45,7 +53,11 @@ def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
 
         return load
 
-    window = None if taper is None else join([lambda first, last: taper[first:last]] * len(starts), (), 0.0)
+    window = (
+        None
+        if taper is None
+        else join([lambda first, last: taper[first:last]] * len(starts), (), 0.0)
+    )
     load = join(loaders, (len(picked),), np.nan)
     return Record(load, starts[-1] + length, dt, t0, tuple(picked), window, _passband(settings, dt))
 
@@ -64,19 +76,29 @@ def _window(settings: Mapping[str, Any], size: int) -> np.ndarray | None:
             return expit(1 / (1 - x) - 1 / x)
     from scipy.signal import get_window
 
-    return get_window((name, settings.get("alpha", 0.025)) if name == "tukey" else name, size, fftbins=False)
+    return get_window(
+        (name, settings.get("alpha", 0.025)) if name == "tukey" else name, size, fftbins=False
+    )
 
 
 def _passband(settings: Mapping[str, Mapping[str, Any]], dt: float) -> tuple[float, float]:
     """Where the filters keep the power, and let none alias in from above Nyquist."""
-    given = {key: value for group in ("filter", "downsample") for key, value in settings.get(group, {}).items()}
-    given = {key: value for key, value in given.items() if not isinstance(value, str)}  # None is stored as text
+    given = {
+        key: value
+        for group in ("filter", "downsample")
+        for key, value in settings.get(group, {}).items()
+    }
+    given = {
+        key: value for key, value in given.items() if not isinstance(value, str)
+    }  # None is stored as text
     f = np.geomspace(1e-8, 0.5 / dt, 5000)
     usable = _gain(given, f, dt) >= USABLE_GAIN
     if "target_fs" in given:
         usable &= _gain(given, 1 / dt - f, dt) <= USABLE_ALIAS
     if not usable.any():
-        raise InputError("its filters leave no frequency unharmed. Process it again, with a wider band.")
+        raise InputError(
+            "its filters leave no frequency unharmed. Process it again, with a wider band."
+        )
     return float(f[usable][0]), float(f[usable][-1])
 
 
@@ -86,7 +108,9 @@ def _gain(given: Mapping[str, Any], f: np.ndarray, dt: float) -> np.ndarray:
     detuning = low / f if high is None else (f**2 - low * high) / (f * (high - low))
     gain = (1 + detuning ** (2 * given.get("order", 2))) ** -2.0
     if "target_fs" in given:
-        lag = np.linspace(-10, 10, 161)  # scipy's resample_poly: a windowed sinc, ten output samples each way
+        lag = np.linspace(
+            -10, 10, 161
+        )  # scipy's resample_poly: a windowed sinc, ten output samples each way
         taps = np.sinc(lag) * np.kaiser(len(lag), given.get("kaiser_window", 31.0))
         gain *= (np.cos(2 * np.pi * dt * np.outer(f, lag)) @ taps / taps.sum()) ** 2
     return gain

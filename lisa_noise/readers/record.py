@@ -29,7 +29,9 @@ class Record:
 
 def channel_name(label: str) -> str:
     """X for x, X2, "tdi_x" or "X [Hz]", and so on for the other TDI channels. Any other label stays as it is."""
-    match = re.fullmatch(r"(?:tdi[ _-]?)?([xyzaet])(?:_?2)?\s*(?:[(\[].*[)\]])?", label.strip(), re.IGNORECASE)
+    match = re.fullmatch(
+        r"(?:tdi[ _-]?)?([xyzaet])(?:_?2)?\s*(?:[(\[].*[)\]])?", label.strip(), re.IGNORECASE
+    )
     return match[1].upper() if match else label.strip()
 
 
@@ -51,7 +53,9 @@ def pick_channels(labels: Sequence[str], wanted: Sequence[str] | None) -> dict[s
             raise InputError(f"it has no channel {name}, only {', '.join(names)}.")
         picked[names[found[0]]] = found[0]
     if not picked or len(picked) < len(wanted):
-        raise InputError(f"the channels {list(wanted)} were asked for, but one or more different ones are needed.")
+        raise InputError(
+            f"the channels {list(wanted)} were asked for, but one or more different ones are needed."
+        )
     return picked
 
 
@@ -59,7 +63,9 @@ def stack(columns: Sequence[Rows], flags: Rows | None, unit: float = 1.0) -> Loa
     """Load `columns` side by side in multiples of `unit`, with NaN where `flags` is not zero."""
 
     def load(first: int, last: int) -> np.ndarray:
-        values = np.array([np.ravel(column(slice(first, last))) for column in columns], dtype=np.float64)
+        values = np.array(
+            [np.ravel(column(slice(first, last))) for column in columns], dtype=np.float64
+        )
         values /= unit
         if flags is not None:
             values[:, np.ravel(flags(slice(first, last))) != 0] = np.nan

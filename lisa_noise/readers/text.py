@@ -16,7 +16,13 @@ from lisa_noise.readers.record import Record, channel_name
 from lisa_noise.readers.times import SECONDS, TIME_WORDS
 
 ENCODING = "utf-8-sig"
-SEPARATORS = (";", "\t", "|", ",", " ")  # in this order: a comma may be a decimal mark, and spaces may be padding
+SEPARATORS = (
+    ";",
+    "\t",
+    "|",
+    ",",
+    " ",
+)  # in this order: a comma may be a decimal mark, and spaces may be padding
 PREAMBLE = 1000  # lines within which the numbers must start
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([ed][+-]?\d+)?|[+-]?inf", re.IGNORECASE)
 DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
@@ -32,7 +38,9 @@ def text_record(path: Path, dt: float | None, channels: Sequence[str] | None) ->
         path,
         encoding=ENCODING,
         sep=r"\s+" if separator == " " else separator,
-        decimal="," if separator != "," and any("," in line.split("#")[0] for line in head[first:]) else ".",
+        decimal=","
+        if separator != "," and any("," in line.split("#")[0] for line in head[first:])
+        else ".",
         header=None,
         skiprows=first,
         comment="#",
@@ -43,17 +51,24 @@ def text_record(path: Path, dt: float | None, channels: Sequence[str] | None) ->
     labels = _header(head[:first], separator, table.shape[1])
     columns = []
     for label, (position, cells) in zip(labels, table.items(), strict=True):
-        if channel_name(label) in XYZ + AET or _has_numbers(cells):  # not notes, nor the empty column of a final comma
+        if channel_name(label) in XYZ + AET or _has_numbers(
+            cells
+        ):  # not notes, nor the empty column of a final comma
             values = _numbers(cells, label or f"column {position + 1}")
             columns.append(Column(label, values.__getitem__, len(values)))
-    if len(columns) > 2 and not columns[0].label and columns[1].label:  # the row numbers that pandas writes
+    if (
+        len(columns) > 2 and not columns[0].label and columns[1].label
+    ):  # the row numbers that pandas writes
         columns = columns[1:]
     return columns_record(columns, {}, dt, channels)
 
 
 def _split(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    ]
 
 
 def _layout(lines: Sequence[str]) -> tuple[int, str]:
@@ -62,10 +77,17 @@ def _layout(lines: Sequence[str]) -> tuple[int, str]:
     def numbers(line: str, separator: str) -> int:
         cells = _split(line, separator)
         is_header = any(cell.lower() in TIME_WORDS or cell.lower() in SECONDS for cell in cells[:1])
-        return 0 if is_header else sum(bool(NUMBER.fullmatch(cell) or DATE.fullmatch(cell)) for cell in cells)
+        return (
+            0
+            if is_header
+            else sum(bool(NUMBER.fullmatch(cell) or DATE.fullmatch(cell)) for cell in cells)
+        )
 
     rows = {i: text for i, line in enumerate(lines) if (text := line.split("#")[0].strip(" "))}
-    last = [(row, next((mark for mark in SEPARATORS if mark in row.strip()), " ")) for row in list(rows.values())[-5:]]
+    last = [
+        (row, next((mark for mark in SEPARATORS if mark in row.strip()), " "))
+        for row in list(rows.values())[-5:]
+    ]
     sample, separator = max(last, key=lambda pair: numbers(*pair), default=("", " "))
     if not numbers(sample, separator):
         raise InputError(
@@ -91,11 +113,17 @@ def _header(lines: Sequence[str], separator: str, count: int) -> list[str]:
     candidates = []
     for line in reversed(lines):
         text = (
-            re.sub(r"^\s*[#%!/]*\s*(columns\s*[:=]\s*)?", "", line, flags=re.IGNORECASE) if line[:1] != "\t" else line
+            re.sub(r"^\s*[#%!/]*\s*(columns\s*[:=]\s*)?", "", line, flags=re.IGNORECASE)
+            if line[:1] != "\t"
+            else line
         )
         for mark in dict.fromkeys((separator, ",", " ")):
             cells = _split(re.sub(r" +(?=[(\[])", "", text) if mark == " " else text, mark)
-            cells = (cells + [""] * count)[:count] if not any(cells[count:]) and mark == separator != " " else cells
+            cells = (
+                (cells + [""] * count)[:count]
+                if not any(cells[count:]) and mark == separator != " "
+                else cells
+            )
             if len(cells) == count and sum(map(bool, cells)) > count / 2:
                 candidates.append(cells)
     for cells in candidates:
@@ -103,7 +131,11 @@ def _header(lines: Sequence[str], separator: str, count: int) -> list[str]:
             return cells
     uncommented = [line for line in lines if line.strip() and line.lstrip()[0] not in "#%!/"]
     is_terse = bool(candidates) and all(len(cell) <= 3 for cell in candidates[0])
-    return candidates[0] if candidates and (is_terse or (uncommented and separator != " ")) else [""] * count
+    return (
+        candidates[0]
+        if candidates and (is_terse or (uncommented and separator != " "))
+        else [""] * count
+    )
 
 
 def _has_numbers(cells: pd.Series) -> bool:

@@ -7,13 +7,27 @@ import numpy as np
 from lisa_noise.errors import InputError
 from lisa_noise.readers.record import Loader
 
-JITTER = 0.25  # of a step: a time further than this from the grid could as well belong to another sample
+JITTER = (
+    0.25  # of a step: a time further than this from the grid could as well belong to another sample
+)
 UNITS = {
     1e-9: "ns", 1e-6: "us µs", 1e-3: "ms", 1.0: "s sec secs second seconds gps tcb utc", 60.0: "min minute minutes",
     3600.0: "h hr hour hours", 86400.0: "d day days mjd",
 }  # fmt: skip
 SECONDS = {name: seconds for seconds, names in UNITS.items() for name in names.split()}
-TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "datetime", "date", "seconds", "days", "gps", "mjd"}
+TIME_WORDS = {
+    "t",
+    "time",
+    "times",
+    "timestamp",
+    "timestamps",
+    "datetime",
+    "date",
+    "seconds",
+    "days",
+    "gps",
+    "mjd",
+}
 
 
 def time_unit(label: str) -> float | None:
@@ -34,7 +48,9 @@ def even_grid(times: np.ndarray, hint: float | None = None) -> tuple[np.ndarray,
     if len(times) < 2:
         raise InputError(f"it has {len(times)} row(s) of data, too few for a time series.")
     if not np.isfinite(times).all():
-        raise InputError(f"data row {np.argmin(np.isfinite(times)) + 1} has no time. Give it one, or delete it.")
+        raise InputError(
+            f"data row {np.argmin(np.isfinite(times)) + 1} has no time. Give it one, or delete it."
+        )
     steps = np.diff(times)
     if np.any(steps <= 0):
         row = int(np.argmax(steps <= 0)) + 1

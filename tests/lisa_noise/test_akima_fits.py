@@ -4,12 +4,17 @@ import numpy as np
 import pytest
 
 import lisa_noise
-from lisa_noise.paper_settings import AkimaSettings, ErynSettings
 from lisa_noise.settings import NutsSettings
+from lisa_noise.settings.paper import AkimaSettings, ErynSettings
 
 MIXING = np.array([[1.0, 0.0], [1.5, 2.0]])
 F = np.array([0.05, 0.2, 0.4])
-SMALL = {"model": "akima", "fmin": 0.02, "fmax": 0.45, "akima": AkimaSettings(knots=3, ghosts=2, bins=32, max_rhat=1.1)}
+SMALL = {
+    "model": "akima",
+    "fmin": 0.02,
+    "fmax": 0.45,
+    "akima": AkimaSettings(knots=3, ghosts=2, bins=32, max_rhat=1.1),
+}
 
 
 @pytest.fixture(scope="module")
@@ -20,16 +25,26 @@ def series():
 
 
 def assert_right(fit):
-    truth = 2 * MIXING @ MIXING.T * np.exp(2j * np.pi * F[:, None, None] * np.array([[0, 1], [-1, 0]]))
+    truth = (
+        2 * MIXING @ MIXING.T * np.exp(2j * np.pi * F[:, None, None] * np.array([[0, 1], [-1, 0]]))
+    )
     scale = 2 * np.sqrt(np.outer([1, 6.25], [1, 6.25]))
     assert fit.diagnostics.converged and fit.nulls == []
-    assert np.abs((fit.spectrum(F) - truth) / scale).max() < 0.2  # four standard errors for 400 bins
+    assert (
+        np.abs((fit.spectrum(F) - truth) / scale).max() < 0.2
+    )  # four standard errors for 400 bins
 
 
 def test_blocks_in_processes_under_eryn(series, tmp_path):
     """A short run: test_eryn.py judges the sampler itself."""
     schedule = ErynSettings(
-        walkers=16, temperatures=1, burn=1000, steps=500, max_rhat=1.2, min_ess=50, checkpoint=str(tmp_path)
+        walkers=16,
+        temperatures=1,
+        burn=1000,
+        steps=500,
+        max_rhat=1.2,
+        min_ess=50,
+        checkpoint=str(tmp_path),
     )
     fit = lisa_noise.fit(series, likelihood="blocked", sampler="eryn", eryn=schedule, **SMALL)
     assert_right(fit)
@@ -46,5 +61,7 @@ def test_the_full_likelihood_under_nuts_agrees_with_the_gaussian_at_its_mode(ser
 
 
 def test_one_channel(series):
-    fit = lisa_noise.fit(lisa_noise.TimeSeries(series.values[0], dt=1.0), sampler="laplace", **SMALL)
+    fit = lisa_noise.fit(
+        lisa_noise.TimeSeries(series.values[0], dt=1.0), sampler="laplace", **SMALL
+    )
     np.testing.assert_allclose(fit.spectrum(F)[:, 0, 0], 2, rtol=0.2)

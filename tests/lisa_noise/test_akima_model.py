@@ -9,18 +9,25 @@ from scipy.interpolate import Akima1DInterpolator
 
 import simulate
 from lisa_noise.akima import spline
-from lisa_noise.akima.blocks import coherency_block, full_block, joined, locate_nulls, place_knots, psd_block
+from lisa_noise.akima.blocks import (
+    coherency_block,
+    full_block,
+    joined,
+    locate_nulls,
+    place_knots,
+    psd_block,
+)
 from lisa_noise.akima.climb import climb, climb_psd, log_density
 from lisa_noise.akima.fisher import fisher
-from lisa_noise.akima.shape import AkimaShape
-from lisa_noise.algebra import Split
+from lisa_noise.akima.model import AkimaModel
 from lisa_noise.bins import unbinned
-from lisa_noise.blocked import block_terms, blocked_terms
 from lisa_noise.errors import InputError
-from lisa_noise.likelihood import whittle, whittle_terms
-from lisa_noise.paper_settings import AkimaSettings, ErynSettings
+from lisa_noise.inference.blocked import block_terms, blocked_terms
+from lisa_noise.inference.likelihood import whittle, whittle_terms
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.periodogram import periodogram
-from lisa_noise.posterior import Posterior
+from lisa_noise.settings.paper import AkimaSettings, ErynSettings
 
 BAND = (1e-4, 0.1)
 DEFAULT = AkimaSettings()
@@ -29,7 +36,9 @@ KNOTS = place_knots(BAND, DEFAULT)
 
 @pytest.fixture(scope="module")
 def data():
-    return periodogram(simulate.run(simulate.Scenario(days=2, fidelity="spectral", orbits="keplerian")).series)
+    return periodogram(
+        simulate.run(simulate.Scenario(days=2, fidelity="spectral", orbits="keplerian")).series
+    )
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +47,9 @@ def whole(data):
     nulls = locate_nulls(data, DEFAULT)
     blocks = [psd_block(data.select([i]), KNOTS, nulls.of(i), DEFAULT) for i in range(3)]
     blocks += [coherency_block(data.select([0, 1]), np.ones((2, len(data.f))), KNOTS, DEFAULT)] * 3
-    theta = np.concatenate([block.model.start for block in blocks]) + np.random.default_rng(0).normal(0, 0.02, 162)
+    theta = np.concatenate([block.model.start for block in blocks]) + np.random.default_rng(
+        0
+    ).normal(0, 0.02, 162)
     return full_block(data, joined(blocks, 3), theta, nulls, DEFAULT), theta
 
 
@@ -53,10 +64,14 @@ def plain_psd(values, f):
     return np.exp(total)
 
 
-@pytest.mark.parametrize("y", [np.random.default_rng(1).normal(size=9), [0, 0, 0, 0, 1, 1, 1, 3, 2.0], None])
+@pytest.mark.parametrize(
+    "y", [np.random.default_rng(1).normal(size=9), [0, 0, 0, 0, 1, 1, 1, 3, 2.0], None]
+)
 def test_the_spline_is_scipys(y):
     x = np.cumsum(np.random.default_rng(2).uniform(0.2, 2, 9))
-    y = np.minimum(x, x[4]) if y is None else np.array(y)  # two straight lines: both weights vanish at the corner
+    y = (
+        np.minimum(x, x[4]) if y is None else np.array(y)
+    )  # two straight lines: both weights vanish at the corner
     at = np.linspace(x[0], x[-1], 500)
     np.testing.assert_allclose(
         spline.coefficients(x, y) @ spline.basis(x, at),
@@ -88,24 +103,41 @@ def test_the_matrix_follows_the_equations(data, whole):
 
 
 def test_every_prior_draw_has_coherencies_below_one(data, whole):
-    spectrum = whole[0].shape.evaluate(np.random.default_rng(0).normal(size=(50, 162)), data.f[::50]).joined()
-    assert np.all(np.abs(spectrum[..., 0, 2]) < np.sqrt(spectrum[..., 0, 0].real * spectrum[..., 2, 2].real))
+    spectrum = (
+        whole[0]
+        .shape.evaluate(np.random.default_rng(0).normal(size=(50, 162)), data.f[::50])
+        .joined()
+    )
+    assert np.all(
+        np.abs(spectrum[..., 0, 2]) < np.sqrt(spectrum[..., 0, 0].real * spectrum[..., 2, 2].real)
+    )
 
 
 def test_the_preset_has_the_papers_uniform_priors(data):
     paper = AkimaSettings("paper")
     block = psd_block(data.select([0]), KNOTS, locate_nulls(data, paper).of(0), paper)
     prior = block.model.prior
-    values = block.shape.physical(np.random.default_rng(0).normal(prior.mean, prior.sigma, (4000, 26)))
-    for index, (low, high) in {5: np.log([1e-47, 1e-37]), 15: (10, 30), 19: (2, 30), 23: (10, 30)}.items():
+    values = block.shape.physical(
+        np.random.default_rng(0).normal(prior.mean, prior.sigma, (4000, 26))
+    )
+    for index, (low, high) in {
+        5: np.log([1e-47, 1e-37]),
+        15: (10, 30),
+        19: (2, 30),
+        23: (10, 30),
+    }.items():
         assert stats.kstest(values[:, index], stats.uniform(low, high - low).cdf).pvalue > 1e-3
     f0, _, low, high = values[:, 14:].reshape(-1, 4).T
     assert np.all((low > 0) & (low < f0) & (f0 < high))
 
 
 def test_priors_and_nulls_can_be_set(data):
-    settings = AkimaSettings("paper", knots=5, amplitude=(1e-50, 1e-30), quality_4=(5, 500), nulls=((0.06, 4),))
-    shape = psd_block(data.select([0]), place_knots(BAND, settings), locate_nulls(data, settings).of(0), settings).shape
+    settings = AkimaSettings(
+        "paper", knots=5, amplitude=(1e-50, 1e-30), quality_4=(5, 500), nulls=((0.06, 4),)
+    )
+    shape = psd_block(
+        data.select([0]), place_knots(BAND, settings), locate_nulls(data, settings).of(0), settings
+    ).shape
     np.testing.assert_allclose(shape.low[10:13], [np.log(1e-50), 0.057, 5])
     np.testing.assert_allclose(shape.high[10:13], [np.log(1e-30), 0.063, 500])
 
@@ -114,8 +146,12 @@ def test_by_default_the_nulls_are_deeper_than_the_paper_allows(data):
     modes = {}
     for preset in ("default", "paper"):
         settings = AkimaSettings(preset)
-        modes[preset] = climb_psd(psd_block(data.select([0]), KNOTS, locate_nulls(data, settings).of(0), settings))
-    free, bound = (mode.model.shape.null_parameters(mode.theta)[0, :, 1] for mode in modes.values())
+        modes[preset] = climb_psd(
+            psd_block(data.select([0]), KNOTS, locate_nulls(data, settings).of(0), settings)
+        )
+    free, bound = (
+        mode.model.spectral.null_parameters(mode.theta)[0, :, 1] for mode in modes.values()
+    )
     assert free[0] > 300 and np.all(bound > 28)
     assert modes["default"].log_likelihood > modes["paper"].log_likelihood + 100
 
@@ -124,10 +160,18 @@ def test_binning_moves_the_likelihood_little_across_the_posterior(data):
     one = data.select([0])
     block = psd_block(one, KNOTS, locate_nulls(data, DEFAULT).of(0), DEFAULT)
     mode = climb_psd(block)
-    held = replace(mode, precision=mode.precision + np.diag(1e6 * np.isin(np.arange(26), [0, 1, 2, 3, 11, 12, 13])))
+    held = replace(
+        mode,
+        precision=mode.precision + np.diag(1e6 * np.isin(np.arange(26), [0, 1, 2, 3, 11, 12, 13])),
+    )
     thetas = mode.theta + np.random.default_rng(0).normal(size=(10, 26)) @ held.root().T
     errors = [
-        np.diff([whittle(block.shape.evaluate(theta, bins.f), bins) for bins in (block.bins, unbinned(one))])
+        np.diff(
+            [
+                whittle(block.shape.evaluate(theta, bins.f), bins)
+                for bins in (block.bins, unbinned(one))
+            ]
+        )
         for theta in thetas
     ]
     assert np.std(errors) < 1  # ln L itself has a spread of 3.6
@@ -137,22 +181,33 @@ def test_the_fisher_matrix_is_the_dense_one(whole):
     block, theta = whole
     f, weight, _ = block.bins
     steps = 1e-7 * np.eye(162)
-    slopes = (block.shape.evaluate(theta + steps, f).joined() - block.shape.evaluate(theta - steps, f).joined()) / 2e-7
+    slopes = (
+        block.shape.evaluate(theta + steps, f).joined()
+        - block.shape.evaluate(theta - steps, f).joined()
+    ) / 2e-7
     relative = np.linalg.inv(block.shape.evaluate(theta, f).joined()) @ slopes
     dense = np.einsum("afij,bfji,f->ab", relative, relative, weight, optimize=True).real
     scale = np.sqrt(np.diag(dense) + 1)
-    np.testing.assert_allclose((fisher(block, theta) - dense) / np.outer(scale, scale), 0, atol=1e-4)
+    np.testing.assert_allclose(
+        (fisher(block, theta) - dense) / np.outer(scale, scale), 0, atol=1e-4
+    )
 
 
 def test_a_complex_coherency_is_recovered_with_its_sign(data):
     rng, true = np.random.default_rng(0), 0.3 + 0.5j
     first, own = (rng.normal(size=(2, len(data.f), 2)) @ [1, 1j]) / np.sqrt(2)
     d = np.array([true * first + np.sqrt(1 - abs(true) ** 2) * own, first]) * [[2], [5]]
-    block = coherency_block(replace(data.select([0, 1]), d=d), np.array([[4.0], [25.0]]), KNOTS, DEFAULT)
+    block = coherency_block(
+        replace(data.select([0, 1]), d=d), np.array([[4.0], [25.0]]), KNOTS, DEFAULT
+    )
     mode = climb(block, block.model.start)
     found = block.shape.evaluate(mode.theta, np.array([0.01, 0.03, 0.08])).joined()[:, 0, 1]
-    assert mode.converged and np.abs(found - true).max() < 0.06  # four standard errors for 2,000 bins a knot
-    assert np.isfinite(log_density(Posterior.of(block.model, block.bins), block.model.start)[1]).all()  # at r = 0
+    assert (
+        mode.converged and np.abs(found - true).max() < 0.06
+    )  # four standard errors for 2,000 bins a knot
+    assert np.isfinite(
+        log_density(Posterior.of(block.model, block.bins), block.model.start)[1]
+    ).all()  # at r = 0
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4])
@@ -162,16 +217,20 @@ def test_the_blocked_likelihood_is_the_full_one_for_one_coherent_pair(data, size
     matrix = np.diag(np.arange(1.0, size + 1)).astype(complex)
     if size > 1:
         matrix[0, -1], matrix[-1, 0] = 0.5 + 0.7j, 0.5 - 0.7j
-    spectrum = Split.of(np.tile(matrix, (20, 1, 1)))
+    spectrum = RealImag.of(np.tile(matrix, (20, 1, 1)))
     np.testing.assert_allclose(blocked_terms(spectrum, bins), whittle_terms(spectrum, bins))
 
 
 def test_the_blocked_likelihood_accepts_an_indefinite_matrix(data):
     bins = unbinned(replace(data, f=data.f[:5], d=data.d[:, :5] * 1e21))
-    spectrum = Split.of(np.tile(1.6 * np.eye(3) - 0.6 + 0j, (5, 1, 1)))
+    spectrum = RealImag.of(np.tile(1.6 * np.eye(3) - 0.6 + 0j, (5, 1, 1)))
     with np.errstate(invalid="ignore"):
-        assert np.isfinite(blocked_terms(spectrum, bins)).all() and whittle(spectrum, bins) == -np.inf
-    np.testing.assert_allclose(block_terms(spectrum, bins, (1,)), -bins.weight * bins.power.re[1, 1])
+        assert (
+            np.isfinite(blocked_terms(spectrum, bins)).all() and whittle(spectrum, bins) == -np.inf
+        )
+    np.testing.assert_allclose(
+        block_terms(spectrum, bins, (1,)), -bins.weight * bins.power.re[1, 1]
+    )
 
 
 @pytest.mark.parametrize(
@@ -200,10 +259,13 @@ def test_settings_that_do_not_suit_the_data_are_refused(data):
         locate_nulls(data, AkimaSettings(nulls=((30.0, 2),)))
     with pytest.raises(InputError, match="data's units"):
         psd_block(
-            replace(data.select([0]), d=data.d[:1] * 2.8e14), KNOTS, locate_nulls(data, DEFAULT), AkimaSettings("paper")
+            replace(data.select([0]), d=data.d[:1] * 2.8e14),
+            KNOTS,
+            locate_nulls(data, DEFAULT),
+            AkimaSettings("paper"),
         )
 
 
 def test_a_shape_without_nulls_has_none():
-    shape = AkimaShape(1, KNOTS, np.zeros(0, int), np.zeros(14), np.ones(14))
+    shape = AkimaModel(1, KNOTS, np.zeros(0, int), np.zeros(14), np.ones(14))
     assert shape.nulls(np.zeros((5, 14))) == []

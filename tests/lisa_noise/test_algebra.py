@@ -3,8 +3,8 @@ import pytest
 import scipy.signal
 
 from lisa_noise import TimeSeries
-from lisa_noise.algebra import Split, cholesky, whitened, whitener
 from lisa_noise.bins import average, flattened, unbinned
+from lisa_noise.linalg.algebra import RealImag, cholesky, whitened, whitener
 from lisa_noise.periodogram import Periodogram, periodogram, tukey
 
 
@@ -18,20 +18,24 @@ def test_factorisations_agree_with_lapack(size):
     s, other = matrices(size), matrices(size, 1)
     lower = np.linalg.cholesky(s)
     white = np.linalg.inv(lower)
-    np.testing.assert_allclose(1e20 * cholesky(Split.of(s)).joined(), 1e20 * lower, atol=1e-12)
-    np.testing.assert_allclose(whitener(Split.of(s))[1], np.linalg.slogdet(s)[1])
-    np.testing.assert_allclose(whitened(Split.of(s), Split.of(other)).joined(), white @ other @ white.conj().mT)
+    np.testing.assert_allclose(1e20 * cholesky(RealImag.of(s)).joined(), 1e20 * lower, atol=1e-12)
+    np.testing.assert_allclose(whitener(RealImag.of(s))[1], np.linalg.slogdet(s)[1])
+    np.testing.assert_allclose(
+        whitened(RealImag.of(s), RealImag.of(other)).joined(), white @ other @ white.conj().mT
+    )
 
 
 def test_an_indefinite_matrix_has_no_log_determinant():
     with np.errstate(invalid="ignore"):
-        assert np.isnan(whitener(Split.of(np.array([[[1, 2j], [-2j, 1]]])))[1]).all()
+        assert np.isnan(whitener(RealImag.of(np.array([[[1, 2j], [-2j, 1]]])))[1]).all()
 
 
 def test_the_periodogram_is_the_conjugate_of_scipys():
     x = np.random.default_rng(0).standard_normal((2, 1001))
     data = periodogram(TimeSeries(x, dt=2.0), 1e-3, 0.2)
-    f, csd = scipy.signal.csd(*x, fs=0.5, window=scipy.signal.windows.tukey(1001, 0.1), detrend=False)
+    f, csd = scipy.signal.csd(
+        *x, fs=0.5, window=scipy.signal.windows.tukey(1001, 0.1), detrend=False
+    )
     np.testing.assert_allclose(tukey(1001), scipy.signal.windows.tukey(1001, 0.1), atol=1e-12)
     np.testing.assert_allclose(data.d[0] * data.d[1].conj(), csd[(f >= 1e-3) & (f <= 0.2)].conj())
 
@@ -41,7 +45,7 @@ def test_flattening_removes_the_bias_of_wide_bins():
     data, edges = Periodogram(f, f[None] ** 2 + 0j, ("X",), 1.0), np.array([0.5, 100.5, 400.5])
 
     def steep(f):
-        return Split(f[None, None] ** 4, 0 * f[None, None])
+        return RealImag(f[None, None] ** 4, 0 * f[None, None])
 
     plain, flat = average(data, edges), flattened(unbinned(data), edges, steep)
     assert np.all(plain.power.re / steep(plain.f).re > 1.5)

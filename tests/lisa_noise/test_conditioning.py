@@ -106,7 +106,12 @@ def test_a_transient_is_dropped(week, truth, name):
 @pytest.mark.parametrize(("day", "factor"), [(5.4, 2), (4.4, 3), (1.5, 0.1)])
 def test_a_step_in_level_is_no_transient(week, day, factor):
     level = 1 + (factor - 1) * (1 + np.tanh((np.arange(week.series.size) / 43200 - day) * 10)) / 2
-    assert np.count_nonzero(condition(replace(week.series, values=week.series.values * level)).window == 0) == 2
+    assert (
+        np.count_nonzero(
+            condition(replace(week.series, values=week.series.values * level)).window == 0
+        )
+        == 2
+    )
 
 
 def test_the_drift_of_the_arms_over_ten_weeks_is_no_transient():
@@ -119,8 +124,16 @@ def test_strain_with_a_steep_wall_and_narrow_lines_is_kept_whole(seed):
     rng, size = np.random.default_rng(seed), 2**17
     f = np.fft.rfftfreq(2 * size, 1 / 2048)
     psd = 1 + (f / 200) ** 2 + (40 / np.maximum(f, 8)) ** 4 + (16 / np.maximum(f, 8)) ** 24
-    lines = zip(rng.uniform(15, 900, 30), 10 ** rng.uniform(1, 5, 30), 10 ** rng.uniform(-2.3, -1, 30), strict=True)
-    psd = psd + sum(np.interp(f0, f, psd) * height / (1 + ((f - f0) / width) ** 2) for f0, height, width in lines)
+    lines = zip(
+        rng.uniform(15, 900, 30),
+        10 ** rng.uniform(1, 5, 30),
+        10 ** rng.uniform(-2.3, -1, 30),
+        strict=True,
+    )
+    psd = psd + sum(
+        np.interp(f0, f, psd) * height / (1 + ((f - f0) / width) ** 2)
+        for f0, height, width in lines
+    )
     values = 1e-22 * np.fft.irfft(np.fft.rfft(rng.standard_normal(2 * size)) * np.sqrt(psd))[:size]
     assert np.count_nonzero(condition(TimeSeries(values, 1 / 2048), 12, 1000).window == 0) == 2
 
@@ -128,7 +141,9 @@ def test_strain_with_a_steep_wall_and_narrow_lines_is_kept_whole(seed):
 def test_coloured_noise_has_no_transients():
     rng = np.random.default_rng(1)
     for channels, pole in [(1, 0.0), (2, 0.99), (3, -0.9), (6, 0.5)] * 10:
-        values = scipy.signal.lfilter([1], [1, -pole], rng.standard_normal((channels, 6000)))[:, 1000:]
+        values = scipy.signal.lfilter([1], [1, -pole], rng.standard_normal((channels, 6000)))[
+            :, 1000:
+        ]
         assert np.count_nonzero(condition(TimeSeries(values, 1.0), 0.002, 0.5).window == 0) == 2
 
 
@@ -149,7 +164,9 @@ def test_a_week_with_gaps_is_unbiased_in_its_quietest_combination(week, truth):
     assert 1.1 < data.inflation < 1.25
     cores = np.any([np.abs(data.f - null.frequency) < 1e-4 for null in week.truth.nulls()], axis=0)
     power = np.abs(whiten(truth, data.f, data.d)[:, cores]) ** 2
-    assert power.mean() == pytest.approx(1, abs=4 * np.sqrt(5 / power.size))  # in a core, five bins are worth one
+    assert power.mean() == pytest.approx(
+        1, abs=4 * np.sqrt(5 / power.size)
+    )  # in a core, five bins are worth one
     zeros = periodogram(replace(gappy, values=np.nan_to_num(gappy.values)))
     assert np.mean(np.abs(whiten(truth, zeros.f, zeros.d)[-1, zeros.f < 1e-3]) ** 2) > 1e6
 
@@ -158,7 +175,9 @@ def test_a_filled_sample_has_the_conditional_distribution():
     """For x_n = a x_(n-1) + e_n, its mean is a (x_(n-1) + x_(n+1)) / (1 + a^2) and its variance 1 / (1 + a^2)."""
     values = scipy.signal.lfilter([1], [1, -0.9], np.random.default_rng(3).standard_normal(100_000))
     holes = np.arange(6000, 94_000, 110)
-    filled = condition(with_gaps(TimeSeries(values, 1.0), *((hole, 1) for hole in holes)), 1e-3, 0.5).values[0]
+    filled = condition(
+        with_gaps(TimeSeries(values, 1.0), *((hole, 1) for hole in holes)), 1e-3, 0.5
+    ).values[0]
     residual = filled[holes] - 0.9 * (filled[holes - 1] + filled[holes + 1]) / 1.81
     assert np.var(residual) * 1.81 == pytest.approx(1, abs=4 * np.sqrt(2 / len(holes)))
 
@@ -166,7 +185,9 @@ def test_a_filled_sample_has_the_conditional_distribution():
 def test_filling_follows_the_seed_and_takes_zeros_for_a_gap():
     gappy = with_gaps(TimeSeries(NOISE, 2.0), (5000, 50))
     first = prepare(gappy, seed=1)
-    np.testing.assert_array_equal(prepare(replace(gappy, values=np.nan_to_num(gappy.values)), seed=1).d, first.d)
+    np.testing.assert_array_equal(
+        prepare(replace(gappy, values=np.nan_to_num(gappy.values)), seed=1).d, first.d
+    )
     assert not np.array_equal(prepare(gappy, seed=2).d, first.d)
     assert np.isnan(gappy.values).sum() == 150
 
@@ -180,7 +201,9 @@ def test_a_e_t_are_filled_as_x_y_z_are():
 
 def test_4_hz_data_with_a_laser_residual_a_transient_and_a_gap(week):
     day = week.series.between(0, 1)
-    clean = scipy.signal.resample(condition(day).values, 8 * day.size, axis=1)  # tapered, so that it is periodic
+    clean = scipy.signal.resample(
+        condition(day).values, 8 * day.size, axis=1
+    )  # tapered, so that it is periodic
     fast = np.random.default_rng(4).standard_normal((3, clean.shape[1] + 24))
     values = clean + 1e6 * clean.std() * np.diff(fast, 24) / 2**22
     values[:, :300] *= 1e7
@@ -191,7 +214,9 @@ def test_4_hz_data_with_a_laser_residual_a_transient_and_a_gap(week):
 
 def test_gaps_that_hide_the_low_band_are_refused_with_the_band_that_is_left(week):
     part = week.series.between(0, 2)
-    gappy = with_gaps(part, *((start, 1) for start in np.random.default_rng(5).integers(0, part.size, 600)))
+    gappy = with_gaps(
+        part, *((start, 1) for start in np.random.default_rng(5).integers(0, part.size, 600))
+    )
     with pytest.raises(InputError, match="usable band starts near") as refusal:
         prepare(gappy)
     data = prepare(gappy, float(str(refusal.value).split("near ")[1].split()[0]))
@@ -206,14 +231,18 @@ def test_a_band_edge_on_a_fourier_bin_keeps_that_bin():
 
 def test_a_stopband_is_refused_and_the_band_it_names_is_right(week, truth):
     taps = scipy.signal.firwin(401, 0.075, fs=0.5, window=("kaiser", 14))
-    filtered = replace(week.series, values=scipy.signal.fftconvolve(week.series.values, taps[None], "same"))
+    filtered = replace(
+        week.series, values=scipy.signal.fftconvolve(week.series.values, taps[None], "same")
+    )
     with pytest.raises(InputError, match=r"usable band ends near 0\.07[0-4]? Hz"):
         prepare(filtered)
     data = prepare(filtered, 1e-4, 0.069)
     assert_white(data, truth[: len(data.f)])
 
 
-@pytest.mark.parametrize("taps", [np.poly([-1, -1]), np.poly([1j, -1j, 1, -1, 1, -1]).real, np.ones(8)])
+@pytest.mark.parametrize(
+    "taps", [np.poly([-1, -1]), np.poly([1j, -1j, 1, -1, 1, -1]).real, np.ones(8)]
+)
 def test_a_null_on_nyquist_is_no_stopband(taps):
     values = scipy.signal.lfilter(np.kron(taps, [1, 0, 0, 0, 0]), [1], NOISE)
     assert prepare(TimeSeries(values, 1.0), 1e-3, 0.5).f[-1] == 0.5
@@ -242,7 +271,11 @@ def changed(channel, values):
         (TimeSeries(NOISE, 2.0), (np.nan, 0.1), "fmin < fmax"),
         (with_gaps(TimeSeries(NOISE, 2.0), (1000, 17_000)), (), "Too little is left"),
         (with_gaps(TimeSeries(NOISE, 2.0), (0, 19_999)), (), "Too little is left|dead"),
-        (with_gaps(TimeSeries(NOISE, 2.0), *((i, 1) for i in range(0, 20_000, 2))), (), "Too little is left"),
+        (
+            with_gaps(TimeSeries(NOISE, 2.0), *((i, 1) for i in range(0, 20_000, 2))),
+            (),
+            "Too little is left",
+        ),
         (TimeSeries(NOISE, 2.0, window=np.zeros(20_000)), (), "window"),
         (TimeSeries(np.broadcast_to(1.0, (3, 10**9)), 2.0), (), "limit"),
         (TimeSeries(np.ones((17, 100)), 2.0), (), "17 channels"),

@@ -5,12 +5,14 @@ import pytest
 import scipy.sparse
 
 import lisa_noise
-from lisa_noise.evidence import reweigh
-from lisa_noise.prior import Penalty, Prior
-from lisa_noise.runtime import jnp
+from lisa_noise.inference.evidence import reweigh
+from lisa_noise.linalg.runtime import jnp
+from lisa_noise.models.prior import Penalty, Prior
 
 
-@pytest.mark.parametrize(("signal", "spare", "weight"), [(0, 0, 1e9), (0, 1, 9), (2, 0, 1 / 3), (2, 1, 0.27882)])
+@pytest.mark.parametrize(
+    ("signal", "spare", "weight"), [(0, 0, 1e9), (0, 1, 9), (2, 0, 1 / 3), (2, 1, 0.27882)]
+)
 def test_a_penalty_weight_settles_where_the_closed_form_says(signal, spare, weight):
     """Ten means, each measured as `signal` +- 1. With h = 1 / (1 + weight), 10 h = 10 signal^2 h (1 - h) + spare."""
     penalty = Penalty(scipy.sparse.csr_array(np.eye(10)), np.ones((10, 1)), np.ones(1), spare)
@@ -28,7 +30,9 @@ def test_laplace_sees_the_curvature_that_the_fisher_matrix_misses():
     series = lisa_noise.TimeSeries(np.random.default_rng(0).standard_normal(4096), dt=1.0)
 
     def model(data):
-        return lisa_noise.Model.from_function(level_and_squared_slope, [0, 0], [3, 30], np.linspace(0.01, 0.5, 20))
+        return lisa_noise.Model.from_function(
+            level_and_squared_slope, [0, 0], [3, 30], np.linspace(0.01, 0.5, 20)
+        )
 
     fit = lisa_noise.fit(series, model=model, fmin=0.01, fmax=0.5, sampler="laplace")
     assert fit.model.start[1] == 0

@@ -19,14 +19,14 @@ from lisa_noise.akima.climb import climb_psd
 from lisa_noise.akima.knot_count import count_knots
 from lisa_noise.bins import average
 from lisa_noise.errors import InputError
-from lisa_noise.mode import find_mode
-from lisa_noise.model import Model
-from lisa_noise.paper_settings import AkimaSettings, ErynSettings
+from lisa_noise.inference.mode import find_mode
+from lisa_noise.inference.samplers import eryn, sample
+from lisa_noise.inference.samplers.mixture import FREEDOM, Mixture
+from lisa_noise.linalg.runtime import jnp
+from lisa_noise.models.interface import Model
 from lisa_noise.periodogram import Periodogram
-from lisa_noise.runtime import jnp
-from lisa_noise.samplers import eryn, sample
-from lisa_noise.samplers.mixture import FREEDOM, Mixture
 from lisa_noise.settings import FitSettings, NutsSettings
+from lisa_noise.settings.paper import AkimaSettings, ErynSettings
 
 F = np.arange(1, 1001) * 1e-4
 SHORT = ErynSettings(walkers=8, burn=100, steps=100, max_steps=100)
@@ -53,7 +53,9 @@ def run(schedule, seed=0):
 
 
 def standard_errors(values):
-    return np.std(values, axis=(0, 1)) / np.sqrt(array_stats.ess(values, chain_axis=0, draw_axis=1, method="mean"))
+    return np.std(values, axis=(0, 1)) / np.sqrt(
+        array_stats.ess(values, chain_axis=0, draw_axis=1, method="mean")
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"moves": "stretch", "start": "prior", "temperatures": 3}])
@@ -70,12 +72,21 @@ def test_eryn_samples_a_users_model_rightly(options):
 @pytest.mark.parametrize("step", [0.4, 1.0])
 def test_the_mixture_proposal_keeps_its_mixture(step):
     random = np.random.RandomState(0)
-    mixture = Mixture.of(np.array([1.0, 3.0]), np.array([[-1.0], [2.0]]), np.array([[[0.3]], [[2.0]]]))
+    mixture = Mixture.of(
+        np.array([1.0, 3.0]), np.array([[-1.0], [2.0]]), np.array([[[0.3]], [[2.0]]])
+    )
     parts = stats.t(FREEDOM, -1, 0.3), stats.t(FREEDOM, 2, 2)
-    x = np.concatenate([part.rvs(size, random) for part, size in zip(parts, (50_000, 150_000), strict=True)])[:, None]
+    x = np.concatenate(
+        [part.rvs(size, random) for part, size in zip(parts, (50_000, 150_000), strict=True)]
+    )[:, None]
     moved, factors = mixture.propose(x, np.full(len(x), step), random)
-    assert stats.kstest(moved[:, 0], lambda at: (parts[0].cdf(at) + 3 * parts[1].cdf(at)) / 4).pvalue > 1e-3
-    before, after = (np.log(parts[0].pdf(at[:, 0]) + 3 * parts[1].pdf(at[:, 0])) for at in (x, moved))
+    assert (
+        stats.kstest(moved[:, 0], lambda at: (parts[0].cdf(at) + 3 * parts[1].cdf(at)) / 4).pvalue
+        > 1e-3
+    )
+    before, after = (
+        np.log(parts[0].pdf(at[:, 0]) + 3 * parts[1].pdf(at[:, 0])) for at in (x, moved)
+    )
     np.testing.assert_allclose(factors, before - after, atol=1e-9)
 
 
@@ -85,7 +96,9 @@ def test_eryn_and_nuts_agree_on_a_block():
     mode, found = climb_psd(block), []
     for sampler in ("eryn", "nuts"):
         settings = FitSettings(
-            sampler=sampler, eryn=ErynSettings(burn=1000, steps=1000), nuts=NutsSettings(max_rhat=1.05)
+            sampler=sampler,
+            eryn=ErynSettings(burn=1000, steps=1000),
+            nuts=NutsSettings(max_rhat=1.05),
         )
         chains = sample(mode, block.bins, settings)
         assert chains.diagnostics.converged
@@ -93,7 +106,9 @@ def test_eryn_and_nuts_agree_on_a_block():
         values = np.dstack([values, np.abs(values[..., :-1])])
         found.append((values.mean(axis=(0, 1)), standard_errors(values)))
     (first, first_error), (second, second_error) = found
-    assert np.all(np.abs(first - second) < 4 * np.hypot(first_error, second_error))  # 23 comparisons: 0.15% by chance
+    assert np.all(
+        np.abs(first - second) < 4 * np.hypot(first_error, second_error)
+    )  # 23 comparisons: 0.15% by chance
 
 
 def test_the_seed_decides_the_draws_and_the_global_state_is_left_alone():
@@ -105,7 +120,9 @@ def test_the_seed_decides_the_draws_and_the_global_state_is_left_alone():
 
 
 def test_too_short_a_run_says_so():
-    found = run(ErynSettings(walkers=4, burn=0, steps=20, max_steps=20, start="prior", moves="stretch")).diagnostics
+    found = run(
+        ErynSettings(walkers=4, burn=0, steps=20, max_steps=20, start="prior", moves="stretch")
+    ).diagnostics
     assert not found.converged and "R-hat" in found.message
 
 
@@ -140,19 +157,30 @@ def test_a_checkpoint_serves_only_its_own_run_and_is_checked(tmp_path):
 def test_the_papers_preset_states_its_cost_before_it_runs(caplog, monkeypatch):
     assert ErynSettings("paper").schedule == (800, 8, 5000, 2000, 2000, "prior", "stretch")
     monkeypatch.setattr(eryn, "run", lambda *_: caplog.text)
-    assert "800 walkers at 8 temperatures for 5000 + 2000 steps; expect about" in run(ErynSettings("paper"))
+    assert "800 walkers at 8 temperatures for 5000 + 2000 steps; expect about" in run(
+        ErynSettings("paper")
+    )
 
 
 def test_reversible_jump_recovers_its_prior_when_the_data_say_nothing():
-    counts = count_knots(noise(1.0, inflation=1e30), most=6, steps=300, walkers=128, temperatures=1).counts
-    shares = np.mean(counts[..., None] == np.arange(2, 7), axis=1)  # by walker, and the walkers are independent
+    counts = count_knots(
+        noise(1.0, inflation=1e30), most=6, steps=300, walkers=128, temperatures=1
+    ).counts
+    shares = np.mean(
+        counts[..., None] == np.arange(2, 7), axis=1
+    )  # by walker, and the walkers are independent
     assert np.all(np.abs(shares.mean(axis=0) - 0.2) < 4 * shares.std(axis=0) / np.sqrt(len(shares)))
 
 
 def test_reversible_jump_recovers_a_known_count():
     """The window is the band, so that the data speak everywhere: a spare knot beyond them would cost nothing."""
-    f, x = F[199:], np.log([1e-3, 4e-3, 0.01, 0.02, 0.035, 0.06, 0.1, 0.2, 0.5, 1])  # four knots in the window
+    f, x = (
+        F[199:],
+        np.log([1e-3, 4e-3, 0.01, 0.02, 0.035, 0.06, 0.1, 0.2, 0.5, 1]),
+    )  # four knots in the window
     psd = np.exp(Akima1DInterpolator(x, [0, 0, 0, 0, 2, -1, 1, 0, 0, 0])(np.log(f)))
     settings = AkimaSettings(window=(f[0], f[-1]), amplitude=(1e-12, 1e12))
-    shares = count_knots(noise(psd, f), settings, most=7, steps=600, walkers=16, temperatures=5).probabilities
+    shares = count_knots(
+        noise(psd, f), settings, most=7, steps=600, walkers=16, temperatures=5
+    ).probabilities
     assert max(shares, key=shares.get) == 4

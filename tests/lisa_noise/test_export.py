@@ -12,7 +12,7 @@ from lisa_noise.basis import XYZ_TO_AET, rotate_spectrum
 from lisa_noise.constants import AET
 from lisa_noise.export import FORMATS, export
 from lisa_noise.globalfit import inverse_covariance
-from lisa_noise.matrices import whitener
+from lisa_noise.linalg.matrices import whitener
 from lisa_noise.readers.estimate import is_noise_estimate, read_noise_estimate
 
 DURATION = 2 * 86400
@@ -21,7 +21,9 @@ BINS = np.arange(18, 17281) / DURATION
 
 @pytest.fixture(scope="module")
 def fit():
-    scenario = simulate.Scenario(days=2, fidelity="spectral", orbits="keplerian", noise=simulate.Noise.unequal(1))
+    scenario = simulate.Scenario(
+        days=2, fidelity="spectral", orbits="keplerian", noise=simulate.Noise.unequal(1)
+    )
     truth = simulate.check(scenario).truth
     return SimpleNamespace(
         spectrum=truth.spectrum, nulls=truth.nulls(), lines=(), channels=("X", "Y", "Z"),
@@ -52,7 +54,9 @@ def test_mojito_reads_the_estimate_in_hertz(fit, tmp_path):
 
 
 def test_a_mojito_estimate_comes_back_with_its_nulls(fit, tmp_path):
-    rotated = changed(fit, channels=AET, spectrum=lambda f: rotate_spectrum(fit.spectrum(f), fit.channels, AET))
+    rotated = changed(
+        fit, channels=AET, spectrum=lambda f: rotate_spectrum(fit.spectrum(f), fit.channels, AET)
+    )
     (path,) = export(rotated, "mojito", tmp_path / "noise.h5")
     estimate = read_noise_estimate(path)
     assert is_noise_estimate(path)
@@ -70,10 +74,16 @@ def test_an_estimate_is_picked_by_time(tmp_path):
     path = tmp_path / "other.h5"
     with h5py.File(path, "w") as file:
         file.attrs["laser_frequency"] = 10.0
-        file["noise_estimates/XYZ"] = np.array([100, 200, 600])[:, None, None, None] * np.ones((5, 1, 1)) * np.eye(3)
+        file["noise_estimates/XYZ"] = (
+            np.array([100, 200, 600])[:, None, None, None] * np.ones((5, 1, 1)) * np.eye(3)
+        )
         file.create_group("noise_estimates/sampling").attrs.update(t0=50.0, dt=10.0, size=3)
-        file.create_group("noise_estimates/log_frequency_sampling").attrs.update(fmin=1e-4, fmax=1.0, size=5)
-    levels = [read_noise_estimate(path, time).spectrum(0.02)[0, 1, 1] for time in (0, 62, 1e9, None)]
+        file.create_group("noise_estimates/log_frequency_sampling").attrs.update(
+            fmin=1e-4, fmax=1.0, size=5
+        )
+    levels = [
+        read_noise_estimate(path, time).spectrum(0.02)[0, 1, 1] for time in (0, 62, 1e9, None)
+    ]
     np.testing.assert_allclose(levels, [1, 2, 6, 3])
 
 
@@ -87,7 +97,9 @@ def test_lisatools_inverts_it_as_we_do(fit, tmp_path):
     sensitivity = pytest.importorskip("lisatools.sensitivity")
     stored = np.load(export(fit, "lisatools", tmp_path / "noise.npz")[0])
     matrix = sensitivity.SensitivityMatrix(stored["frequencies"], stored["covariance"])
-    np.testing.assert_allclose(matrix.invC.transpose(2, 0, 1), inverse_covariance(fit, BINS), rtol=1e-5)
+    np.testing.assert_allclose(
+        matrix.invC.transpose(2, 0, 1), inverse_covariance(fit, BINS), rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(("format", "power"), [("psd", 1), ("asd", 2)])
@@ -95,11 +107,15 @@ def test_text_holds_the_nulls_under_either_interpolation(fit, tmp_path, format, 
     paths = export(fit, format, tmp_path / "noise.txt")
     assert [path.name for path in paths] == ["noise.txt", "noise_Y.txt", "noise_Z.txt"]
     f = np.linspace(1e-4, 0.1, 100_001)
-    for i, (path, exact) in enumerate(zip(paths, np.einsum("fii->if", fit.spectrum(f)).real, strict=True)):
+    for i, (path, exact) in enumerate(
+        zip(paths, np.einsum("fii->if", fit.spectrum(f)).real, strict=True)
+    ):
         grid, values = np.loadtxt(path, unpack=True)
         assert f"channel {fit.channels[i]!r}" in path.read_text()
         np.testing.assert_allclose(np.interp(f, grid, values) ** power, exact, rtol=2e-3)
-        np.testing.assert_allclose(np.exp(np.interp(np.log(f), np.log(grid), np.log(values)) * power), exact, rtol=2e-3)
+        np.testing.assert_allclose(
+            np.exp(np.interp(np.log(f), np.log(grid), np.log(values)) * power), exact, rtol=2e-3
+        )
 
 
 @pytest.mark.parametrize("format", ["psd", "asd"])
@@ -124,7 +140,11 @@ def test_an_indefinite_fit_is_refused_and_nothing_is_overwritten(fit, tmp_path, 
     path = tmp_path / "earlier"
     path.write_text("kept")
     with pytest.raises(InputError, match="not positive definite"):
-        export(changed(fit, spectrum=lambda f: fit.spectrum(f) * (1.001 - 0.001 * np.eye(3))), format, path)
+        export(
+            changed(fit, spectrum=lambda f: fit.spectrum(f) * (1.001 - 0.001 * np.eye(3))),
+            format,
+            path,
+        )
     assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
 
 

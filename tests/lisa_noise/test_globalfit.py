@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from lisa_noise import InputError, globalfit, matrices
+from lisa_noise import InputError, globalfit
+from lisa_noise.linalg import matrices
 
 
 def random_spectra(channels, count=5000):
@@ -22,16 +23,20 @@ def test_they_agree_with_lapack(channels):
     estimate = SimpleNamespace(spectrum=lambda _: spectrum)
     white = np.linalg.solve(np.linalg.cholesky(spectrum), d.T[..., None])[..., 0].T
     np.testing.assert_allclose(globalfit.whiten(estimate, f, d), white, rtol=1e-9)
-    np.testing.assert_allclose(globalfit.inverse_covariance(estimate, f), np.linalg.inv(spectrum), rtol=1e-9)
-    np.testing.assert_allclose(globalfit.log_determinant(estimate, f), np.linalg.slogdet(spectrum)[1], rtol=1e-12)
+    np.testing.assert_allclose(
+        globalfit.inverse_covariance(estimate, f), np.linalg.inv(spectrum), rtol=1e-9
+    )
+    np.testing.assert_allclose(
+        globalfit.log_determinant(estimate, f), np.linalg.slogdet(spectrum)[1], rtol=1e-12
+    )
 
 
 def test_the_likelihood_is_that_of_the_real_and_imaginary_parts():
     f, spectrum, d = random_spectra(3, count=4)
     expected = sum(
-        scipy.stats.multivariate_normal(cov=np.block([[s.real, -s.imag], [s.imag, s.real]]) / 2).logpdf(
-            np.concatenate([x.real, x.imag])
-        )
+        scipy.stats.multivariate_normal(
+            cov=np.block([[s.real, -s.imag], [s.imag, s.real]]) / 2
+        ).logpdf(np.concatenate([x.real, x.imag]))
         for s, x in zip(spectrum, d.T, strict=True)
     )
     assert globalfit.log_likelihood(spectrum, f, d) == pytest.approx(expected, rel=1e-12)
@@ -39,10 +44,14 @@ def test_the_likelihood_is_that_of_the_real_and_imaginary_parts():
 
 def test_indefinite_matrices_are_found_and_refused():
     f, spectrum, d = random_spectra(3)
-    spectrum[10] = np.array([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]])  # each pair alone is valid
+    spectrum[10] = np.array(
+        [[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]]
+    )  # each pair alone is valid
     spectrum[20], spectrum[4999] = 0, np.nan
     assert np.flatnonzero(~matrices.definite(spectrum)).tolist() == [10, 20, 4999]
-    with pytest.raises(InputError, match=r"at 3 of 5,000 frequencies, between 0\.001198 and 0\.1 Hz"):
+    with pytest.raises(
+        InputError, match=r"at 3 of 5,000 frequencies, between 0\.001198 and 0\.1 Hz"
+    ):
         globalfit.whiten(spectrum, f, d)
 
 

@@ -6,32 +6,43 @@ import scipy.stats
 
 import lisa_noise
 from lisa_noise.conditioning import prepare
-from validation import scores
+from validation.checks import scores
 
 
 def coloured(transfer, size, dt, seed):
     """A series whose one-sided spectrum is transfer(f) transfer(f)^H."""
     filters = transfer(np.fft.rfftfreq(2 * size, dt))
     white = np.fft.rfft(np.random.default_rng(seed).standard_normal((filters.shape[-1], 2 * size)))
-    return lisa_noise.TimeSeries(np.fft.irfft(np.einsum("nij,jn->in", filters, white))[:, :size] / np.sqrt(2 * dt), dt)
+    return lisa_noise.TimeSeries(
+        np.fft.irfft(np.einsum("nij,jn->in", filters, white))[:, :size] / np.sqrt(2 * dt), dt
+    )
 
 
 def score(transfer, series, fmin, fmax):
-    fit, f = lisa_noise.fit(series, fmin=fmin, fmax=fmax, sampler="laplace"), prepare(series, fmin, fmax).f
+    fit, f = (
+        lisa_noise.fit(series, fmin=fmin, fmax=fmax, sampler="laplace"),
+        prepare(series, fmin, fmax).f,
+    )
     assert fit.diagnostics.converged
     return fit, scores.kl(fit.spectrum(f), transfer(f) @ transfer(f).conj().mT)
 
 
 def var2(f):
     """The three-channel autoregression of Vajpeyi et al. (2026)."""
-    first, second = np.diag([0.4, 0.3, 0.2]), np.array([[-0.2, 0.5, 0], [0.4, -0.1, 0], [0, 0, -0.1]])
+    first, second = (
+        np.diag([0.4, 0.3, 0.2]),
+        np.array([[-0.2, 0.5, 0], [0.4, -0.1, 0], [0, 0, -0.1]]),
+    )
     sigma = np.array([[0.25, 0, 0.08], [0, 0.25, 0.08], [0.08, 0.08, 0.25]])
     lag = np.exp(-2j * np.pi * f)[:, None, None]
     return np.linalg.inv(np.eye(3) - first * lag - second * lag**2) @ np.linalg.cholesky(2 * sigma)
 
 
 def test_a_vector_autoregression():
-    fits, kl = zip(*(score(var2, coloured(var2, 16384, 1.0, seed), 0.001, 0.499) for seed in range(12)), strict=True)
+    fits, kl = zip(
+        *(score(var2, coloured(var2, 16384, 1.0, seed), 0.001, 0.499) for seed in range(12)),
+        strict=True,
+    )
     assert not any(fit.nulls or fit.lines for fit in fits)
     assert np.mean(kl) - 2 * scipy.stats.sem(kl) <= 35  # the mean over all seeds is at most 35
 
@@ -56,12 +67,20 @@ def test_ground_based_strain_whitens():
     def transfer(f):
         f = np.maximum(f, 8)[:, None]
         peaks = np.sum(lines[1] / (1 + ((f - lines[0]) / lines[2]) ** 2), axis=1, keepdims=True)
-        return np.sqrt(1e-47 * (1 + (f / 200) ** 2 + (40 / f) ** 4 + (16 / f) ** 24 + peaks))[..., None]
+        return np.sqrt(1e-47 * (1 + (f / 200) ** 2 + (40 / f) ** 4 + (16 / f) ** 24 + peaks))[
+            ..., None
+        ]
 
     noise = coloured(transfer, 65536, 1 / 1024, 1)
-    mains = sum(3e-22 / k * np.sin(2 * np.pi * 60.013 * k * noise.dt * np.arange(noise.size)) for k in (1, 2, 3))
+    mains = sum(
+        3e-22 / k * np.sin(2 * np.pi * 60.013 * k * noise.dt * np.arange(noise.size))
+        for k in (1, 2, 3)
+    )
     series = lisa_noise.TimeSeries(noise.values + mains, noise.dt)
-    fit, data = lisa_noise.fit(series, fmin=12, fmax=500, sampler="laplace"), prepare(series, 12, 500)
+    fit, data = (
+        lisa_noise.fit(series, fmin=12, fmax=500, sampler="laplace"),
+        prepare(series, 12, 500),
+    )
     power = np.abs(lisa_noise.whiten(fit, data.f, data.d)[0]) ** 2
     assert scipy.stats.kstest(power[::2], "expon").pvalue > 1e-3
     assert power.max() < np.log(len(power) / 1e-3)

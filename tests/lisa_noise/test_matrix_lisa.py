@@ -12,9 +12,9 @@ import simulate
 from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.conditioning import prepare
 from lisa_noise.constants import AET
-from lisa_noise.matrix.splines import LINEARITIES
+from lisa_noise.models.spline.splines import LINEARITIES
 from simulate.injections import Binary, Bump, Tone
-from validation import scores
+from validation.checks import scores
 
 
 def simulated(**scenario):
@@ -27,10 +27,16 @@ def kl(fit, run):
 
 
 def null_errors(fit, run):
-    true = sorted(run.truth.nulls(fit.fmin, fit.fmax), key=lambda null: (null.channel, null.frequency))
+    true = sorted(
+        run.truth.nulls(fit.fmin, fit.fmax), key=lambda null: (null.channel, null.frequency)
+    )
     found = sorted(fit.nulls, key=lambda null: (null.channel, null.frequency))
-    assert [(null.channel, null.order) for null in found] == [(null.channel, null.order) for null in true]
-    return np.abs([one.frequency / other.frequency - 1 for one, other in zip(found, true, strict=True)])
+    assert [(null.channel, null.order) for null in found] == [
+        (null.channel, null.order) for null in true
+    ]
+    return np.abs(
+        [one.frequency / other.frequency - 1 for one, other in zip(found, true, strict=True)]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +50,11 @@ def fit(week):
 
 
 def test_the_default_fit_converges_near_the_truth(fit, week):
-    assert fit.diagnostics.converged and fit.diagnostics.max_rhat <= 1.01 and fit.diagnostics.min_ess >= 400
+    assert (
+        fit.diagnostics.converged
+        and fit.diagnostics.max_rhat <= 1.01
+        and fit.diagnostics.min_ess >= 400
+    )
     assert kl(fit, week) <= 120
     assert len(fit.nulls) == 9 and null_errors(fit, week).max() <= 3e-4
     assert fit.lines == []
@@ -72,14 +82,23 @@ def test_the_spectrum_is_the_mean_of_the_draws(fit):
         ({"orbits": "constant", "arms": 8.0}, 300),
         ({"orbits": "constant", "arms": (8.2, 8.33, 8.46)}, 120),
     ],
-    ids=["still nulls", "almost equal arms", "unequal noises", "short arms", "a bin on each null", "lopsided arms"],
+    ids=[
+        "still nulls",
+        "almost equal arms",
+        "unequal noises",
+        "short arms",
+        "a bin on each null",
+        "lopsided arms",
+    ],
 )
 def test_other_epochs_and_instruments_need_no_settings(scenario, limit):
     run = simulated(**scenario)
     fit = lisa_noise.fit(run.series, sampler="laplace")
     assert fit.diagnostics.converged and kl(fit, run) <= limit
     assert null_errors(fit, run).max() <= 3e-4
-    assert fit.continuum.shape.linearity == LINEARITIES[0]  # the spectrum is steep at the bottom of the band
+    assert (
+        fit.continuum.shape.linearity == LINEARITIES[0]
+    )  # the spectrum is steep at the bottom of the band
 
 
 def test_tdi_1_5_has_one_null_of_second_order():
@@ -96,7 +115,12 @@ def test_the_null_where_one_combination_vanishes_faster(arms):
 
 @pytest.mark.parametrize(
     "inject",
-    [{"lines": (Tone(),)}, {"bumps": (Bump(),)}, {"bumps": (Bump(0.002, "Y"),)}, {"foreground": 1.0}],
+    [
+        {"lines": (Tone(),)},
+        {"bumps": (Bump(),)},
+        {"bumps": (Bump(0.002, "Y"),)},
+        {"foreground": 1.0},
+    ],
     ids=["line", "bump", "bump over the quietest combination", "foreground"],
 )
 def test_what_is_injected_is_fitted(inject):
@@ -115,20 +139,31 @@ def test_a_loud_binary_is_listed_and_leaves_its_neighbourhood_alone():
     assert [line.frequency for line in fit.lines] == [pytest.approx(0.006, abs=2 * fit.df)]
     f = np.linspace(0.0055, 0.0065, 50)
     ratio = np.einsum("nii->ni", fit.spectrum(f, lines=False) / run.truth.continuum(f)).real
-    assert np.abs(ratio - 1).max() < 0.06  # four standard errors of the 4,000 values within a knot's reach
+    assert (
+        np.abs(ratio - 1).max() < 0.06
+    )  # four standard errors of the 4,000 values within a knot's reach
 
 
 def test_aet_data_give_the_rotated_fit(week):
-    xyz, aet = (lisa_noise.fit(data, sampler="laplace") for data in (week.series, rotate_series(week.series, AET)))
+    xyz, aet = (
+        lisa_noise.fit(data, sampler="laplace")
+        for data in (week.series, rotate_series(week.series, AET))
+    )
     f = prepare(week.series).f
-    assert aet.channels == AET and scores.kl(aet.spectrum(f), rotate_spectrum(xyz.spectrum(f), xyz.channels, AET)) < 1
+    assert (
+        aet.channels == AET
+        and scores.kl(aet.spectrum(f), rotate_spectrum(xyz.spectrum(f), xyz.channels, AET)) < 1
+    )
 
 
 def test_an_update_follows_new_residuals(fit, week):
     other = simulated(seed=9)
     louder = fit.update(replace(other.series, values=1.1 * other.series.values))
     f = prepare(week.series).f
-    assert louder.diagnostics.converged and scores.kl(louder.spectrum(f), 1.21 * other.truth.spectrum(f)) <= 120
+    assert (
+        louder.diagnostics.converged
+        and scores.kl(louder.spectrum(f), 1.21 * other.truth.spectrum(f)) <= 120
+    )
     with pytest.raises(ValueError, match="same stretch"):
         fit.update(week.series.between(0, 3))
 
@@ -166,13 +201,20 @@ def test_bad_settings_name_their_cause(week, options, cause):
 def test_a_saved_fit_loads_unchanged_and_opens_in_arviz(fit, week, tmp_path):
     fit.save(path := tmp_path / "fit.nc")
     loaded, f = lisa_noise.load(path), np.geomspace(1e-4, 0.1, 99)
-    assert np.array_equal(loaded.spectrum(f), fit.spectrum(f)) and np.array_equal(loaded.draws(f, 5), fit.draws(f, 5))
-    assert (loaded.nulls, loaded.settings, loaded.diagnostics) == (fit.nulls, fit.settings, fit.diagnostics)
+    assert np.array_equal(loaded.spectrum(f), fit.spectrum(f)) and np.array_equal(
+        loaded.draws(f, 5), fit.draws(f, 5)
+    )
+    assert (loaded.nulls, loaded.settings, loaded.diagnostics) == (
+        fit.nulls,
+        fit.settings,
+        fit.diagnostics,
+    )
     assert kl(loaded.update(week.series), week) <= 120
     with arviz.from_netcdf(path) as tree:
         assert float(arviz.rhat(tree)["theta"].max()) == pytest.approx(fit.diagnostics.max_rhat)
         np.testing.assert_allclose(
-            tree.posterior["null_frequency"].mean(("chain", "draw")), [n.frequency for n in fit.nulls]
+            tree.posterior["null_frequency"].mean(("chain", "draw")),
+            [n.frequency for n in fit.nulls],
         )
 
 
@@ -181,6 +223,10 @@ def test_damaged_and_future_files_are_refused(fit, tmp_path):
     (cut := tmp_path / "cut.nc").write_bytes(path.read_bytes()[:100_000])
     with h5py.File(path, "r+") as file:
         file.attrs["format_version"] = 99
-    for bad, cause in ((cut, "truncated"), (path, "format version 99"), (tmp_path / "none.nc", "no file")):
+    for bad, cause in (
+        (cut, "truncated"),
+        (path, "format version 99"),
+        (tmp_path / "none.nc", "no file"),
+    ):
         with pytest.raises(ValueError, match=cause):
             lisa_noise.load(bad)

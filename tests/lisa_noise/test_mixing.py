@@ -3,17 +3,26 @@ import pytest
 import scipy.signal
 from arviz_stats.base import array_stats
 
-from lisa_noise.samplers.chains import diagnose
-from lisa_noise.samplers.mixing import rhat_and_ess
+from lisa_noise.inference.samplers.chains import diagnose
+from lisa_noise.inference.samplers.diagnostics import rhat_and_ess
 
 
 def chains(memory, draws=401):
-    return scipy.signal.lfilter([1], [1, -memory], np.random.default_rng(0).standard_normal((4, draws, 6)), axis=1)
+    return scipy.signal.lfilter(
+        [1], [1, -memory], np.random.default_rng(0).standard_normal((4, draws, 6)), axis=1
+    )
 
 
 @pytest.mark.parametrize(
     "values",
-    [chains(0.0), chains(0.9), chains(-0.5), chains(0.999), np.round(chains(0.7)), np.exp(3 * chains(0.5, 60))],
+    [
+        chains(0.0),
+        chains(0.9),
+        chains(-0.5),
+        chains(0.999),
+        np.round(chains(0.7)),
+        np.exp(3 * chains(0.5, 60)),
+    ],
     ids=["independent", "slow", "antithetic", "stuck", "ties", "skewed"],
 )
 def test_rhat_and_ess_are_arvizs(values):

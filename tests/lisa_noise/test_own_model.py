@@ -6,7 +6,7 @@ import scipy.special
 
 import lisa_noise
 from lisa_noise.conditioning import prepare
-from lisa_noise.runtime import jnp
+from lisa_noise.linalg.runtime import jnp
 
 BAND = {"fmin": 0.1, "fmax": 0.11}
 SERIES = lisa_noise.TimeSeries(3e-21 * np.random.default_rng(0).standard_normal((1, 4096)), dt=1.0)
@@ -17,7 +17,9 @@ def level(theta, f):
 
 
 def white(data):
-    return lisa_noise.Model.from_function(level, [-90.0], [100.0], np.linspace(data.f[0], data.f[-1], 5))
+    return lisa_noise.Model.from_function(
+        level, [-90.0], [100.0], np.linspace(data.f[0], data.f[-1], 5)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +43,16 @@ def test_nuts_draws_the_inverse_gamma_posterior_of_a_white_level(fit):
 def test_chains_run_on_to_their_target_and_say_when_the_cap_stops_them():
     longer = lisa_noise.fit(SERIES, model=white, nuts={"draws": 25, "min_ess": 1000}, **BAND)
     assert longer.diagnostics.converged and longer.diagnostics.min_ess >= 1000
-    capped = lisa_noise.fit(SERIES, model=white, nuts={"draws": 25, "max_draws": 50}, **BAND).diagnostics
+    capped = lisa_noise.fit(
+        SERIES, model=white, nuts={"draws": 25, "max_draws": 50}, **BAND
+    ).diagnostics
     assert not capped.converged and "50 draws" in capped.message
 
 
 def test_the_seed_decides_the_draws():
-    first, again, other = (lisa_noise.fit(SERIES, model=white, seed=seed, **BAND).theta[:50] for seed in (1, 1, 2))
+    first, again, other = (
+        lisa_noise.fit(SERIES, model=white, seed=seed, **BAND).theta[:50] for seed in (1, 1, 2)
+    )
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 

@@ -30,7 +30,12 @@ def bare():
 
 @pytest.mark.parametrize(
     "window",
-    [{"window": "tukey", "alpha": 0.0125}, {"window": "tukey"}, {"window": "planck"}, {"window": "hamming"}],
+    [
+        {"window": "tukey", "alpha": 0.0125},
+        {"window": "tukey"},
+        {"window": "planck"},
+        {"window": "hamming"},
+    ],
 )
 def test_the_window_is_the_one_that_was_applied(tmp_path, bare, window):
     write(tmp_path / "a.h5", process(window_kwargs=window), window_kwargs=window, **PRESET)
@@ -49,8 +54,13 @@ def test_the_band_that_the_filter_left_is_named(tmp_path):
     assert series.window is None
     with pytest.raises(InputError, match=r"usable band is .* to 0\.05\d Hz"):
         prepare(series)
-    kept, raw = prepare(series, 0.05, series.passband[1]), np.fft.rfft(WHITE) * np.sqrt(0.5 / WHITE.shape[1])
-    gain = np.mean(np.abs(kept.d) ** 2) / np.mean(np.abs(raw[:, np.rint(kept.f * 86400).astype(int)]) ** 2)
+    kept, raw = (
+        prepare(series, 0.05, series.passband[1]),
+        np.fft.rfft(WHITE) * np.sqrt(0.5 / WHITE.shape[1]),
+    )
+    gain = np.mean(np.abs(kept.d) ** 2) / np.mean(
+        np.abs(raw[:, np.rint(kept.f * 86400).astype(int)]) ** 2
+    )
     assert 0.93 < gain < 1  # 0.98 falling to 0.95; the two tapers differ by 1%
 
 

@@ -6,8 +6,8 @@ import h5py
 import numpy as np
 import pytest
 
-from lisa_noise import InputError, decimation
-from lisa_noise.conditioning import prepare
+from lisa_noise import InputError
+from lisa_noise.conditioning import decimation, prepare
 from lisa_noise.constants import DAY
 from lisa_noise.readers import read, read_segments, reading, record_days
 from lisa_noise.series import TimeSeries, segment_bounds
@@ -55,7 +55,9 @@ def read_text(tmp_path, lines, **options):
 def test_mojito_is_read_in_fractional_frequency_with_flags_as_gaps(tmp_path):
     assert_clean(read(write_mojito(tmp_path / "a.h5", VALUES, 2.5)))
     flags = np.arange(200) // 10 == 3
-    series = read(write_mojito(tmp_path / "b.h5", VALUES, 2.5, flags.astype("i1")), channels=["e", "A2"])
+    series = read(
+        write_mojito(tmp_path / "b.h5", VALUES, 2.5, flags.astype("i1")), channels=["e", "A2"]
+    )
     assert series.channels == ("E", "A")
     np.testing.assert_allclose(series.values, np.where(flags, np.nan, VALUES[1:]), rtol=1e-15)
 
@@ -65,14 +67,24 @@ def test_a_time_range_counts_days_from_the_first_sample(tmp_path):
     series = read(path, start=2, stop=5.5)
     np.testing.assert_allclose(series.values, VALUES[:, 20:55], rtol=1e-15)
     assert (series.t0, record_days(path)) == (1000 + 2 * DAY, 20)
-    for bad in ({"stop": 21}, {"start": -1}, {"start": 3, "stop": 2}, {"start": np.nan}, {"stop": np.inf}):
+    for bad in (
+        {"stop": 21},
+        {"start": -1},
+        {"start": 3, "stop": 2},
+        {"start": np.nan},
+        {"stop": np.inf},
+    ):
         with pytest.raises(InputError, match="runs from day 0 to day 20"):
             read(path, **bad)
 
 
 def test_segments_cover_the_record_once(tmp_path):
     parts = list(read_segments(write_mojito(tmp_path / "a.h5", VALUES, DAY / 10), days=6))
-    assert [(part.t0 - 1000, part.size) for part in parts] == [(0, 60), (6 * DAY, 60), (12 * DAY, 80)]
+    assert [(part.t0 - 1000, part.size) for part in parts] == [
+        (0, 60),
+        (6 * DAY, 60),
+        (12 * DAY, 80),
+    ]
     np.testing.assert_allclose(np.hstack([part.values for part in parts]), VALUES, rtol=1e-15)
     assert segment_bounds(1, 12, 7) == [(1, 8), (8, 12)]
     with pytest.raises(InputError, match="positive"):
@@ -86,7 +98,10 @@ STRUCTURED = np.rec.fromarrays([TIMES, *VALUES], names="t,X,Y,Z")
     ("arrays", "attributes"),
     [
         ({"t": TIMES, **XYZ}, {}),
-        ({"tdi/x": VALUES[0], "tdi/y": VALUES[1], "tdi/z": VALUES[2], "arms": np.ones(6)}, {"dt": 2.5, "t0": 1000}),
+        (
+            {"tdi/x": VALUES[0], "tdi/y": VALUES[1], "tdi/z": VALUES[2], "arms": np.ones(6)},
+            {"dt": 2.5, "t0": 1000},
+        ),
         ({"data": VALUES, "dt": 2.5, "t0": 1000.0}, {}),
         ({"data": VALUES.T, "time": TIMES}, {}),
         ({"data": VALUES[::-1]}, {"fs": 0.4, "t0": 1000, "channels": ["Z", "Y", "X"]}),
@@ -130,7 +145,9 @@ def test_channel_t_is_not_taken_for_time(tmp_path):
 
 def test_strain_with_its_spacing_on_the_dataset(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("strain/Strain", data=VALUES[0]).attrs.update(Xspacing=1 / 4096, Xstart=1e9)
+        file.create_dataset("strain/Strain", data=VALUES[0]).attrs.update(
+            Xspacing=1 / 4096, Xstart=1e9
+        )
         file["quality/simple/DQmask"] = np.ones(4)
     series = read(tmp_path / "a.h5")
     assert (series.channels, series.dt, series.t0, series.size) == (("Strain",), 1 / 4096, 1e9, 200)
@@ -170,7 +187,9 @@ def test_text_reads_as_the_clean_table(tmp_path, name):
 
 def test_text_with_dates(tmp_path):
     stamps = np.datetime64("1970-01-01") + (TIMES * 1000).astype("timedelta64[ms]")
-    lines = [f"{stamp},{line.split(',', 1)[1]}" for stamp, line in zip(stamps, table()[1:], strict=True)]
+    lines = [
+        f"{stamp},{line.split(',', 1)[1]}" for stamp, line in zip(stamps, table()[1:], strict=True)
+    ]
     assert_clean(read_text(tmp_path, ["date,X,Y,Z", *lines]))
 
 
@@ -217,7 +236,11 @@ def test_a_bad_table_names_the_cause(tmp_path, lines, message):
 def test_a_missing_truncated_or_foreign_file_is_named(tmp_path):
     np.save(tmp_path / "a.npy", VALUES)
     np.savez(tmp_path / "a.npz", t=TIMES, **XYZ)
-    for path in (write_mojito(tmp_path / "a.h5", VALUES, 2.5), tmp_path / "a.npy", tmp_path / "a.npz"):
+    for path in (
+        write_mojito(tmp_path / "a.h5", VALUES, 2.5),
+        tmp_path / "a.npy",
+        tmp_path / "a.npz",
+    ):
         path.write_bytes(path.read_bytes()[:3000])
         with pytest.raises(InputError, match=f"{path.name}: it is truncated"):
             read(path)
@@ -226,8 +249,17 @@ def test_a_missing_truncated_or_foreign_file_is_named(tmp_path):
     np.save(tmp_path / "complex.npy", VALUES + 1j)
     write_hdf5(tmp_path / "short.h5", XYZ | {"Z": VALUES[2, :50]}, dt=2.0)
     write_hdf5(tmp_path / "step.h5", XYZ, dt=3.0)
-    messages = {"absent": "does not exist", "": "folder", "image": "UTF-8", "pickled.npy": "objects"}
-    messages |= {"complex.npy": "real samples", "short.h5": "Z has 50 samples", "step.h5": "dt is given as 2"}
+    messages = {
+        "absent": "does not exist",
+        "": "folder",
+        "image": "UTF-8",
+        "pickled.npy": "objects",
+    }
+    messages |= {
+        "complex.npy": "real samples",
+        "short.h5": "Z has 50 samples",
+        "step.h5": "dt is given as 2",
+    }
     for name, message in messages.items():
         with pytest.raises(InputError, match=message):
             read(tmp_path / name, dt=2.0)
@@ -237,7 +269,9 @@ def test_fast_data_are_decimated_in_pieces_without_the_laser_residual(tmp_path, 
     monkeypatch.setattr(decimation, "PIECE", 1 << 13)
     t = np.arange(400_000) / 4
     slow = np.sin(2 * np.pi * np.outer([1e-4, 0.03, 0.1], t))
-    loud = 1e6 * np.cos(2 * np.pi * (np.arange(len(t)) * 63 % 128) / 128)  # 1.97 Hz would alias to 31 mHz
+    loud = 1e6 * np.cos(
+        2 * np.pi * (np.arange(len(t)) * 63 % 128) / 128
+    )  # 1.97 Hz would alias to 31 mHz
     path = write_mojito(tmp_path / "a.h5", slow + loud, 0.25)
     tracemalloc.start()
     series = read(path, fmax=0.1)
@@ -266,7 +300,9 @@ def test_a_record_past_the_limit_is_refused_before_it_is_read(tmp_path):
 
 
 def test_time_series_takes_masks_as_gaps_and_refuses_what_it_cannot_hold():
-    assert np.isnan(TimeSeries(np.ma.masked_greater([1, 5, 2], 4), 1.0).values).tolist() == [[False, True, False]]
+    assert np.isnan(TimeSeries(np.ma.masked_greater([1, 5, 2], 4), 1.0).values).tolist() == [
+        [False, True, False]
+    ]
     for values, options, message in [
         (VALUES.T, {}, "Transpose"),
         (VALUES * 1j, {}, "complex"),

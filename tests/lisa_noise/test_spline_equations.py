@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.interpolate import BSpline
 
-from lisa_noise.matrix import splines
-from lisa_noise.matrix.shape import MatrixShape
+from lisa_noise.models.spline import splines
+from lisa_noise.models.spline.model import SplineModel
 
 FMIN, FMAX, FIRST_NULL, KNOTS, KERNEL_WIDTH, LINEARITY = 1e-4, 0.1, 0.03, 8, 2e-5, 3.0
 SHIFT_UNIT = 1e-3
@@ -26,7 +26,10 @@ def with_coupled_null(smooth, coupled, f):
     phase = np.pi * f / zero
     slope = phase * np.cos(phase) * np.cos(np.pi / 2 * min(abs(f / zero - 1), 1)) ** 2
     turn = np.diag(np.exp(1j * np.append(0, coupled.phase[0])))
-    mixing = np.sin(phase) * np.eye(len(smooth)) - slope * SHIFT_UNIT * turn @ coupled.matrix[0] @ turn.conj()
+    mixing = (
+        np.sin(phase) * np.eye(len(smooth))
+        - slope * SHIFT_UNIT * turn @ coupled.matrix[0] @ turn.conj()
+    )
     floor = (slope * np.exp(coupled.log_width[0])) ** 2 * smooth.diagonal()
     return mixing @ smooth @ mixing.conj().T + np.diag(floor)
 
@@ -59,7 +62,9 @@ def test_the_fast_formula_is_the_documented_one(channels):
     rng = np.random.default_rng(channels)
     frame = 1e-20 * (np.eye(channels) + 0.3 * rng.normal(size=(channels, channels)))
     factors = np.array([[FIRST_NULL, True, False], [2 * FIRST_NULL, True, True]])
-    model = MatrixShape(FMIN, FMAX, LINEARITY, KERNEL_WIDTH, frame, KNOTS, *splines.even_knots(KNOTS), factors)
+    model = SplineModel(
+        FMIN, FMAX, LINEARITY, KERNEL_WIDTH, frame, KNOTS, *splines.even_knots(KNOTS), factors
+    )
     theta = 0.5 * rng.normal(size=model.size)
     parameters = model.unpack(theta)
     parameters.own[0].log_width[:] -= 7

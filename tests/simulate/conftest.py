@@ -8,7 +8,11 @@ import pytest
 from lisa_noise.periodogram import periodogram
 from simulate import Scenario
 
-ORBITS = "esa-trailing" if Path(os.environ["LISA_NOISE_ORBITS"], "esa-trailing").is_dir() else "keplerian"
+ORBITS = (
+    "esa-trailing"
+    if Path(os.environ["LISA_NOISE_ORBITS"], "esa-trailing").is_dir()
+    else "keplerian"
+)
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +27,9 @@ def whitened():
 
     def whiten(series, spectrum, fmax=0.1):
         data = periodogram(series, 1e-4, fmax)
-        return data.f, np.linalg.solve(np.linalg.cholesky(spectrum(data.f)), data.d.T[..., None])[..., 0]
+        return data.f, np.linalg.solve(np.linalg.cholesky(spectrum(data.f)), data.d.T[..., None])[
+            ..., 0
+        ]
 
     return whiten
 
@@ -34,9 +40,13 @@ def worst_band(whitened):
 
     def worst(series, spectrum, fmax=0.1):
         f, z = whitened(series, spectrum, fmax)
-        parts = np.split(z, np.searchsorted(f, [3e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15]))
+        parts = np.split(
+            z, np.searchsorted(f, [3e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15])
+        )
         errors = [
-            np.abs(p.T @ p.conj() / len(p) - np.eye(3)).max() * np.sqrt(len(p) / 1.05) for p in parts if len(p) > 8
+            np.abs(p.T @ p.conj() / len(p) - np.eye(3)).max() * np.sqrt(len(p) / 1.05)
+            for p in parts
+            if len(p) > 8
         ]
         return max(errors)
 

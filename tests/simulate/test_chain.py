@@ -17,7 +17,9 @@ QUIET = Noise(testmass=1e-20, oms=1e-17)
 
 @pytest.fixture(scope="module")
 def weeks(scenario):
-    return {day: simulate.run(scenario(fidelity="fast", start_day=day, seed=day)) for day in (30, 600)}
+    return {
+        day: simulate.run(scenario(fidelity="fast", start_day=day, seed=day)) for day in (30, 600)
+    }
 
 
 def core_power(series, truth, spectrum):
@@ -38,7 +40,9 @@ def test_the_truth_whitens_every_band(weeks, worst_band, day):
 @pytest.mark.parametrize("day", [30, 600])
 def test_the_truth_whitens_the_nulls(weeks, whitened, day):
     series, truth = weeks[day].series, weeks[day].truth
-    assert 0.35 < core_power(series, truth, truth.spectrum) < 2.1  # the 1e-4 tails of a gamma law of 20
+    assert (
+        0.35 < core_power(series, truth, truth.spectrum) < 2.1
+    )  # the 1e-4 tails of a gamma law of 20
     f, z = whitened(series, truth.spectrum)
     for null in truth.nulls():  # jointly, 180 values worth at least 60
         assert 0.55 < np.mean(np.abs(z[np.abs(f - null.frequency) < 5e-5]) ** 2) < 1.6
@@ -46,7 +50,9 @@ def test_the_truth_whitens_the_nulls(weeks, whitened, day):
 
 def test_the_textbook_curves_do_not_whiten_it(weeks, worst_band):
     series, truth = weeks[30].series, weeks[30].truth
-    textbook = [sources.instrument(name, level, sources.TEXTBOOK) for name, level in vars(Noise()).items()]
+    textbook = [
+        sources.instrument(name, level, sources.TEXTBOOK) for name, level in vars(Noise()).items()
+    ]
     assert worst_band(series, truth.response.tabulate(textbook)) > 20
 
 
@@ -54,20 +60,33 @@ def test_frozen_arms_do_not_whiten_drifting_nulls(weeks):
     series, truth = weeks[30].series, weeks[30].truth
     if truth.scenario.orbits == "keplerian":
         pytest.skip("The nulls of Keplerian orbits drift by only a few bins in a week.")
-    frozen = replace(truth.response, light_travel_times=lambda t: truth.orbit.light_travel_times(t * 0 + t.mean()))
+    frozen = replace(
+        truth.response,
+        light_travel_times=lambda t: truth.orbit.light_travel_times(t * 0 + t.mean()),
+    )
     assert core_power(series, truth, frozen.tabulate(truth.noises)) > 5
 
 
 def test_leakage_sets_the_floor_of_nulls_that_stand_still(scenario):
-    simulation = simulate.run(scenario(fidelity="fast", orbits="constant", arms=(8.2, 8.3, 8.45), days=2))
+    simulation = simulate.run(
+        scenario(fidelity="fast", orbits="constant", arms=(8.2, 8.3, 8.45), days=2)
+    )
     series, truth = simulation.series, simulation.truth
     assert 0.35 < core_power(series, truth, truth.spectrum) < 2.1
-    assert core_power(series, truth, lambda f: truth.response.covariance(truth.noises, f).sum(axis=1)) > 5
+    assert (
+        core_power(series, truth, lambda f: truth.response.covariance(truth.noises, f).sum(axis=1))
+        > 5
+    )
 
 
 def test_lopsided_links_fix_the_order_of_links_and_the_conjugate(scenario, worst_band):
-    noise = Noise(testmass=(9e-15, 1e-15, 2e-15, 1e-15, 4e-15, 1e-15), oms=(2e-12, 2e-11, 4e-12, 2e-12, 9e-12, 3e-12))
-    simulation = simulate.run(scenario(fidelity="fast", days=1, noise=noise, tdi="1.5").for_band(0.2))
+    noise = Noise(
+        testmass=(9e-15, 1e-15, 2e-15, 1e-15, 4e-15, 1e-15),
+        oms=(2e-12, 2e-11, 4e-12, 2e-12, 9e-12, 3e-12),
+    )
+    simulation = simulate.run(
+        scenario(fidelity="fast", days=1, noise=noise, tdi="1.5").for_band(0.2)
+    )
     assert worst_band(simulation.series, simulation.truth.spectrum, 0.2) < 5
     assert worst_band(simulation.series, lambda f: simulation.truth.spectrum(f).conj(), 0.2) > 20
 
@@ -75,14 +94,23 @@ def test_lopsided_links_fix_the_order_of_links_and_the_conjugate(scenario, worst
 @pytest.mark.parametrize("extra", ["backlink", "tmi_readout", "ref_readout"])
 def test_extra_noises_are_in_the_truth(scenario, worst_band, extra):
     inject = Injections(**{extra: 3e-11}, bumps=[Bump(0.02, height=30, width=0.3)])
-    simulation = simulate.run(scenario(fidelity="fast", days=0.5, inject=inject, orbits="keplerian", arms=7.0))
+    simulation = simulate.run(
+        scenario(fidelity="fast", days=0.5, inject=inject, orbits="keplerian", arms=7.0)
+    )
     truth = simulation.truth
     assert worst_band(simulation.series, truth.spectrum) < 5
-    assert worst_band(simulation.series, replace(truth, noises=truth.noises[:2] + truth.noises[3:]).spectrum) > 20
+    assert (
+        worst_band(
+            simulation.series, replace(truth, noises=truth.noises[:2] + truth.noises[3:]).spectrum
+        )
+        > 20
+    )
 
 
 def test_the_same_seed_gives_the_same_data(scenario):
-    first, again, other = (simulate.run(scenario(fidelity="fast", days=0.05, seed=s)).series.values for s in (5, 5, 6))
+    first, again, other = (
+        simulate.run(scenario(fidelity="fast", days=0.05, seed=s)).series.values for s in (5, 5, 6)
+    )
     np.testing.assert_array_equal(first, again)
     assert abs(np.corrcoef(first[0], other[0])[0, 1]) < 0.2
 
@@ -101,7 +129,9 @@ def test_the_laser_noise_that_tdi_15_leaves_is_in_the_truth(scenario, worst_band
 
 def test_tdi_2_cancels_the_laser_in_either_precision(scenario):
     quiet = scenario(fidelity="full", days=0.02, noise=QUIET)
-    double, extended = (simulate.run(replace(quiet, extended_precision=wide)).series for wide in (False, True))
+    double, extended = (
+        simulate.run(replace(quiet, extended_precision=wide)).series for wide in (False, True)
+    )
     assert not np.array_equal(double.values, extended.values)
     noise = simulate.check(replace(quiet, noise=Noise())).truth
     for series in (double, extended):
@@ -111,11 +141,16 @@ def test_tdi_2_cancels_the_laser_in_either_precision(scenario):
 
 def test_undecimated_data_keep_the_laser_residual(scenario):
     series = simulate.run(scenario(fidelity="full", days=0.02, dt=0.25)).series
-    assert np.abs(periodogram(series, 1.5, 2).d).mean() > 1e3 * np.abs(periodogram(series, 0.01, 0.1).d).mean()
+    assert (
+        np.abs(periodogram(series, 1.5, 2).d).mean()
+        > 1e3 * np.abs(periodogram(series, 0.01, 0.1).d).mean()
+    )
 
 
 def test_the_benchmarks_reference_makes_the_same_kind_of_data(scenario, worst_band):
-    reference = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/simulate_reference.py"))["reference"]
+    reference = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/simulate_reference.py"))[
+        "reference"
+    ]
     truth = simulate.check(scenario(fidelity="fast", days=0.2)).truth
     series = TimeSeries(reference(truth.scenario), 2.0, truth.response.t0).between(0.01, 0.19)
     assert worst_band(series, truth.over(series).spectrum) < 5

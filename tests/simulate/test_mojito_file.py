@@ -16,7 +16,16 @@ F = np.geomspace(1e-4, 0.1, 400)
 @pytest.fixture(scope="module")
 def stored(scenario, tmp_path_factory):
     """A file of two blocks with one of everything, and the same run in memory."""
-    inject = Injections([Tone()], [Bump()], [Binary()], 1.0, 3e-12, glitches=[Glitch(4)], steps=[Step()], gaps=[Gap()])
+    inject = Injections(
+        [Tone()],
+        [Bump()],
+        [Binary()],
+        1.0,
+        3e-12,
+        glitches=[Glitch(4)],
+        steps=[Step()],
+        gaps=[Gap()],
+    )
     settings = scenario(days=8, tdi="1.5", noise=Noise.unequal(), inject=inject)
     path = tmp_path_factory.mktemp("file") / "data.h5"
     simulate.write(settings, path)
@@ -44,12 +53,18 @@ def test_mojito_reads_it(stored):
     values, response = simulation.series.values, simulation.truth.response
     with MojitoL1File(path) as file:
         np.testing.assert_allclose(file.tdis.xyz_doppler[:].T, np.nan_to_num(values), rtol=1e-14)
-        np.testing.assert_allclose(file.tdis.aet_doppler[:99].T, XYZ_TO_AET @ values[:, :99], atol=1e-33)
+        np.testing.assert_allclose(
+            file.tdis.aet_doppler[:99].T, XYZ_TO_AET @ values[:, :99], atol=1e-33
+        )
         np.testing.assert_array_equal(file.tdis.xyz_flags[:], np.isnan(values[0]))
-        np.testing.assert_allclose(file.ltts.ltts[:], response.light_travel_times(file.ltts.time_sampling.t()))
+        np.testing.assert_allclose(
+            file.ltts.ltts[:], response.light_travel_times(file.ltts.time_sampling.t())
+        )
         assert np.linalg.norm(file.orbits.velocities[:], axis=-1) == pytest.approx(3e4, rel=0.05)
         first = simulation.truth.between(0, 4).continuum(file.noise_estimates.freq_sampling.f())
-        np.testing.assert_allclose(file.noise_estimates.xyz[0], first * file.laser_frequency**2, rtol=1e-4)
+        np.testing.assert_allclose(
+            file.noise_estimates.xyz[0], first * file.laser_frequency**2, rtol=1e-4
+        )
 
 
 def test_what_mojito_processor_makes_of_it_is_fitted(scenario, tmp_path):
@@ -57,7 +72,7 @@ def test_what_mojito_processor_makes_of_it_is_fitted(scenario, tmp_path):
     from MojitoProcessor.io.read import load_file
     from MojitoProcessor.io.write import write
 
-    from validation.scores import kl
+    from validation.checks.scores import kl
 
     truth = simulate.write(scenario(fidelity="fast", days=8), tmp_path / "raw.h5").truth
     settings = {
@@ -65,11 +80,17 @@ def test_what_mojito_processor_makes_of_it_is_fitted(scenario, tmp_path):
         "truncate_kwargs": {"days": 7.0},
         "window_kwargs": {"window": "tukey", "alpha": 0.1},
     }
-    write(tmp_path / "processed.h5", process_pipeline(load_file(tmp_path / "raw.h5"), **settings), **settings)
+    write(
+        tmp_path / "processed.h5",
+        process_pipeline(load_file(tmp_path / "raw.h5"), **settings),
+        **settings,
+    )
     series = lisa_noise.read(tmp_path / "processed.h5")
     f = np.arange(61, 60481) / series.duration
     fit = lisa_noise.fit(series, sampler="laplace")
-    assert kl(fit.spectrum(f), truth.over(series).spectrum(f)) < 150  # the limit for unprocessed data
+    assert (
+        kl(fit.spectrum(f), truth.over(series).spectrum(f)) < 150
+    )  # the limit for unprocessed data
 
 
 def test_other_peoples_files_have_arms_but_no_truth(stored, tmp_path):
@@ -78,10 +99,18 @@ def test_other_peoples_files_have_arms_but_no_truth(stored, tmp_path):
     with h5py.File(foreign, "a") as file:
         del file["simulation"]
     assert simulate.read_truth(foreign) is None
-    found, true = (response.nulls() for response in (simulate.read_response(foreign), simulation.truth))
-    assert [null.frequency for null in found] == pytest.approx([null.frequency for null in true], rel=1e-9)
+    found, true = (
+        response.nulls() for response in (simulate.read_response(foreign), simulation.truth)
+    )
+    assert [null.frequency for null in found] == pytest.approx(
+        [null.frequency for null in true], rel=1e-9
+    )
     np.save(tmp_path / "plain.npy", np.zeros(9))
-    assert simulate.read_truth(tmp_path / "plain.npy") is simulate.read_response(tmp_path / "plain.npy") is None
+    assert (
+        simulate.read_truth(tmp_path / "plain.npy")
+        is simulate.read_response(tmp_path / "plain.npy")
+        is None
+    )
 
 
 def test_bad_files_are_named(stored, tmp_path):

@@ -20,7 +20,12 @@ def oem_root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("oem") / "esa-trailing"
     folder.mkdir()
     days = np.arange(0, 100, 2)
-    positions = orbits.import_lisaorbits().KeplerianOrbits(L=ARM * orbits.C).compute_position(days * 86400.0) / 1e3
+    positions = (
+        orbits.import_lisaorbits()
+        .KeplerianOrbits(L=ARM * orbits.C)
+        .compute_position(days * 86400.0)
+        / 1e3
+    )
     epochs = [(datetime(2037, 1, 1) + timedelta(int(day))).isoformat() for day in days]
     header = (
         "CCSDS_OEM_VERS = 2.0\nCREATION_DATE = 2024-01-01T00:00:00\nORIGINATOR = TEST\nMETA_START\nOBJECT_NAME = LISA\n"
@@ -29,7 +34,8 @@ def oem_root(tmp_path_factory):
     )
     for i in range(3):
         rows = (
-            f"{epoch} {x:.6f} {y:.6f} {z:.6f} 0 0 0\n" for epoch, (x, y, z) in zip(epochs, positions[:, i], strict=True)
+            f"{epoch} {x:.6f} {y:.6f} {z:.6f} 0 0 0\n"
+            for epoch, (x, y, z) in zip(epochs, positions[:, i], strict=True)
         )
         (folder / f"lisa{i + 1}.oem").write_text(header + "".join(rows))
     return folder.parent
@@ -57,7 +63,9 @@ def mean_arm(plan):
 
 def test_a_folder_gives_lisaorbits_light_travel_times(oem_root):
     response = simulate.check(Scenario(orbits=oem_root / "esa-trailing")).truth.response
-    direct = orbits.import_lisaorbits().OEMOrbits(*sorted(map(str, (oem_root / "esa-trailing").iterdir())))
+    direct = orbits.import_lisaorbits().OEMOrbits(
+        *sorted(map(str, (oem_root / "esa-trailing").iterdir()))
+    )
     t = response.t0 + np.array([0.3, 4.6]) * 86400
     assert response.t0 == pytest.approx(direct.t_start + 30 * 86400, abs=1)
     np.testing.assert_allclose(response.light_travel_times(t), direct.compute_ltt(t), rtol=1e-9)
@@ -80,7 +88,9 @@ def test_version_2_is_downloaded_once(oem_root, download):
         shutil.copytree(oem_root / name, orbit_lookup._download_folder(name))
 
     download(fetch)
-    assert [mean_arm(simulate.check(Scenario())) for _ in range(2)] == pytest.approx([ARM] * 2, rel=0.01)
+    assert [mean_arm(simulate.check(Scenario())) for _ in range(2)] == pytest.approx(
+        [ARM] * 2, rel=0.01
+    )
     assert asked == [("esa-trailing", "2.0.0")]
 
 
@@ -89,7 +99,9 @@ def test_we_look_where_lisaorbits_puts_its_downloads(name, monkeypatch):
     monkeypatch.undo()
     oem = orbits.import_lisaorbits().oem
     paths = oem.OEMOrbits._get_included_paths(name, version=orbit_lookup.ESA_VERSION)
-    assert {(oem._ESA_REPOSITORY.abspath / path).parent for path in paths} == {orbit_lookup._download_folder(name)}
+    assert {(oem._ESA_REPOSITORY.abspath / path).parent for path in paths} == {
+        orbit_lookup._download_folder(name)
+    }
 
 
 def test_without_a_download_the_default_is_keplerian_and_says_so():
@@ -124,7 +136,9 @@ def test_bad_folders_are_named(oem_root, tmp_path):
         simulate.check(Scenario(orbits=oem_root))
     folder = shutil.copytree(oem_root / "esa-trailing", tmp_path / "own")
     simulate.check(Scenario(orbits=folder))
-    (folder / "lisa2.oem").write_text((folder / "lisa2.oem").read_text()[:2000])  # the cache must not hide this
+    (folder / "lisa2.oem").write_text(
+        (folder / "lisa2.oem").read_text()[:2000]
+    )  # the cache must not hide this
     with pytest.raises(InputError, match="not three matching OEM orbits"):
         simulate.check(Scenario(orbits=folder))
 
@@ -140,5 +154,7 @@ def test_the_cache_is_used_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch):
 
 def test_constant_arms_form_their_triangle():
     table = orbits.constant((8.0, 8.5, 9.0))
-    distances = np.linalg.norm(table.position[0, orbits.RECEIVER] - table.position[0, orbits.EMITTER], axis=1)
+    distances = np.linalg.norm(
+        table.position[0, orbits.RECEIVER] - table.position[0, orbits.EMITTER], axis=1
+    )
     np.testing.assert_allclose([distances / orbits.C, table.ltt[0]], [[8, 8.5, 9, 9, 8.5, 8]] * 2)

@@ -54,7 +54,9 @@ def test_unequal_levels_are_seeded_and_in_range():
     assert Noise.unequal(3) == Noise.unequal(3) != Noise.unequal(4)
 
 
-@pytest.mark.parametrize(("fidelity", "fmax", "dt"), [("fast", 0.1, 2), ("fast", 0.2, 1), ("spectral", 0.2, 2)])
+@pytest.mark.parametrize(
+    ("fidelity", "fmax", "dt"), [("fast", 0.1, 2), ("fast", 0.2, 1), ("spectral", 0.2, 2)]
+)
 def test_a_wider_band_samples_faster(fidelity, fmax, dt):
     assert Scenario(fidelity=fidelity).for_band(fmax).dt == dt
 
@@ -67,7 +69,10 @@ def test_a_band_out_of_reach_is_refused():
 def test_a_scenario_survives_toml():
     inject = Injections(bumps=[Bump()], gaps=[Gap(1, 50)])
     scenario = Scenario(orbits="constant", arms=(8, 8.1, 8.2), noise=Noise.unequal(), inject=inject)
-    assert TypeAdapter(Scenario).validate_python(tomllib.loads(tomli_w.dumps(asdict(scenario)))) == scenario
+    assert (
+        TypeAdapter(Scenario).validate_python(tomllib.loads(tomli_w.dumps(asdict(scenario))))
+        == scenario
+    )
 
 
 def test_settings_load_no_numerical_library():

@@ -19,9 +19,15 @@ def test_the_psds_are_lisainstruments():
         f, ours = np.geomspace(1e-5, rate / 2, 50), sources.Generator(rate)
         shared = {"f_min_hz": 5e-5, "f_sample": rate, "name": ""}
         oms = NoiseDefOMS(1.0, f_knee_hz=2e-3, **shared)
-        mass = NoiseDefTestMass(1.0, "original-stationary", f_knee_hz=4e-4, f_break_hz=8e-3, f_relax_hz=0, **shared)
-        np.testing.assert_allclose(ours.displacement(f), 2 * oms.discrete_psd_twosided(f), rtol=1e-8)
-        np.testing.assert_allclose(ours.acceleration(f) * sources.C**2, 2 * mass.discrete_psd_twosided(f), rtol=1e-8)
+        mass = NoiseDefTestMass(
+            1.0, "original-stationary", f_knee_hz=4e-4, f_break_hz=8e-3, f_relax_hz=0, **shared
+        )
+        np.testing.assert_allclose(
+            ours.displacement(f), 2 * oms.discrete_psd_twosided(f), rtol=1e-8
+        )
+        np.testing.assert_allclose(
+            ours.acceleration(f) * sources.C**2, 2 * mass.discrete_psd_twosided(f), rtol=1e-8
+        )
 
 
 def equal_arms(f, arm, tdi):
@@ -39,12 +45,19 @@ def test_equal_arms_give_the_textbook_through_the_kernel(scenario, tdi, days):
     size, df = truth.response.size, 1 / truth.response.duration
     kernel = np.abs(np.fft.fft(tukey(size), 2 * size)) ** 2
     offsets = np.fft.fftfreq(2 * size, 2.0)
-    f = np.array([1e-4, 2e-4, 1e-3, 0.01, 1 / 32, 1 / 16 - 4 * df, 1 / 16, 1 / 16 + df, 0.08, 1 / 8, 0.2])
+    f = np.array(
+        [1e-4, 2e-4, 1e-3, 0.01, 1 / 32, 1 / 16 - 4 * df, 1 / 16, 1 / 16 + df, 0.08, 1 / 8, 0.2]
+    )
     folded = (np.abs((at + offsets + 0.25) % 0.5 - 0.25) for at in f)
-    expected = np.array([np.array(equal_arms(shifted, 8.0, tdi)) @ kernel for shifted in folded]) / kernel.sum()
+    expected = (
+        np.array([np.array(equal_arms(shifted, 8.0, tdi)) @ kernel for shifted in folded])
+        / kernel.sum()
+    )
     spectrum = truth.spectrum(f).real
     ratio = np.array([spectrum[:, 0, 0], spectrum.sum(axis=(1, 2)) / 3]).T / expected
-    np.testing.assert_allclose(ratio, 1, atol=0.02)  # the kernel's quadrature, in the cores of nulls
+    np.testing.assert_allclose(
+        ratio, 1, atol=0.02
+    )  # the kernel's quadrature, in the cores of nulls
     np.testing.assert_allclose(ratio[[2, 3, 8, 10]], 1, atol=1e-4)
 
 
@@ -53,11 +66,17 @@ def test_the_table_is_the_slow_average_over_the_record(scenario):
     response, f = truth.response, np.array([2.1e-3, 0.0123, 0.0297, 0.0309, 0.0595, 0.0612, 0.0777])
     t, weights = np.linspace(0, response.duration, 400), tukey(400) ** 2
     expected = 0
-    for arms, weight in zip(response.light_travel_times(response.t0 + t), weights / weights.sum(), strict=True):
+    for arms, weight in zip(
+        response.light_travel_times(response.t0 + t), weights / weights.sum(), strict=True
+    ):
         for noise in truth.noises:
             transfer = noise.transfer(np.exp(-2j * np.pi * np.outer(arms, f)), "2")
-            expected += weight * np.einsum("ikf,jkf,f->fij", transfer, transfer.conj(), noise.psd(f))
-    np.testing.assert_allclose(np.linalg.eigvals(np.linalg.solve(expected, truth.spectrum(f))), 1, atol=1e-3)
+            expected += weight * np.einsum(
+                "ikf,jkf,f->fij", transfer, transfer.conj(), noise.psd(f)
+            )
+    np.testing.assert_allclose(
+        np.linalg.eigvals(np.linalg.solve(expected, truth.spectrum(f))), 1, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(("tdi", "orders"), [("2", [2, 4, 2]), ("1.5", [2])])
@@ -67,10 +86,14 @@ def test_the_nulls_are_the_psds_minima(scenario, tdi, orders):
     for null in truth.nulls():
         f, i = null.frequency * (1 + np.linspace(-1e-3, 1e-3, 201)), "XYZ".index(null.channel)
         # TDI 1.5's null is no exact zero: its minimum lies off by about the square of the arms' inequality.
-        assert f[np.argmin(truth.spectrum(f)[:, i, i].real)] == pytest.approx(null.frequency, rel=(0.06 / 8.3) ** 2)
+        assert f[np.argmin(truth.spectrum(f)[:, i, i].real)] == pytest.approx(
+            null.frequency, rel=(0.06 / 8.3) ** 2
+        )
 
 
-@pytest.mark.parametrize("settings", [{"start_day": 666}, {"days": 0.1}, {"days": 200}, {"orbits": "constant"}])
+@pytest.mark.parametrize(
+    "settings", [{"start_day": 666}, {"days": 0.1}, {"days": 200}, {"orbits": "constant"}]
+)
 def test_the_truth_is_hermitian_and_positive_definite_everywhere(scenario, settings):
     spectrum = simulate.check(scenario(**settings)).truth.spectrum(np.linspace(1e-4, 0.2, 120_001))
     np.testing.assert_allclose(spectrum, spectrum.conj().swapaxes(1, 2), rtol=1e-9)
@@ -85,12 +108,17 @@ def test_frequencies_past_nyquist_are_refused(scenario):
 def test_unit_spectra_add_up_to_the_truth(scenario):
     truth, f = simulate.check(scenario(noise=Noise.unequal(2))).truth, np.geomspace(1e-4, 0.1, 30)
     links = truth.response.link_spectra
-    np.testing.assert_allclose(links.mixed(np.ravel(Noise.unequal(2).per_link) ** 2)(f), truth.spectrum(f), rtol=1e-8)
-    np.testing.assert_allclose(links(f).reshape(30, 2, 6, 3, 3).sum(axis=2), truth.response.unit_spectra(f), rtol=1e-8)
+    np.testing.assert_allclose(
+        links.mixed(np.ravel(Noise.unequal(2).per_link) ** 2)(f), truth.spectrum(f), rtol=1e-8
+    )
+    np.testing.assert_allclose(
+        links(f).reshape(30, 2, 6, 3, 3).sum(axis=2), truth.response.unit_spectra(f), rtol=1e-8
+    )
 
 
 @pytest.mark.parametrize(
-    "settings", [{"noise": Noise.unequal(0)}, {"orbits": "keplerian", "arms": 11.3, "tdi": "1.5", "days": 2}]
+    "settings",
+    [{"noise": Noise.unequal(0)}, {"orbits": "keplerian", "arms": 11.3, "tdi": "1.5", "days": 2}],
 )
 def test_draws_are_white_under_the_truth(scenario, worst_band, settings):
     simulation = simulate.run(scenario(**settings))
@@ -102,7 +130,9 @@ def test_a_part_across_two_blocks_has_its_own_truth(scenario, worst_band):
     simulation = simulate.run(scenario(days=24, orbits="keplerian", start_day=30))
     series, truth = simulation.series, simulation.truth
     assert worst_band(series.between(3, 9), truth.between(3, 9).spectrum) < 5
-    assert worst_band(series.between(3, 9), truth.between(17, 23).spectrum) > 10  # the nulls have moved
+    assert (
+        worst_band(series.between(3, 9), truth.between(17, 23).spectrum) > 10
+    )  # the nulls have moved
 
 
 def test_another_window_has_its_own_truth(scenario, whitened):
@@ -121,7 +151,9 @@ def test_another_window_has_its_own_truth(scenario, whitened):
 def test_the_seed_decides_the_data(scenario):
     first, again, other = (simulate.run(scenario(days=0.5, seed=seed)) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.series.values, again.series.values)
-    np.testing.assert_array_equal(first.truth.draw(1).values, pickle.loads(pickle.dumps(first.truth)).draw(1).values)
+    np.testing.assert_array_equal(
+        first.truth.draw(1).values, pickle.loads(pickle.dumps(first.truth)).draw(1).values
+    )
     for series in (other.series, first.truth.draw(1)):
         assert abs(np.corrcoef(first.series.values[0], series.values[0])[0, 1]) < 0.06  # 5 sigma
 

@@ -9,14 +9,17 @@ import pytest
 
 import lisa_noise
 import simulate
-from validation import evidence
 from validation.cli import main
+from validation.data import dataset as evidence
 
 
 @pytest.fixture(scope="session")
 def week():
     """On ESA's orbits if they are at hand, whose nulls drift ten times as fast. Samples 4 s apart keep it quick."""
-    esa = "LISA_NOISE_ORBITS" in os.environ and Path(os.environ["LISA_NOISE_ORBITS"], "esa-trailing").is_dir()
+    esa = (
+        "LISA_NOISE_ORBITS" in os.environ
+        and Path(os.environ["LISA_NOISE_ORBITS"], "esa-trailing").is_dir()
+    )
     orbits = "esa-trailing" if esa else "keplerian"
     return simulate.run(simulate.Scenario(fidelity="spectral", orbits=orbits, dt=4))
 
@@ -46,7 +49,9 @@ def cli(capsys, tmp_path, monkeypatch):
         if "Report: " in out:
             found.folder = (tmp_path / out.rpartition("Report: ")[2].strip()).parent
             found.results = json.loads((found.folder / "results.json").read_text())
-            found.checks = {check["id"]: check for check in found.results["checks"] + found.results["findings"]}
+            found.checks = {
+                check["id"]: check for check in found.results["checks"] + found.results["findings"]
+            }
         return found
 
     return run

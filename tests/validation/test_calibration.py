@@ -14,8 +14,8 @@ import scipy.stats
 import simulate
 from lisa_noise import FitSettings, InputError, Model, TimeSeries
 from lisa_noise.bins import average
+from lisa_noise.linalg.runtime import jnp
 from lisa_noise.periodogram import periodogram
-from lisa_noise.runtime import jnp
 from validation import calibration
 from validation.calibration import cluster, error_bars, power, ranks, rates
 from validation.calibration.campaign import sections
@@ -27,22 +27,34 @@ from validation.faults import FAULTS
 
 SCENARIO = simulate.Scenario(orbits="keplerian", fidelity="spectral")
 QUICK = FitSettings(sampler="laplace")
-PASSED = Realisation("runs-0", "spectral, nuts", "nuts", 0, 30.0, "pass", (), 50.0, (), (), {}, None, 1.0)
+PASSED = Realisation(
+    "runs-0", "spectral, nuts", "nuts", 0, 30.0, "pass", (), 50.0, (), (), {}, None, 1.0
+)
 
 
 def statuses(realisations):
-    return {check.id: check.status for section in sections(realisations, 0.01) for check in section.checks}
+    return {
+        check.id: check.status
+        for section in sections(realisations, 0.01)
+        for check in section.checks
+    }
 
 
 def test_a_task_depends_only_on_the_seed_its_group_and_its_number():
     few = plan(CalibrationSettings(runs=3, thorough=1), SCENARIO, QUICK)
-    many = {task.name: task for task in plan(CalibrationSettings(runs=50, thorough=2, unequal=2), SCENARIO, QUICK)}
+    many = {
+        task.name: task
+        for task in plan(CalibrationSettings(runs=50, thorough=2, unequal=2), SCENARIO, QUICK)
+    }
     assert all(many[task.name] == task for task in few)
     assert len({task.scenario.seed for task in many.values()}) == 54
     assert np.ptp([task.scenario.start_day for task in many.values()]) > 365
     assert many["thorough-1"].kind == "fast, nuts"
     assert many["unequal-0"].scenario.noise != many["unequal-1"].scenario.noise
-    assert plan(CalibrationSettings(runs=1), replace(SCENARIO, seed=1), QUICK)[0].scenario.seed != few[0].scenario.seed
+    assert (
+        plan(CalibrationSettings(runs=1), replace(SCENARIO, seed=1), QUICK)[0].scenario.seed
+        != few[0].scenario.seed
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,12 +75,17 @@ def test_bad_settings_are_refused_before_a_cluster_starts(tmp_path, options, mes
 
 @pytest.mark.parametrize(("count", "total"), [(0, 300), (3, 300), (20, 20)])
 def test_the_interval_is_the_exact_binomial_one(count, total):
-    np.testing.assert_allclose(rates.interval(count, total), scipy.stats.binomtest(count, total).proportion_ci())
+    np.testing.assert_allclose(
+        rates.interval(count, total), scipy.stats.binomtest(count, total).proportion_ci()
+    )
 
 
 @pytest.mark.parametrize(("verdict", "id"), [("fail", "failed"), ("inconclusive", "inconclusive")])
 def test_too_many_false_alarms_fail(verdict, id):
-    for count, status in ((7, "pass"), (8, "fail")):  # at 1%, 8 or more of 300 happen 1.1% of the time
+    for count, status in (
+        (7, "pass"),
+        (8, "fail"),
+    ):  # at 1%, 8 or more of 300 happen 1.1% of the time
         runs = [replace(PASSED, verdict=verdict)] * count + [PASSED] * (300 - count)
         assert statuses(runs)[f"false_alarms.{id}"] == status
 
@@ -78,8 +95,15 @@ def test_power_is_the_size_that_95_of_100_runs_catch():
         catches = [Catch(("whitening.x",) * (i >= missed), (100 - i) * 1e-4) for i in range(100)]
         return [replace(PASSED, catches={"scaled": catch}) for catch in catches]
 
-    assert rates.power(runs(2)).tables[0].rows[0][2:] == ("98/100", "0.95% of the power", "whitening")
-    assert (statuses(runs(2))["power.scaled"], statuses(runs(15))["power.scaled"]) == ("pass", "fail")
+    assert rates.power(runs(2)).tables[0].rows[0][2:] == (
+        "98/100",
+        "0.95% of the power",
+        "whitening",
+    )
+    assert (statuses(runs(2))["power.scaled"], statuses(runs(15))["power.scaled"]) == (
+        "pass",
+        "fail",
+    )
 
 
 def test_the_search_finds_the_first_size_past_a_threshold():
@@ -91,7 +115,9 @@ def test_the_search_finds_the_first_size_past_a_threshold():
     assert power.smallest_caught(FAULTS["asd"], lambda size: True) == 1
 
 
-@pytest.mark.parametrize(("share", "pull", "status"), [(0.9, 1.0, "pass"), (0.8, 1.3, "fail"), (0.96, 0.7, "fail")])
+@pytest.mark.parametrize(
+    ("share", "pull", "status"), [(0.9, 1.0, "pass"), (0.8, 1.3, "fail"), (0.96, 0.7, "fail")]
+)
 def test_bands_and_sigmas_of_the_wrong_width_are_found(share, pull, status):
     covered = tuple(Coverage("PSDs", (1e-3, 1e-2), level, share) for level in (0.5, 0.9))
     nulls = (NullError(1, pull * 1e-5, 1e-5), NullError(1, -pull * 1e-5, 1e-5))
@@ -106,14 +132,20 @@ def test_uniform_ranks_give_uniform_p_values():
 
 
 def two_channels(theta, f):
-    first, second, cross = jnp.exp(theta[0] + theta[1] * f), jnp.exp(theta[2]), theta[3] + 1j * theta[4] * f
+    first, second, cross = (
+        jnp.exp(theta[0] + theta[1] * f),
+        jnp.exp(theta[2]),
+        theta[3] + 1j * theta[4] * f,
+    )
     rows = [[first, first * jnp.conj(cross)], [first * cross, second + first * jnp.abs(cross) ** 2]]
     return jnp.moveaxis(jnp.array(rows), -1, 0)
 
 
 @pytest.fixture(scope="module")
 def toy():
-    data = periodogram(TimeSeries(np.random.default_rng(0).standard_normal((2, 8000)), 1.0), 0.01, 0.5)
+    data = periodogram(
+        TimeSeries(np.random.default_rng(0).standard_normal((2, 8000)), 1.0), 0.01, 0.5
+    )
     model = Model.from_function(two_channels, [0, 1, -1, 0.5, 1], 1.0, np.linspace(0.01, 0.5, 17))
     return model, data
 
@@ -122,9 +154,13 @@ def test_drawn_bins_have_the_moments_of_an_average_of_periodograms(toy):
     spectrum, bins = np.array([[2, 1 - 1j], [1 + 1j, 3]]), average(toy[1], toy[0].edges)
     count, weight = 20_000, 3.5
     bins = bins._replace(weight=np.full(count, weight))
-    power = ranks.drawn_bins(np.tile(spectrum, (count, 1, 1)), bins, np.random.default_rng(1)).power.joined()
+    power = ranks.drawn_bins(
+        np.tile(spectrum, (count, 1, 1)), bins, np.random.default_rng(1)
+    ).power.joined()
     np.testing.assert_allclose(power.mean(axis=0), spectrum, atol=4 * math.sqrt(9 / weight / count))
-    np.testing.assert_allclose(power.var(axis=0), np.outer([2, 3], [2, 3]) / weight, rtol=0.06)  # four sigma
+    np.testing.assert_allclose(
+        power.var(axis=0), np.outer([2, 3], [2, 3]) / weight, rtol=0.06
+    )  # four sigma
 
 
 def ignoring_the_data(model, bins, settings):
@@ -140,7 +176,9 @@ def too_narrow(model, bins, settings):
 def ranked(toy, infer):
     found = [ranks.replicate(*toy, replace(QUICK, seed=seed), infer) for seed in range(50)]
     return {
-        id: status for id, status in statuses([replace(PASSED, ranks=one) for one in found]).items() if "ranks" in id
+        id: status
+        for id, status in statuses([replace(PASSED, ranks=one) for one in found]).items()
+        if "ranks" in id
     }
 
 
@@ -177,7 +215,12 @@ def test_a_killed_worker_loses_nothing_and_only_loopback_listens(tmp_path):
 
     def listening():
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        return {c.laddr for process in processes for c in process.net_connections() if c.status == "LISTEN"}
+        return {
+            c.laddr
+            for process in processes
+            for c in process.net_connections()
+            if c.status == "LISTEN"
+        }
 
     before, results = listening(), {}
     for task, result in cluster.completed(work, range(5), workers=1):
@@ -199,8 +242,17 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
 
 def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
     """Two local workers; then one realisation is lost, and a user's cluster of one worker makes it again."""
-    (tmp_path / "short.toml").write_text("days = 1\ndt = 4\norbits = 'keplerian'\nruns = 3\npower_runs = 1\n")
-    command = ["calibrate", "--config", str(tmp_path / "short.toml"), "--out", str(tmp_path / "out"), "--quiet"]
+    (tmp_path / "short.toml").write_text(
+        "days = 1\ndt = 4\norbits = 'keplerian'\nruns = 3\npower_runs = 1\n"
+    )
+    command = [
+        "calibrate",
+        "--config",
+        str(tmp_path / "short.toml"),
+        "--out",
+        str(tmp_path / "out"),
+        "--quiet",
+    ]
 
     def results():
         return json.loads((tmp_path / "out" / "results.json").read_text())
@@ -212,7 +264,10 @@ def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
     assert catches["two_sided"]["by"]
     assert 1e-3 < catches["scaled"]["smallest"] < 0.07  # a day measures the power to 0.6%
     summary = (tmp_path / "out" / "summary.md").read_text()
-    assert all(f"## {title}" in summary for title in ("False alarms", "Power", "Coverage", "Null", "Simulation-based"))
+    assert all(
+        f"## {title}" in summary
+        for title in ("False alarms", "Power", "Coverage", "Null", "Simulation-based")
+    )
 
     *kept, lost = sorted((tmp_path / "out" / "realisations").iterdir())
     lost.unlink()

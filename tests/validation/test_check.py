@@ -22,7 +22,8 @@ def test_holm_steps_down_and_stops_at_the_first_acceptance():
 def test_thirty_right_tests_spend_the_budget_and_no_more():
     scores = np.random.default_rng(0).normal(size=(1000, 30))
     alarms = [
-        verdict(share_budget([check.tested("whitening.x", "?", z) for z in run], 0.1)) == "fail" for run in scores
+        verdict(share_budget([check.tested("whitening.x", "?", z) for z in run], 0.1)) == "fail"
+        for run in scores
     ]
     assert abs(np.mean(alarms) - (1 - (1 - 0.1 / 30) ** 30)) < 4 * math.sqrt(0.1 * 0.9 / 1000)
 
@@ -32,7 +33,9 @@ def test_a_scan_pays_for_its_windows_even_where_p_underflows():
     assert 99 < check.tested("whitening.x", "?", 100, 50).value < 100
 
 
-@pytest.mark.parametrize("made", [bounded("accuracy.x", "?", math.nan, 1), check.tested("whitening.x", "?", math.nan)])
+@pytest.mark.parametrize(
+    "made", [bounded("accuracy.x", "?", math.nan, 1), check.tested("whitening.x", "?", math.nan)]
+)
 def test_nan_never_passes(made):
     assert verdict(share_budget([made])) == "inconclusive"
 
@@ -43,7 +46,15 @@ def test_infinity_fails_and_is_stored_as_no_value():
 
 
 def test_findings_and_what_does_not_apply_never_move_the_verdict():
-    assert verdict([bounded("blocked.x", "?", 2, 1, required=False), not_applicable("nulls.x", "?", "None.")]) == "pass"
+    assert (
+        verdict(
+            [
+                bounded("blocked.x", "?", 2, 1, required=False),
+                not_applicable("nulls.x", "?", "None."),
+            ]
+        )
+        == "pass"
+    )
 
 
 def test_an_unfinished_fit_is_inconclusive_whatever_else_fails():
@@ -53,5 +64,9 @@ def test_an_unfinished_fit_is_inconclusive_whatever_else_fails():
 
 
 def test_worst_first():
-    checks = [bounded("a.near", "?", 0.9, 1), bounded("a.bad", "?", 2, 1), bounded("a.worse", "?", 1, 9, at_least=True)]
+    checks = [
+        bounded("a.near", "?", 0.9, 1),
+        bounded("a.bad", "?", 2, 1),
+        bounded("a.worse", "?", 1, 9, at_least=True),
+    ]
     assert [each.id for each in worst_first(checks)] == ["a.worse", "a.bad", "a.near"]

@@ -85,7 +85,9 @@ def files(tmp_path_factory, week):
         ("", "a command is needed"),
     ],
 )
-def test_bad_input_is_one_message_before_any_work(cli, files, monkeypatch, tmp_path, command, cause):
+def test_bad_input_is_one_message_before_any_work(
+    cli, files, monkeypatch, tmp_path, command, cause
+):
     for slow in ("lisa_noise.fitting.build", "simulate.run"):
         monkeypatch.setattr(slow, lambda *_: pytest.fail("long work began"))
     done = cli(*(word.format(files) for word in command.split()), *["--quiet"] * bool(command))
@@ -103,7 +105,9 @@ def test_a_users_config_in_the_run_folder_is_not_overwritten(cli):
 
 def test_help_imports_nothing_slow():
     code = "import sys, validation.cli as c; c.parser().format_help(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert not {"numpy", "pydantic", "rich", "jax"} & set(loaded)
 
 
@@ -111,7 +115,18 @@ def test_typed_options_override_the_file_and_the_resolved_settings_repeat_the_ru
     settings = "\ufeffdays = 5\r\nstart-day = 12\r\ntdi = 1.5\r\norbits = 'constant'\r\n[noise]\r\noms = 9e-12\r\n"
     Path("mine.toml").write_text(settings, encoding="utf-8")
     assert (
-        cli("simulate", "--config", "mine.toml", "--days", 0.5, "--fidelity", "spectral", "--out", "a.h5").status == 0
+        cli(
+            "simulate",
+            "--config",
+            "mine.toml",
+            "--days",
+            0.5,
+            "--fidelity",
+            "spectral",
+            "--out",
+            "a.h5",
+        ).status
+        == 0
     )
     resolved = tomllib.loads(Path("a.h5.toml").read_text())
     assert (resolved["days"], resolved["start_day"], resolved["tdi"], resolved["noise"]["oms"]) == (
@@ -125,7 +140,9 @@ def test_typed_options_override_the_file_and_the_resolved_settings_repeat_the_ru
 
 
 def test_a_long_record_is_validated_in_segments_whose_nulls_move(cli, week):
-    done = cli("validate", "--quick", "--orbits", week.scenario.orbits, "--days", 14, "--fmax", 0.04)
+    done = cli(
+        "validate", "--quick", "--orbits", week.scenario.orbits, "--days", 14, "--fmax", 0.04
+    )
     assert (done.status, done.results["verdict"]) == (0, "pass")
     assert "Segment 2 of 2" in done.err
     assert done.out.splitlines()[-1] == f"Report: {Path('reports/latest/report.html')}"
@@ -140,27 +157,41 @@ def test_a_long_record_is_validated_in_segments_whose_nulls_move(cli, week):
 
 
 def test_fit_in_segments_then_judge_one_on_its_own_days_and_export_it(cli, files):
-    done = cli("fit", files / "week.h5", "--out", "fit.nc", "--sampler", "laplace", "--segment-days", 3.5)
+    done = cli(
+        "fit", files / "week.h5", "--out", "fit.nc", "--sampler", "laplace", "--segment-days", 3.5
+    )
     assert done.status == 0
     assert tomllib.loads(Path("fit.nc.toml").read_text())["segment_days"] == 3.5
     done = cli("validate", files / "week.h5", "--fit", "fit_2.nc")
     assert done.status == 0
     assert done.results["subject"].startswith("Days 3.5 to 7 ")
-    assert done.checks["whitening.given.matrix"]["status"] == done.checks["accuracy.kl"]["status"] == "pass"
+    assert (
+        done.checks["whitening.given.matrix"]["status"]
+        == done.checks["accuracy.kl"]["status"]
+        == "pass"
+    )
     other_days = cli("validate", *SMALL, "--fit", "fit_2.nc", "--start-day", 200)
     assert (other_days.status, other_days.checks["whitening.given.nulls"]["status"]) == (1, "fail")
 
     assert cli("export", "fit_2.nc", "--format", "mojito", "--out", "estimate.h5").status == 0
-    done = cli("validate", files / "week.h5", "--fit", "estimate.h5", "--start", 3.5, "--fmax", 0.02)
+    done = cli(
+        "validate", files / "week.h5", "--fit", "estimate.h5", "--start", 3.5, "--fmax", 0.02
+    )
     assert (done.status, done.checks["nulls.frequency"]["status"]) == (0, "not_applicable")
 
 
 def test_data_without_a_truth_get_held_out_checks_and_a_ranking(cli, files):
     words = ("--estimator", "matrix", "--estimator", "welch", "--estimator", "parametric")
-    done = cli("validate", files / "bare.npy", "--dt", 4, "--quick", "--start", 1, "--basis", "aet", *words)
+    done = cli(
+        "validate", files / "bare.npy", "--dt", 4, "--quick", "--start", 1, "--basis", "aet", *words
+    )
     assert done.status == 0
     assert done.checks["whitening.held_out.variance.T"]["status"] == "pass"
-    assert done.checks["accuracy.kl"]["status"] == done.checks["nulls.frequency"]["status"] == "not_applicable"
+    assert (
+        done.checks["accuracy.kl"]["status"]
+        == done.checks["nulls.frequency"]["status"]
+        == "not_applicable"
+    )
     assert "light travel times" in done.checks["accuracy.estimator_3"]["detail"]
     ranked = [row[1].split()[0] for row in done.results["sections"][0]["tables"][0]["rows"]]
     assert ranked == ["matrix", "welch", "parametric"]
@@ -169,8 +200,18 @@ def test_data_without_a_truth_get_held_out_checks_and_a_ranking(cli, files):
 
 
 def test_the_other_models_failures_are_findings(cli, monkeypatch):
-    monkeypatch.setattr("validation.comparison.compare", lambda *_: 1 / 0)
-    done = cli("validate", "--orbits", "keplerian", "--days", 2, "--fidelity", "spectral", "--sampler", "laplace")
+    monkeypatch.setattr("validation.checks.comparison.compare", lambda *_: 1 / 0)
+    done = cli(
+        "validate",
+        "--orbits",
+        "keplerian",
+        "--days",
+        2,
+        "--fidelity",
+        "spectral",
+        "--sampler",
+        "laplace",
+    )
     assert done.status == 0
     assert "ZeroDivisionError" in done.checks["blocked.comparison"]["detail"]
 
@@ -192,13 +233,20 @@ def test_the_examples_rank_as_they_should(cli):
     floor, welch = done.results["sections"][0]["tables"][0]["rows"]
     assert (floor[1:3], welch[1:3]) == ([examples[1], "pass"], [examples[0], "fail"])
     assert floor[3] < 10  # two parameters score 1 on average
-    ours = next(t for s in done.results["sections"] for t in s["tables"] if t["title"] == "Scores against the truth")
+    ours = next(
+        t
+        for s in done.results["sections"]
+        for t in s["tables"]
+        if t["title"] == "Scores against the truth"
+    )
     assert welch[3] == pytest.approx(ours["rows"][0][1], rel=0.02)  # scipy's Welch is our own
 
 
 def test_a_new_model_of_under_40_lines_gets_our_samplers(cli):
     assert len((EXAMPLES / "jax_model.py").read_text().splitlines()) < 40
-    done = cli("validate", *SMALL, "--fmax", 0.01, "--estimator", f"{EXAMPLES / 'jax_model.py'}:estimate")
+    done = cli(
+        "validate", *SMALL, "--fmax", 0.01, "--estimator", f"{EXAMPLES / 'jax_model.py'}:estimate"
+    )
     assert (done.status, done.checks["accuracy.coverage"]["status"]) == (0, "pass")
 
 
@@ -208,13 +256,19 @@ def test_a_new_model_of_under_40_lines_gets_our_samplers(cli):
         ("raise RuntimeError('out of coffee')", 1, "RuntimeError: out of coffee (mine.py, line 4)"),
         ("raise SystemExit(0)", 1, "SystemExit"),
         ("return data.values", 1, "no method spectrum"),
-        ("return Any(spectrum=welch(data).spectrum, diagnostics=Any(converged=False))", 3, "not converged"),
+        (
+            "return Any(spectrum=welch(data).spectrum, diagnostics=Any(converged=False))",
+            3,
+            "not converged",
+        ),
     ],
 )
 def test_a_users_estimator_that_misbehaves_gets_a_report(cli, body, status, cause):
     head = "from types import SimpleNamespace as Any\nfrom validation.welch import welch\n"
     Path("mine.py").write_text(f"{head}def f(data):\n    {body}\n")
-    done = cli("validate", "--quick", "--orbits", "constant", "--days", 0.3, "--estimator", "mine.py:f")
+    done = cli(
+        "validate", "--quick", "--orbits", "constant", "--days", 0.3, "--estimator", "mine.py:f"
+    )
     assert done.status == status
     assert cause in done.out
     assert cause in (done.folder / "report.html").read_text()
@@ -222,7 +276,17 @@ def test_a_users_estimator_that_misbehaves_gets_a_report(cli, body, status, caus
 
 def test_kill_leaves_no_half_written_file(tmp_path):
     (tmp_path / "data.h5").write_text("earlier")
-    words = ["simulate", "--orbits", "constant", "--days", "300", "--fidelity", "spectral", "--out", "data.h5"]
+    words = [
+        "simulate",
+        "--orbits",
+        "constant",
+        "--days",
+        "300",
+        "--fidelity",
+        "spectral",
+        "--out",
+        "data.h5",
+    ]
     with subprocess.Popen(
         [sys.executable, "-m", "validation", *words], cwd=tmp_path, stderr=subprocess.PIPE
     ) as process:

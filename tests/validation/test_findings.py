@@ -54,8 +54,14 @@ def test_a_bump_is_listed_once_with_its_channel(frequency, channel):
 def test_the_foreground_is_not_absorbed_by_the_levels():
     findings = found_with(foreground=1)
     (excess,) = findings.departures
-    assert excess.band[0] < 6e-4 and 1.8e-3 < excess.band[1] < 4e-3 and excess.channels == ("X", "Y", "Z")
-    assert np.sum(np.square(findings.testmass)) / np.sum(np.square(WEEK.noise.testmass)) == pytest.approx(1, abs=0.2)
+    assert (
+        excess.band[0] < 6e-4
+        and 1.8e-3 < excess.band[1] < 4e-3
+        and excess.channels == ("X", "Y", "Z")
+    )
+    assert np.sum(np.square(findings.testmass)) / np.sum(
+        np.square(WEEK.noise.testmass)
+    ) == pytest.approx(1, abs=0.2)
 
 
 def test_another_instrument_noise_is_listed():
@@ -63,11 +69,18 @@ def test_another_instrument_noise_is_listed():
 
 
 def test_a_fits_lines_are_listed_once_and_trigger_nothing_else():
-    simulation = simulate.run(replace(WEEK, inject=Injections(lines=[Tone(0.012, "Z")], binaries=[Binary(0.006)])))
+    simulation = simulate.run(
+        replace(WEEK, inject=Injections(lines=[Tone(0.012, "Z")], binaries=[Binary(0.006)]))
+    )
     lines = lisa_noise.fit(simulation.series, sampler="laplace").lines
     findings = find(simulation.series, simulation.truth.response, lines)
-    assert [(item.kind, item.channels) for item in findings.departures] == [("line", ("X", "Y", "Z")), ("line", ("Z",))]
-    assert [item.frequency for item in findings.departures] == pytest.approx([0.006, 0.012], abs=2e-6)
+    assert [(item.kind, item.channels) for item in findings.departures] == [
+        ("line", ("X", "Y", "Z")),
+        ("line", ("Z",)),
+    ]
+    assert [item.frequency for item in findings.departures] == pytest.approx(
+        [0.006, 0.012], abs=2e-6
+    )
     assert findings.episodes == ()
 
 
@@ -87,7 +100,10 @@ def test_a_glitch_is_one_burst_at_its_time(snr):
 def test_a_step_is_one_change_of_level(factor):
     (step,) = found_with(steps=[Step(4.4, factor)]).episodes
     assert (step.kind, step.stop) == ("level", 7)
-    assert (step.start, step.size) == (pytest.approx(4.4, abs=0.15), pytest.approx(factor**2, rel=0.05))
+    assert (step.start, step.size) == (
+        pytest.approx(4.4, abs=0.15),
+        pytest.approx(factor**2, rel=0.05),
+    )
 
 
 def test_a_loud_start_that_a_fit_would_drop_is_listed():
@@ -115,7 +131,9 @@ def test_heavy_tails_are_found_where_no_sample_stands_out():
 
 
 def test_findings_are_shown_with_the_records_days_and_leave_the_verdict_alone():
-    shown = section(found_with(bumps=[Bump()], glitches=[Glitch(3.0)], steps=[Step(5)]), first_day=14)
+    shown = section(
+        found_with(bumps=[Bump()], glitches=[Glitch(3.0)], steps=[Step(5)]), first_day=14
+    )
     assert [check.status for check in shown.checks] == ["fail"] * 3
     assert verdict(shown.checks) == "pass"
     assert "on day 17.00" in shown.checks[2].detail

@@ -9,14 +9,19 @@ import pytest
 import lisa_noise
 import simulate
 from lisa_noise import Diagnostics, Null
-from validation import evidence, faults
-from validation.judge import judge
-from validation.limits import Limits
+from validation import faults
+from validation.checks.judge import judge
+from validation.data import dataset as evidence
+from validation.settings.limits import Limits
 from validation.wording import outcome
 
 
 def troubles(judgement):
-    return {check.id: outcome(check) for check in judgement.checks if check.status in ("fail", "inconclusive")}
+    return {
+        check.id: outcome(check)
+        for check in judgement.checks
+        if check.status in ("fail", "inconclusive")
+    }
 
 
 def oracle(truth, **more):
@@ -26,7 +31,11 @@ def oracle(truth, **more):
 @pytest.fixture(scope="module")
 def day():
     """A day, and its evidence: enough for faults that are not about statistical power."""
-    run = simulate.run(simulate.Scenario(days=1, fidelity="spectral", orbits="constant", arms=(8.2, 8.3, 8.4), dt=4))
+    run = simulate.run(
+        simulate.Scenario(
+            days=1, fidelity="spectral", orbits="constant", arms=(8.2, 8.3, 8.4), dt=4
+        )
+    )
     return run, evidence.simulated(run)
 
 
@@ -58,9 +67,15 @@ def test_the_truth_of_other_instruments_passes(week, other):
     [
         ("scaled", ["whitening.fitted.variance", "whitening.independent.variance"]),
         ("octave", ["whitening.fitted.variance"]),
-        ("cross_dropped", ["whitening.fitted.matrix", "whitening.independent.matrix", "accuracy.kl"]),
+        (
+            "cross_dropped",
+            ["whitening.fitted.matrix", "whitening.independent.matrix", "accuracy.kl"],
+        ),
         ("swapped", ["whitening.fitted.nulls.X", "whitening.independent.nulls.Y"]),
-        ("null_moved", ["nulls.null_1.X", "nulls.null_1.Y", "nulls.null_1.Z", "whitening.fitted.nulls"]),
+        (
+            "null_moved",
+            ["nulls.null_1.X", "nulls.null_1.Y", "nulls.null_1.Z", "whitening.fitted.nulls"],
+        ),
         ("asd", ["whitening.fitted.variance.X", "whitening.fitted.normality"]),
         ("two_sided", ["whitening.fitted.normality.Z", "whitening.independent.normality"]),
         ("narrow_bands", ["accuracy.coverage"]),
@@ -79,7 +94,9 @@ def test_conjugated_cross_spectra_are_caught(day):
     """On unequal arms. Keplerian ones are so alike that the cross-spectra are real, within the errors."""
     run, found = day
     assert not troubles(judge(oracle(run.truth), found))
-    assert "whitening.fitted.conjugation" in troubles(judge(faults.plant("conjugated", oracle(run.truth)), found))
+    assert "whitening.fitted.conjugation" in troubles(
+        judge(faults.plant("conjugated", oracle(run.truth)), found)
+    )
 
 
 def test_a_fit_of_other_data_is_caught_ignoring_these(week_fit, week_evidence):
@@ -93,7 +110,10 @@ def test_a_fit_of_other_data_is_caught_ignoring_these(week_fit, week_evidence):
 
 def test_errors_that_cancel_in_wide_bands_are_caught(week, week_evidence):
     def rippled(f):  # 360 nats wrong, which lifts chi-squared by ten standard deviations
-        return week.truth.spectrum(f) * (1 + 0.1 * np.sin(2 * np.pi * f / 4e-3) * (f > 0.02))[:, None, None]
+        return (
+            week.truth.spectrum(f)
+            * (1 + 0.1 * np.sin(2 * np.pi * f / 4e-3) * (f > 0.02))[:, None, None]
+        )
 
     found = troubles(judge(SimpleNamespace(spectrum=rippled), week_evidence))
     assert "narrow bands" in found["whitening.fitted.matrix"]
@@ -103,27 +123,45 @@ def test_errors_that_cancel_in_wide_bands_are_caught(week, week_evidence):
 def test_an_estimate_that_memorises_its_data_fails_on_others(day):
     run, found = day
     d = found.data.d.T[..., None]
-    memory = SimpleNamespace(spectrum=lambda f: 0.5 * run.truth.spectrum(f) + 0.5 * d * d.conj().swapaxes(1, 2))
+    memory = SimpleNamespace(
+        spectrum=lambda f: 0.5 * run.truth.spectrum(f) + 0.5 * d * d.conj().swapaxes(1, 2)
+    )
     assert "whitening.independent.variance" in troubles(judge(memory, found))
 
 
 def test_a_line_left_out_is_an_outlier(day):
     run, _ = day
-    loud = simulate.run(replace(run.scenario, inject=simulate.Injections(lines=(simulate.Tone(0.012, snr=15),))))
-    found = troubles(judge(SimpleNamespace(spectrum=loud.truth.continuum), evidence.simulated(loud)))
-    assert "(12." in found["whitening.fitted.outliers"] or "(11.9" in found["whitening.fitted.outliers"]
+    loud = simulate.run(
+        replace(run.scenario, inject=simulate.Injections(lines=(simulate.Tone(0.012, snr=15),)))
+    )
+    found = troubles(
+        judge(SimpleNamespace(spectrum=loud.truth.continuum), evidence.simulated(loud))
+    )
+    assert (
+        "(12." in found["whitening.fitted.outliers"]
+        or "(11.9" in found["whitening.fitted.outliers"]
+    )
 
 
 def test_missing_and_spurious_nulls_fail(day):
     run, found = day
-    nulls = [null for null in run.truth.nulls() if (null.channel, null.order) != ("Y", 4)] + [Null("X", 0.01, 0, 2)]
-    assert set(troubles(judge(oracle(run.truth, nulls=nulls), found))) == {"nulls.null_2.Y", "nulls.spurious"}
+    nulls = [null for null in run.truth.nulls() if (null.channel, null.order) != ("Y", 4)] + [
+        Null("X", 0.01, 0, 2)
+    ]
+    assert set(troubles(judge(oracle(run.truth, nulls=nulls), found))) == {
+        "nulls.null_2.Y",
+        "nulls.spurious",
+    }
 
 
 def test_nulls_found_in_aet_must_lie_among_those_of_xyz(day):
     run, found = day
     for factor, expected in ((1.0, 0), (1.03, 3)):
-        nulls = [replace(n, channel="A", frequency=factor * n.frequency) for n in run.truth.nulls() if n.channel == "Z"]
+        nulls = [
+            replace(n, channel="A", frequency=factor * n.frequency)
+            for n in run.truth.nulls()
+            if n.channel == "Z"
+        ]
         assert len(troubles(judge(oracle(run.truth, nulls=nulls), found))) == expected
 
 
@@ -154,7 +192,10 @@ def test_limits_are_settings_and_whitening_is_not(day):
     ("spoil", "cause"),
     [
         (lambda s: 1 / 0, "ZeroDivisionError"),
-        (lambda s: s * np.where(np.arange(len(s)) == 7, np.nan, 1)[:, None, None], "NaN or infinity at 1 of"),
+        (
+            lambda s: s * np.where(np.arange(len(s)) == 7, np.nan, 1)[:, None, None],
+            "NaN or infinity at 1 of",
+        ),
         (lambda s: s.transpose(1, 2, 0), "shape (3, 3, "),
         (lambda s: None, "shape ()"),
         (np.tril, "not Hermitian"),
@@ -167,15 +208,23 @@ def test_a_misbehaving_estimate_fails_with_the_cause(day, spoil, cause):
     judgement = judge(SimpleNamespace(spectrum=lambda f: spoil(run.truth.spectrum(f))), found)
     assert judgement.verdict == "fail"
     assert cause in troubles(judgement)["properties.estimate"]
-    assert not any(c.status == "pass" for c in judgement.checks if c.family == "whitening" and c.channel is None)
+    assert not any(
+        c.status == "pass"
+        for c in judgement.checks
+        if c.family == "whitening" and c.channel is None
+    )
 
 
 @pytest.mark.parametrize(
-    ("factors", "expected"), [([1.0], "accuracy.coverage"), ([1.0, 1.0, 1.0, -1.0], "properties.draws")]
+    ("factors", "expected"),
+    [([1.0], "accuracy.coverage"), ([1.0, 1.0, 1.0, -1.0], "properties.draws")],
 )
 def test_draws_without_width_or_indefinite_fail(day, factors, expected):
     run, found = day
-    estimate = oracle(run.truth, draws=lambda f, n: np.resize(factors, n)[:, None, None, None] * run.truth.spectrum(f))
+    estimate = oracle(
+        run.truth,
+        draws=lambda f, n: np.resize(factors, n)[:, None, None, None] * run.truth.spectrum(f),
+    )
     assert expected in troubles(judge(estimate, found))
 
 
@@ -185,5 +234,9 @@ def test_held_out_ends_pass_the_middles_truth_although_the_nulls_drift(week):
     right = SimpleNamespace(spectrum=week.truth.over(found.series).spectrum)
     judgement = judge(right, found)
     assert not troubles(judgement)
-    assert "whitening.held_out.matrix" in {check.id for check in judgement.checks if check.status == "pass"}
-    assert "whitening.held_out.variance" in troubles(judge(faults.plant("scaled", right, 0.06), found))
+    assert "whitening.held_out.matrix" in {
+        check.id for check in judgement.checks if check.status == "pass"
+    }
+    assert "whitening.held_out.variance" in troubles(
+        judge(faults.plant("scaled", right, 0.06), found)
+    )

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import lisa_noise
-from lisa_noise import bins, blocked, likelihood, mode, periodogram
-from lisa_noise.model import Shape
+from lisa_noise import bins, periodogram
+from lisa_noise.inference import blocked, likelihood, mode
+from lisa_noise.models.interface import SpectralModel
 from validation.checks.blocked import data_check, gap, theory_checks
 from validation.checks.properties import law_check
 from validation.properties import LAWS
@@ -25,10 +26,22 @@ def spoil(monkeypatch, owner, name, change):
 
 
 BREAKS = {
-    "positive_definite": (Shape, "evaluate", lambda s, *_: s.scaled(2 - np.eye(3)[..., None])),
+    "positive_definite": (
+        SpectralModel,
+        "evaluate",
+        lambda s, *_: s.scaled(2 - np.eye(3)[..., None]),
+    ),
     "scaling": (likelihood, "whittle", lambda value, *_: value / 2),
-    "permuting": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d * np.arange(1, len(d.d) + 1)[:, None])),
-    "binning": (bins, "average", lambda found, data, _: found._replace(weight=found.weight * data.inflation)),
+    "permuting": (
+        periodogram,
+        "periodogram",
+        lambda d, *_: replace(d, d=d.d * np.arange(1, len(d.d) + 1)[:, None]),
+    ),
+    "binning": (
+        bins,
+        "average",
+        lambda found, data, _: found._replace(weight=found.weight * data.inflation),
+    ),
     "dense_gaussian": (bins, "unbinned", lambda found, _: found._replace(power=found.power.conj())),
     "gradient": (mode, "score_and_fisher", lambda both, *_: (1.01 * both[0], both[1])),
     "taper": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d / np.sqrt(d.inflation))),
@@ -50,8 +63,19 @@ def test_the_blocked_checks_fail_if_a_channel_is_counted_twice(week_evidence, mo
     power = d * d.conj().swapaxes(1, 2)
 
     def statuses():
-        return {check.status for check in [*theory_checks(), data_check("xyz", spectrum, power, gap(spectrum, power))]}
+        return {
+            check.status
+            for check in [
+                *theory_checks(),
+                data_check("xyz", spectrum, power, gap(spectrum, power)),
+            ]
+        }
 
     assert statuses() == {"pass"}
-    spoil(monkeypatch, blocked, "blocked_terms", lambda terms, *both: terms + blocked.block_terms(*both, (0,)))
+    spoil(
+        monkeypatch,
+        blocked,
+        "blocked_terms",
+        lambda terms, *both: terms + blocked.block_terms(*both, (0,)),
+    )
     assert statuses() == {"fail"}

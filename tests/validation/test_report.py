@@ -12,15 +12,22 @@ from lisa_noise import InputError
 from validation import faults
 from validation.check import Check, bounded
 from validation.content import Curve, Figure, Panel, Section, Table
-from validation.folder import write_run
+from validation.report.folder import write_run
 from validation.report.html import render
 from validation.report.text import junit, summary
 from validation.request import resolve
 from validation.results import Results, plots_json, read_results, results_json
 from validation.run import validate
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+BROWSER = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
 NASTY = "<script>document.title='run'</script> | [a](b) $x^{$ \x1b & </table>"
 
 
@@ -44,7 +51,9 @@ def page():
 
 def small(*checks, text="text"):
     figure = Figure(text, (Panel((Curve(text, [1, 2], [1, float("nan")]),), text, text, text),))
-    section = Section(text, text, checks, (Table(text, (text,), ((text,),), text, summary=True),), (figure,))
+    section = Section(
+        text, text, checks, (Table(text, (text,), ((text,),), text, summary=True),), (figure,)
+    )
     return Results(text, text, (section,), notices=(text,), settings={"data": text}, command=text)
 
 
@@ -54,7 +63,9 @@ def test_the_page_opens_offline_with_the_verdict_and_the_grid_on_its_first_scree
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: errors.append(message.text))
     page.goto((folder / "report.html").as_uri())
-    assert [url for url in requests if not url.startswith("data:")] == [(folder / "report.html").as_uri()]
+    assert [url for url in requests if not url.startswith("data:")] == [
+        (folder / "report.html").as_uri()
+    ]
     assert not errors
     assert page.inner_text("#verdict").startswith("Fail: ")
     assert "1 to 2 mHz" in page.inner_text("#verdict")
@@ -63,7 +74,9 @@ def test_the_page_opens_offline_with_the_verdict_and_the_grid_on_its_first_scree
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) >= 7
     assert min(widths) > 500
-    assert page.evaluate("[...document.links].every(link => document.getElementById(link.hash.slice(1)))")
+    assert page.evaluate(
+        "[...document.links].every(link => document.getElementById(link.hash.slice(1)))"
+    )
     page.locator(".grid a").first.click()
     assert "Likely causes" in page.inner_text("article:target")
     for width in (1280, 400):
@@ -72,7 +85,9 @@ def test_the_page_opens_offline_with_the_verdict_and_the_grid_on_its_first_scree
 
 
 def test_users_text_stays_text(page):
-    results = small(Check("accuracy.x", NASTY, "fail", detail=NASTY, causes=NASTY, channel=NASTY), text=NASTY)
+    results = small(
+        Check("accuracy.x", NASTY, "fail", detail=NASTY, causes=NASTY, channel=NASTY), text=NASTY
+    )
     page.set_content(render(results))
     assert page.locator("script").count() == 0
     assert "<script>" in page.inner_text("h2")
@@ -106,7 +121,9 @@ def test_junit_is_green_only_for_a_pass(check, counts):
 
 
 def test_a_finding_is_stored_apart_from_the_checks_that_make_the_verdict(tmp_path, no_drawing):
-    results = small(bounded("accuracy.x", "?", 0, 1), bounded("blocked.x", "?", 2, 1, required=False))
+    results = small(
+        bounded("accuracy.x", "?", 0, 1), bounded("blocked.x", "?", 2, 1, required=False)
+    )
     stored = json.loads(results_json(results))
     assert [check["status"] for check in stored["checks"]] == [stored["verdict"]] == ["pass"]
     assert [check["id"] for check in stored["findings"]] == ["blocked.x"]
@@ -148,7 +165,11 @@ def test_an_interrupted_run_leaves_the_earlier_one_whole(tmp_path, no_drawing):
 
 
 def test_a_new_run_removes_the_earlier_ones_fits_and_nothing_else(tmp_path, no_drawing):
-    write_run(tmp_path, replace(small(), data={"fits": ["fit_1.nc"]}), {"fit_1.nc": lambda path: path.touch()})
+    write_run(
+        tmp_path,
+        replace(small(), data={"fits": ["fit_1.nc"]}),
+        {"fit_1.nc": lambda path: path.touch()},
+    )
     (tmp_path / "fit_mine.nc").touch()
     write_run(tmp_path, small(), {"fit.nc": lambda path: path.touch()})
     assert {path.name for path in tmp_path.glob("*.nc")} == {"fit.nc", "fit_mine.nc"}

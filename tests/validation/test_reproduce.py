@@ -10,12 +10,14 @@ import lisa_noise
 import simulate
 from lisa_noise.errors import InputError
 from lisa_noise.export import export
-from lisa_noise.paper_settings import ErynSettings
-from validation import comparison, config, reproduce
+from lisa_noise.settings.paper import ErynSettings
+from validation import reproduce
 from validation.check import verdict
-from validation.folder import write_run
+from validation.checks import comparison
+from validation.report.folder import write_run
 from validation.reproduce import studies
 from validation.reproduce.settings import ReproduceSettings
+from validation.settings import config
 
 QUICK = ReproduceSettings(days=7, fidelity="spectral", sample=False)
 
@@ -33,10 +35,13 @@ def simulation():
 def test_the_claims_come_out_as_the_physics_says(results):
     holds = {claim["id"]: claim["holds"] for claim in results.data["claims"]}
     assert all(
-        holds[id] is True for id in ("null_1", "null_3", "nulls_full", "indefinite", "one_pair", "xyz_gap", "arms")
+        holds[id] is True
+        for id in ("null_1", "null_3", "nulls_full", "indefinite", "one_pair", "xyz_gap", "arms")
     )
     assert all(holds[id] is False for id in ("whitening", "blocked_better", "aet_gap"))
-    assert all(holds[id] is None for id in ("blocked_converges", "full_converges", "csd_widths"))  # nothing was sampled
+    assert all(
+        holds[id] is None for id in ("blocked_converges", "full_converges", "csd_widths")
+    )  # nothing was sampled
     assert results.verdict == "pass"
 
 
@@ -58,7 +63,9 @@ def test_the_report_has_five_figures_and_its_settings_repeat_it(results, tmp_pat
 
 def test_the_comparison_reports_failures_as_findings(simulation):
     section = comparison.compare(simulation.series, simulation.truth, (1e-4, 0.1), 0)
-    blocked, full, matrix = (dict(zip(comparison.COLUMNS, row, strict=True)) for row in section.tables[0].rows)
+    blocked, full, matrix = (
+        dict(zip(comparison.COLUMNS, row, strict=True)) for row in section.tables[0].rows
+    )
     assert blocked["KL [nats]"] > full["KL [nats]"] > 30 * matrix["KL [nats]"]
     assert blocked["Whitened variance"] == "refused" and abs(matrix["Whitened variance"] - 1) < 0.01
     errors = [float(error) for error in blocked["Null errors [%]"].split(",")]
@@ -69,7 +76,9 @@ def test_the_comparison_reports_failures_as_findings(simulation):
 
 
 def test_an_indefinite_fit_is_stored_but_never_handed_on(simulation, tmp_path):
-    lisa_noise.fit(simulation.series, model="akima", likelihood="blocked", sampler="laplace").save(tmp_path / "fit.nc")
+    lisa_noise.fit(simulation.series, model="akima", likelihood="blocked", sampler="laplace").save(
+        tmp_path / "fit.nc"
+    )
     fit, f = lisa_noise.load(tmp_path / "fit.nc"), np.geomspace(1e-4, 0.1, 300)
     assert fit.indefinite(f).any() and not fit.indefinite(f[f > 0.02]).any() and len(fit.nulls) == 9
     with pytest.raises(InputError, match="definite"):
@@ -85,7 +94,10 @@ def test_the_sampler_study_sees_a_longer_run_narrow_the_band(monkeypatch):
     settings = replace(QUICK, eryn=ErynSettings(burn=0, steps=100, max_steps=100))
     section, (claim,) = studies.sampler_study(settings, ladder)
     reference, lightest, strictest = (row[3] for row in section.tables[0].rows)
-    assert reference < strictest < lightest and f"width {lightest:.3g}% to {strictest:.3g}%" in claim.ours
+    assert (
+        reference < strictest < lightest
+        and f"width {lightest:.3g}% to {strictest:.3g}%" in claim.ours
+    )
 
 
 def test_bad_settings_are_refused_at_once():

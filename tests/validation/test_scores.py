@@ -3,9 +3,9 @@ import pytest
 import scipy.signal
 
 from lisa_noise import TimeSeries
-from lisa_noise.matrices import cholesky, definite
-from validation import scores
-from validation.welch import welch
+from lisa_noise.linalg.matrices import cholesky, definite
+from validation.checks import scores
+from validation.estimators.welch import welch
 
 
 def covariances(seed, *shape):
@@ -50,4 +50,6 @@ def test_welch_is_scipys_in_our_convention():
     noise = np.random.default_rng(5).normal(size=4099)
     series = TimeSeries([noise[3:], noise[:-3] + 0.3 * noise[3:]], dt=2.0)
     f, cross = scipy.signal.csd(series.values[1], series.values[0], fs=0.5, nperseg=256)
-    np.testing.assert_allclose(welch(series, 512 / 86400).spectrum(f[1:-1])[:, 0, 1], cross[1:-1], rtol=1e-9)
+    np.testing.assert_allclose(
+        welch(series, 512 / 86400).spectrum(f[1:-1])[:, 0, 1], cross[1:-1], rtol=1e-9
+    )

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from lisa_noise.periodogram import Periodogram
-from validation import significance
+from validation.checks import significance
+from validation.checks.whitened import means, whiten
 from validation.checks.whitening import whitening_checks
-from validation.whitened import means, whiten
 
 
 def normal(rng, *shape):
@@ -29,8 +29,12 @@ def scatter(rng, bins, p):
 def test_the_deviance_is_chi_squared_in_small_windows(p, fitted):
     rng = np.random.default_rng(p)
     seen = scatter(rng, 24, p)
-    ratios = np.linalg.eigvals(np.linalg.solve(scatter(rng, fitted, p), seen) if fitted else seen).real
-    deviance = significance.deviance(ratios, np.full(4000, 24.0), fitted and np.full(4000, float(fitted)))
+    ratios = np.linalg.eigvals(
+        np.linalg.solve(scatter(rng, fitted, p), seen) if fitted else seen
+    ).real
+    deviance = significance.deviance(
+        ratios, np.full(4000, 24.0), fitted and np.full(4000, float(fitted))
+    )
     assert stats.kstest(deviance, stats.chi2(p * p).cdf).pvalue > 1e-3
 
 
@@ -38,16 +42,24 @@ def test_the_deviance_is_chi_squared_in_small_windows(p, fitted):
 def test_the_inflation_of_a_drifting_null_is_measured(power, expected):
     z = modulated(np.random.default_rng(0), np.linspace(-1, 1, 2**16) ** power)
     # Never under, beyond its own scatter: blocks of 32 bins bias it to the safe side, by a quarter of the excess.
-    assert expected - 0.02 < significance.local_inflation(z[:, None]).mean() < 1.02 + 1.3 * (expected - 1)
+    assert (
+        expected - 0.02
+        < significance.local_inflation(z[:, None]).mean()
+        < 1.02 + 1.3 * (expected - 1)
+    )
 
 
 def test_band_powers_of_drifting_noise_scatter_as_allowed_for():
     size = 2**18
     d = modulated(np.random.default_rng(1), np.linspace(-1, 1, size))
-    white = whiten(Periodogram(np.arange(1.0, size + 1), d[None], ("1",), 1.0), np.ones((size, 1, 1)), ())[None]
+    white = whiten(
+        Periodogram(np.arange(1.0, size + 1), d[None], ("1",), 1.0), np.ones((size, 1, 1)), ()
+    )[None]
     spans = np.arange(0, size, 256)[:, None] + [0, 256]
     pulls = (means(white.power, spans) - 1) * np.sqrt(white.worth(spans)[0])
-    assert 0.9 < pulls.std() < 1.12  # 1.34 if the bins were taken as independent; 2% is the standard error
+    assert (
+        0.9 < pulls.std() < 1.12
+    )  # 1.34 if the bins were taken as independent; 2% is the standard error
 
 
 def test_too_few_bins_are_inconclusive():

@@ -18,21 +18,30 @@ FITS = json.loads((STORED / "fits.json").read_text())
 def assert_same_spectrum(estimate, expected):
     """S_XX, S_YZ and S_ZX."""
     spectrum = estimate.spectrum(expected["f"])[:, [0, 1, 2], [0, 2, 0]]
-    np.testing.assert_allclose(spectrum, np.array(expected["re"]) + 1j * np.array(expected["im"]), rtol=1e-7)
+    np.testing.assert_allclose(
+        spectrum, np.array(expected["re"]) + 1j * np.array(expected["im"]), rtol=1e-7
+    )
 
 
 @pytest.mark.parametrize("name", FITS)
 def test_a_fit_gives_its_spectrum_and_nulls(name):
     fit = lisa_noise.load(STORED / name)
     assert_same_spectrum(fit, FITS[name])
-    np.testing.assert_allclose([null.frequency for null in fit.nulls], FITS[name]["nulls"], rtol=1e-10)
+    np.testing.assert_allclose(
+        [null.frequency for null in fit.nulls], FITS[name]["nulls"], rtol=1e-10
+    )
 
 
 def test_a_simulation_with_every_injection_gives_its_samples_and_truth():
-    path, expected = STORED / "simulation-1.h5", json.loads((STORED / "simulation-1.json").read_text())
+    path, expected = (
+        STORED / "simulation-1.h5",
+        json.loads((STORED / "simulation-1.json").read_text()),
+    )
     series = lisa_noise.read(path)
     assert (series.t0, np.isnan(series.values[0]).sum()) == (expected["t0"], expected["missing"])
-    np.testing.assert_allclose(np.sqrt(np.nanmean(series.values**2, axis=1)), expected["rms"], rtol=1e-12)
+    np.testing.assert_allclose(
+        np.sqrt(np.nanmean(series.values**2, axis=1)), expected["rms"], rtol=1e-12
+    )
     assert_same_spectrum(simulate.read_truth(path), expected)
 
 
@@ -46,5 +55,11 @@ def test_results_lose_nothing_and_render(cli, tmp_path, no_drawing):
 
 
 def test_stored_settings_repeat_the_run_of_a_stored_baseline(cli, no_drawing):
-    run = cli("validate", "--config", STORED / "run-1/config.toml", "--baseline", STORED / "baseline-1.json")
+    run = cli(
+        "validate",
+        "--config",
+        STORED / "run-1/config.toml",
+        "--baseline",
+        STORED / "baseline-1.json",
+    )
     assert run.status == 0 and run.checks["regression.overall"]["detail"].startswith("Unchanged")

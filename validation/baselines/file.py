@@ -24,7 +24,11 @@ class Baseline:
     snapshot: Snapshot
 
     def __post_init__(self) -> None:
-        sizes = {len(values) for table in (self.snapshot.kl, self.snapshot.ratio) for values in table.values()}
+        sizes = {
+            len(values)
+            for table in (self.snapshot.kl, self.snapshot.ratio)
+            for values in table.values()
+        }
         if sizes != {len(self.snapshot.octaves)}:
             raise ValueError("its scores do not match its octaves")
 
@@ -41,24 +45,32 @@ def accept(folder: Path, reason: str) -> Baseline:
             "without that baseline."
         )
     if not results.data.get("snapshot"):
-        raise InputError(f"{folder} holds no validation of data with a truth, which a baseline needs.")
+        raise InputError(
+            f"{folder} holds no validation of data with a truth, which a baseline needs."
+        )
     return TypeAdapter(Baseline).validate_python({"reason": reason.strip(), **results.data})
 
 
 def write_baseline(baseline: Baseline, path: PathLike) -> None:
     """One number a line, and no date, so that a diff shows only what changed."""
-    text = json.dumps({"format_version": FORMAT_VERSION, **asdict(baseline)}, indent=1, ensure_ascii=False)
+    text = json.dumps(
+        {"format_version": FORMAT_VERSION, **asdict(baseline)}, indent=1, ensure_ascii=False
+    )
     with replacing(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
 def read_baseline(path: Path) -> Baseline:
     if not path.is_file():
-        raise InputError(f"There is no baseline {path}. Make one from a passing run with `lisa-noise baseline`.")
+        raise InputError(
+            f"There is no baseline {path}. Make one from a passing run with `lisa-noise baseline`."
+        )
     stored = read_versioned(path, "a baseline", FORMAT_VERSION)
     try:
         return TypeAdapter(Baseline).validate_python(stored)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{path} is not a baseline: {where} {problem['msg']}. Make it again.") from error
+        raise InputError(
+            f"{path} is not a baseline: {where} {problem['msg']}. Make it again."
+        ) from error

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from simulate.scenario import Scenario
-from validation import config
 from validation.baselines.file import Baseline
 from validation.baselines.snapshot import JOINT, Snapshot
 from validation.check import Band, Check, Status, bounded
 from validation.content import Curve, Figure, Panel, Section, Table
-from validation.limits import Limits
+from validation.settings import config
+from validation.settings.limits import Limits
 from validation.wording import band_name, frequency_unit
 
 # Each stage's question and tolerance: far above another machine's rounding, and far below what would move a fit.
@@ -23,7 +23,12 @@ STAGES = {
     "likelihood": ("Is the likelihood at fixed parameters the baseline's?", 1e-5),
 }
 SIGMAS = 3.0  # half the interval of a change, in Monte Carlo standard errors
-STATUS: dict[str, Status] = {"regressed": "fail", "uncertain": "inconclusive", "improved": "pass", "unchanged": "pass"}
+STATUS: dict[str, Status] = {
+    "regressed": "fail",
+    "uncertain": "inconclusive",
+    "improved": "pass",
+    "unchanged": "pass",
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,9 @@ def changes(before: Snapshot, after: Snapshot, channel: str, limits: Limits) -> 
     cells = [(None, sum(old), sum(new)), *zip(before.octaves, old, new, strict=True)]
     found = []
     for band, was, now in cells:
-        variance = sum(2 * max(kl, 1) / side.draws for kl, side in ((was, before), (now, after)) if side.draws)
+        variance = sum(
+            2 * max(kl, 1) / side.draws for kl, side in ((was, before), (now, after)) if side.draws
+        )
         margin = max(limits.regression_nats, limits.regression_share * was)
         found.append(Change(band, was, now, SIGMAS * math.sqrt(variance), margin))
     return found
@@ -67,38 +74,67 @@ def differences(old: Any, new: Any, name: str = "") -> list[str]:
     """The fields in which two scenarios differ, with both values."""
     if isinstance(old, dict) and isinstance(new, dict):
         prefix = f"{name}." if name else ""
-        return [text for key in old | new for text in differences(old.get(key), new.get(key), prefix + key)]
-    return [] if old == new else [f"{name} is {new!r} here and {old!r} in the baseline".replace("None", "unset")]
+        return [
+            text
+            for key in old | new
+            for text in differences(old.get(key), new.get(key), prefix + key)
+        ]
+    return (
+        []
+        if old == new
+        else [f"{name} is {new!r} here and {old!r} in the baseline".replace("None", "unset")]
+    )
 
 
-def regression_section(baseline: Baseline, scenario: dict | None, now: Snapshot | None, limits: Limits) -> Section:
+def regression_section(
+    baseline: Baseline, scenario: dict | None, now: Snapshot | None, limits: Limits
+) -> Section:
     text = f"The baseline is of {baseline.estimator}, and was accepted because: {baseline.reason}"
     question = "Is the scenario the baseline's?"
     # Built again, so that a field added since the baseline was written takes its default.
     old = baseline.scenario | config.options_of(config.build(Scenario, baseline.scenario))
     if different := differences(old, scenario):
         detail = f"Incomparable: {'; '.join(different)}."
-        causes = "Options that override the baseline's scenario; --quick implies the spectral fidelity."
+        causes = (
+            "Options that override the baseline's scenario; --quick implies the spectral fidelity."
+        )
         check = Check("regression.scenario", question, "inconclusive", detail=detail, causes=causes)
         return Section("Against the baseline", text, (check,), (_summary("incomparable", detail),))
-    checks = [Check("regression.scenario", question, "pass", detail="The same data settings, seed and band.")]
+    checks = [
+        Check(
+            "regression.scenario", question, "pass", detail="The same data settings, seed and band."
+        )
+    ]
     if now is None:
-        check = Check("regression.posterior", "Is the estimate as good?", "inconclusive", detail="None is usable.")
+        check = Check(
+            "regression.posterior",
+            "Is the estimate as good?",
+            "inconclusive",
+            detail="None is usable.",
+        )
         return Section("Against the baseline", text, (*checks, check))
 
     before = baseline.snapshot
     checks += _stage_checks(before, now)
-    cells = {channel: changes(before, now, channel, limits) for channel in before.kl if channel in now.kl}
+    cells = {
+        channel: changes(before, now, channel, limits) for channel in before.kl if channel in now.kl
+    }
     checks += [_posterior_check(channel, found) for channel, found in cells.items()]
     words = {change.word for found in cells.values() for change in found}
     overall = next(word for word in STATUS if word in words)
-    moved = [check.id.partition(".")[2] for check in checks if check.status == "fail" and "posterior" not in check.id]
+    moved = [
+        check.id.partition(".")[2]
+        for check in checks
+        if check.status == "fail" and "posterior" not in check.id
+    ]
     first = (moved or ["posterior"] * (overall != "unchanged") or ["none"])[0]
     total = cells[JOINT][0]
     detail = f"First stage that moved: {first}. KL went from {total.before:,.1f} to {total.after:,.1f} nats."
     status = "fail" if moved else STATUS[overall]
     question = "Did the run improve, stay unchanged or regress, and which stage moved first?"
-    checks.insert(0, Check("regression.overall", question, status, detail=f"{overall.capitalize()}. {detail}"))
+    checks.insert(
+        0, Check("regression.overall", question, status, detail=f"{overall.capitalize()}. {detail}")
+    )
     tables = (_summary(overall, detail), _table(cells))
     return Section("Against the baseline", text, tuple(checks), tables, (_figure(before, now),))
 
@@ -115,7 +151,11 @@ def _stage_checks(before: Snapshot, now: Snapshot) -> list[Check]:
         detail = "Unchanged."
         if not distance <= tolerance:
             first = first or stage
-            detail = "This is the first stage that moved." if first == stage else f"It moved, after the {first}."
+            detail = (
+                "This is the first stage that moved."
+                if first == stage
+                else f"It moved, after the {first}."
+            )
         about: dict = {
             "basis": "far above rounding, and below what would move a fit.",
             "causes": "A change to this stage's code or to a library under it. If it is meant, accept a new baseline.",
@@ -123,14 +163,24 @@ def _stage_checks(before: Snapshot, now: Snapshot) -> list[Check]:
         id = f"regression.{stage}"
         # What follows a stage that moved is only its consequence, so the first is the one that fails the run.
         checks.append(
-            bounded(id, question, distance, tolerance, detail=detail, required=first in (None, stage), **about)
+            bounded(
+                id,
+                question,
+                distance,
+                tolerance,
+                detail=detail,
+                required=first in (None, stage),
+                **about,
+            )
         )
     return checks
 
 
 def _posterior_check(channel: str, found: list[Change]) -> Check:
     order = list(STATUS)
-    worst = min(found, key=lambda change: (order.index(change.word), -abs(change.size) / change.margin))
+    worst = min(
+        found, key=lambda change: (order.index(change.word), -abs(change.size) / change.margin)
+    )
     allowance = f" ± {worst.error:.1f}" if worst.error else ""
     return Check(
         "regression.posterior" + ("" if channel == JOINT else f".{channel}"),
@@ -168,10 +218,27 @@ def _figure(before: Snapshot, now: Snapshot) -> Figure:
         was = Curve("before", x, np.array(old), "dashed", colour="#111111")
         return was, Curve("after", x, np.array(new), "markers")
 
-    panels = [Panel(curves(before.kl[JOINT], now.kl[JOINT]), "Whole matrix", label, "KL per octave [nats]", True)]
+    panels = [
+        Panel(
+            curves(before.kl[JOINT], now.kl[JOINT]),
+            "Whole matrix",
+            label,
+            "KL per octave [nats]",
+            True,
+        )
+    ]
     panels += [
-        Panel(curves(old, now.ratio[key]), f"PSD of {key}", label, "Ratio to the truth", True, hlines=(1.0,))
+        Panel(
+            curves(old, now.ratio[key]),
+            f"PSD of {key}",
+            label,
+            "Ratio to the truth",
+            True,
+            hlines=(1.0,),
+        )
         for key, old in before.ratio.items()
         if key in now.ratio
     ]
-    return Figure("The baseline and this run, octave by octave.", tuple(panels), 2, "regression.posterior")
+    return Figure(
+        "The baseline and this run, octave by octave.", tuple(panels), 2, "regression.posterior"
+    )

@@ -12,16 +12,16 @@ import simulate
 from lisa_noise.errors import require_known
 from lisa_noise.files import PathLike
 from lisa_noise.settings import FitSettings
-from validation import config, wording
+from validation import wording
 from validation.calibration import cluster, error_bars, rates
 from validation.calibration.records import Realisation, Store
 from validation.calibration.settings import DEFAULTS, CalibrationSettings
 from validation.calibration.tasks import Task, plan
 from validation.check import Check
 from validation.content import Section
-from validation.folder import check_folder
+from validation.report.folder import check_folder
 from validation.results import Results
-from validation.settings import layered
+from validation.settings import config, layered
 
 SETTINGS = (CalibrationSettings, simulate.Scenario, FitSettings)
 
@@ -42,15 +42,27 @@ def run(options: Mapping[str, Any], out: PathLike) -> Results:
         "LISA noise calibration",
         f"{len(tasks)} realisations of {checked.scenario.days:g} days on the {checked.scenario.orbits} orbits, "
         f"from days {min(days):.0f} to {max(days):.0f}; {wording.band_name((fit.fmin, fit.fmax))}; {fit.model} model.",
-        (*_errors(errors), *sections(realisations, settings.limits.false_alarms, checked.scenario.days)),
+        (
+            *_errors(errors),
+            *sections(realisations, settings.limits.false_alarms, checked.scenario.days),
+        ),
         notices=checked.notices,
         settings=config.options_of(settings, checked.scenario, fit),
-        timings={"wall": time.perf_counter() - began, "CPU of all realisations": sum(e.seconds for e in realisations)},
-        data={"realisations": [{k: v for k, v in asdict(each).items() if k != "seconds"} for each in realisations]},
+        timings={
+            "wall": time.perf_counter() - began,
+            "CPU of all realisations": sum(e.seconds for e in realisations),
+        },
+        data={
+            "realisations": [
+                {k: v for k, v in asdict(each).items() if k != "seconds"} for each in realisations
+            ]
+        },
     )
 
 
-def sections(realisations: Sequence[Realisation], budget: float, days: float = rates.STATED_DAYS) -> list[Section]:
+def sections(
+    realisations: Sequence[Realisation], budget: float, days: float = rates.STATED_DAYS
+) -> list[Section]:
     """Those that have something to show."""
     if not realisations:
         return []
@@ -73,17 +85,22 @@ def _realise(task: Task) -> Realisation:
     return realise(task)
 
 
-def _gather(tasks: list[Task], settings: CalibrationSettings, store: Store) -> tuple[list[Realisation], list[str]]:
+def _gather(
+    tasks: list[Task], settings: CalibrationSettings, store: Store
+) -> tuple[list[Realisation], list[str]]:
     """The realisations in the order of `tasks`, and a line for each that raised."""
     done = {task.name: found for task in tasks if (found := store.load(task))}
     if done:
         log.info("%d of %d realisations are stored already", len(done), len(tasks))
     # The long ones go first, so that no worker is left alone with one at the end.
     waiting = sorted(
-        (task for task in tasks if task.name not in done), key=lambda t: (t.group != "thorough", not t.power)
+        (task for task in tasks if task.name not in done),
+        key=lambda t: (t.group != "thorough", not t.power),
     )
     errors = {}
-    with closing(cluster.completed(_realise, waiting, settings.scheduler, settings.workers)) as finished:
+    with closing(
+        cluster.completed(_realise, waiting, settings.scheduler, settings.workers)
+    ) as finished:
         for task, result in finished:
             if isinstance(result, Exception):
                 place = f"{task.name} (seed {task.scenario.seed}, day {task.scenario.start_day})"
@@ -93,7 +110,9 @@ def _gather(tasks: list[Task], settings: CalibrationSettings, store: Store) -> t
                 store.save(task, result)
                 done[task.name] = result
                 log.info("%d of %d: %s, %s", len(done), len(tasks), task.name, result.verdict)
-    return [done[task.name] for task in tasks if task.name in done], [errors[name] for name in sorted(errors)]
+    return [done[task.name] for task in tasks if task.name in done], [
+        errors[name] for name in sorted(errors)
+    ]
 
 
 def _errors(errors: list[str]) -> list[Section]:
@@ -103,6 +122,13 @@ def _errors(errors: list[str]) -> list[Section]:
     question = "Did every realisation finish?"
     detail = " ".join([*errors[:3], "Run the command again to retry only these."])
     check = Check(
-        "realisations.finished", question, "inconclusive", len(errors), 0, unit="lost", detail=detail, causes=causes
+        "realisations.finished",
+        question,
+        "inconclusive",
+        len(errors),
+        0,
+        unit="lost",
+        detail=detail,
+        causes=causes,
     )
     return [Section("Unfinished realisations", checks=(check,))]

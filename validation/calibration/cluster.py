@@ -38,7 +38,10 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Any]:
                 memory_limit=None,
                 silence_logs=logging.CRITICAL,
                 local_directory=stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)),
-                scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},  # None would take 8787
+                scheduler_kwargs={
+                    "dashboard": False,
+                    "dashboard_address": f"{LOOPBACK}:0",
+                },  # None would take 8787
             )
             client = Client(stack.enter_context(cluster), set_as_default=False)
         else:
@@ -55,7 +58,10 @@ def connect(scheduler: str | None, workers: int) -> Iterator[Any]:
 
 
 def completed[A, B](
-    function: Callable[[A], B], tasks: Sequence[A], scheduler: str | None = None, workers: int | None = None
+    function: Callable[[A], B],
+    tasks: Sequence[A],
+    scheduler: str | None = None,
+    workers: int | None = None,
 ) -> Generator[tuple[A, B | Exception]]:
     """Each task as it finishes, with its result or what it raised. The tasks of a worker that dies are run again."""
     if not tasks:
@@ -63,7 +69,10 @@ def completed[A, B](
     from distributed import as_completed
 
     with connect(scheduler, min(workers or _cores(), len(tasks))) as client:
-        futures = {client.submit(function, task, pure=False, priority=-i): task for i, task in enumerate(tasks)}
+        futures = {
+            client.submit(function, task, pure=False, priority=-i): task
+            for i, task in enumerate(tasks)
+        }
         for future in as_completed(futures, loop=client.loop):
             try:
                 result = future.result()

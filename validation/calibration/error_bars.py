@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from validation import significance, wording
+from validation import wording
 from validation.calibration.rates import by_kind
 from validation.calibration.records import Realisation
 from validation.check import Band, Check, bounded, share_budget, tested
+from validation.checks import significance
 from validation.content import Curve, Figure, Panel, Section, Table
 
 COVERAGE_MARGIN = 0.03  # a 90% band should cover 87% to 93%
@@ -26,7 +27,9 @@ def _mean(values: Sequence[float]) -> tuple[float, float]:
 
 
 def _plus_minus(value: float, error: float, digits: int) -> str:
-    return f"{value:.{digits}f}" + ("" if math.isnan(error) else f" \N{PLUS-MINUS SIGN} {error:.{digits}f}")
+    return f"{value:.{digits}f}" + (
+        "" if math.isnan(error) else f" \N{PLUS-MINUS SIGN} {error:.{digits}f}"
+    )
 
 
 def accuracy(realisations: Sequence[Realisation]) -> Section:
@@ -34,13 +37,26 @@ def accuracy(realisations: Sequence[Realisation]) -> Section:
     curves = []
     for kind, group in by_kind(realisations).items():
         kl = np.array([math.inf if each.kl is None else each.kl for each in group])
-        rows.append((kind, len(group), *(round(float(x), 1) for x in np.quantile(kl, [0.5, 0.9, 1], method="higher"))))
+        rows.append(
+            (
+                kind,
+                len(group),
+                *(round(float(x), 1) for x in np.quantile(kl, [0.5, 0.9, 1], method="higher")),
+            )
+        )
         curves.append(Curve(kind, np.array([each.start_day for each in group]), kl, "markers"))
     table = Table(
-        "KL from the truth [nats]", ("Data, sampler", "Runs", "Median", "90%", "Worst"), tuple(rows), summary=True
+        "KL from the truth [nats]",
+        ("Data, sampler", "Runs", "Median", "90%", "Worst"),
+        tuple(rows),
+        summary=True,
     )
     panel = Panel(tuple(curves), xlabel="start day", ylabel="KL [nats]")
-    return Section("Accuracy", tables=(table,), figures=(Figure("Each run's KL against its epoch.", (panel,), 1),))
+    return Section(
+        "Accuracy",
+        tables=(table,),
+        figures=(Figure("Each run's KL against its epoch.", (panel,), 1),),
+    )
 
 
 def coverage(realisations: Sequence[Realisation]) -> Section:
@@ -49,14 +65,25 @@ def coverage(realisations: Sequence[Realisation]) -> Section:
     for kind, group in by_kind(realisations).items():
         cells: dict[tuple[str, Band], dict[float, list[float]]] = {}
         for item in (item for each in group for item in each.coverage):
-            cells.setdefault((item.quantity, item.band), {}).setdefault(item.level, []).append(100 * item.share)
+            cells.setdefault((item.quantity, item.band), {}).setdefault(item.level, []).append(
+                100 * item.share
+            )
         for (quantity, band), levels in cells.items():
             rows.append(
-                (kind, quantity, wording.band_name(band), *(_plus_minus(*_mean(levels[x]), 1) for x in (0.5, 0.9)))
+                (
+                    kind,
+                    quantity,
+                    wording.band_name(band),
+                    *(_plus_minus(*_mean(levels[x]), 1) for x in (0.5, 0.9)),
+                )
             )
             mean, error = _mean(levels[0.9])
-            worst = max(worst, (abs(mean - 90), f"{quantity}, {rows[-1][2]} ({kind}): {rows[-1][4]}%."))
-            panels.setdefault(quantity, {}).setdefault(kind, []).append((math.sqrt(band[0] * band[1]), mean, error))
+            worst = max(
+                worst, (abs(mean - 90), f"{quantity}, {rows[-1][2]} ({kind}): {rows[-1][4]}%.")
+            )
+            panels.setdefault(quantity, {}).setdefault(kind, []).append(
+                (math.sqrt(band[0] * band[1]), mean, error)
+            )
     check = bounded(
         "coverage.bands",
         "Do the 90% bands cover 87% to 93% of the truth in every decade?",
@@ -69,12 +96,16 @@ def coverage(realisations: Sequence[Realisation]) -> Section:
         required=False,
     )
     columns = ("Data, sampler", "Quantity", "Band", "50% bands [%]", "90% bands [%]")
-    table = Table("Coverage", columns, tuple(rows), "Mean over runs, with its standard error.", summary=True)
+    table = Table(
+        "Coverage", columns, tuple(rows), "Mean over runs, with its standard error.", summary=True
+    )
     figure = Figure(
         "Coverage of the 90% bands by decade, with standard errors.",
         tuple(_coverage_panel(*item) for item in panels.items()),
     )
-    return Section("Coverage", checks=(check,), tables=(table,), figures=(figure,) if panels else ())
+    return Section(
+        "Coverage", checks=(check,), tables=(table,), figures=(figure,) if panels else ()
+    )
 
 
 def _coverage_panel(quantity: str, kinds: dict[str, list[tuple[float, float, float]]]) -> Panel:
@@ -82,7 +113,9 @@ def _coverage_panel(quantity: str, kinds: dict[str, list[tuple[float, float, flo
     for i, (kind, points) in enumerate(kinds.items()):
         f, mean, error = np.nan_to_num(points).T
         curves.append(Curve(kind, f * 1.15**i, mean - error, "errorbars", mean + error))
-    return Panel(tuple(curves), quantity, "frequency [Hz]", "covered [%]", xlog=True, hlines=(87, 93))
+    return Panel(
+        tuple(curves), quantity, "frequency [Hz]", "covered [%]", xlog=True, hlines=(87, 93)
+    )
 
 
 def null_pulls(realisations: Sequence[Realisation]) -> Section:
@@ -91,14 +124,26 @@ def null_pulls(realisations: Sequence[Realisation]) -> Section:
     edges = np.linspace(-5, 5, 21)
     for kind, group in by_kind(realisations).items():
         for number in sorted({null.number for each in group for null in each.nulls}):
-            runs = [found for each in group if (found := [null for null in each.nulls if null.number == number])]
+            runs = [
+                found
+                for each in group
+                if (found := [null for null in each.nulls if null.number == number])
+            ]
             errors = np.array([null.error for run in runs for null in run])
             pulls = [np.array([null.error / null.sigma for null in run]) for run in runs]
             square, error = _mean([float(np.mean(run**2)) for run in pulls])
             rms, everything = math.sqrt(square), np.concatenate(pulls)
-            sizes = (float(f"{100 * x:.2g}") for x in (np.sqrt(np.mean(errors**2)), np.abs(errors).max()))
+            sizes = (
+                float(f"{100 * x:.2g}") for x in (np.sqrt(np.mean(errors**2)), np.abs(errors).max())
+            )
             rows.append(
-                (kind, number, *sizes, round(float(everything.mean()), 2), _plus_minus(rms, error / (2 * rms), 2))
+                (
+                    kind,
+                    number,
+                    *sizes,
+                    round(float(everything.mean()), 2),
+                    _plus_minus(rms, error / (2 * rms), 2),
+                )
             )
             worst = max(worst, (abs(rms - 1), f"null {number} ({kind}): {rows[-1][-1]}."))
         if pooled := [null.error / null.sigma for each in group for null in each.nulls]:
@@ -118,10 +163,14 @@ def null_pulls(realisations: Sequence[Realisation]) -> Section:
     x = np.linspace(-5, 5, 101)
     normal = Curve("unit normal", x, np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi), "dashed")
     figure = Figure(
-        "Error over quoted sigma, for all nulls.", (Panel((*curves, normal), xlabel="pull", ylabel="density"),), 1
+        "Error over quoted sigma, for all nulls.",
+        (Panel((*curves, normal), xlabel="pull", ylabel="density"),),
+        1,
     )
     columns = ("Data, sampler", "Null", "rms error [%]", "Worst [%]", "Mean pull", "rms pull")
-    table = Table("Null frequencies", columns, tuple(rows), "All three channels together.", summary=True)
+    table = Table(
+        "Null frequencies", columns, tuple(rows), "All three channels together.", summary=True
+    )
     return Section("Null frequencies", checks=(check,), tables=(table,), figures=(figure,))
 
 
@@ -152,12 +201,21 @@ def ranks(realisations: Sequence[Realisation]) -> Section:
     panels: dict[str, list[Curve]] = {}
     for (sampler, quantity), values in found.items():
         id = f"ranks.{sampler}.{quantity.replace(' ', '_').replace('-', '_')}"
-        check = uniformity(id, f"Is the truth's rank uniform for the {quantity}, under {sampler}?", values)
+        check = uniformity(
+            id, f"Is the truth's rank uniform for the {quantity}, under {sampler}?", values
+        )
         checks.append(replace(check, required=sampler != "laplace"))
         counts = np.bincount(np.array(values) * 10 // RANKS, minlength=10)
         inside = f"{np.mean([5 <= rank < 95 for rank in values]):.0%}"
         rows.append(
-            (sampler, quantity, len(values), round(float(np.mean(values)), 1), inside, float(f"{check.p_value:.2g}"))
+            (
+                sampler,
+                quantity,
+                len(values),
+                round(float(np.mean(values)), 1),
+                inside,
+                float(f"{check.p_value:.2g}"),
+            )
         )
         panels.setdefault(quantity, []).append(
             Curve(sampler, np.arange(5.0, RANKS, 10), 10 * counts / len(values), "steps")
@@ -170,11 +228,16 @@ def ranks(realisations: Sequence[Realisation]) -> Section:
         "What a right posterior gives is in brackets.",
         summary=True,
     )
-    histograms = tuple(Panel(tuple(curves), name, "rank", "density", hlines=(1,)) for name, curves in panels.items())
+    histograms = tuple(
+        Panel(tuple(curves), name, "rank", "density", hlines=(1,))
+        for name, curves in panels.items()
+    )
     text = (
         "Each run's fitted model is frozen, with its knots, nulls and penalty weights, and given a proper prior. "
         "Parameters are drawn from that prior and binned data from the likelihood; the truth is then ranked among 99 "
         "posterior draws. A posterior that ignored its data would pass on all but the log-likelihood."
     )
     figure = Figure("Ranks of the truth: flat if the posterior is right.", histograms)
-    return Section("Simulation-based calibration", text, tuple(share_budget(checks)), (table,), (figure,))
+    return Section(
+        "Simulation-based calibration", text, tuple(share_budget(checks)), (table,), (figure,)
+    )

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from validation.calibration.records import Catch
-from validation.evidence import Evidence
+from validation.checks.judge import Judgement, judge
+from validation.data.dataset import Dataset
 from validation.faults import FAULTS, Fault, plant
-from validation.judge import Judgement, judge
 
 
 class Remembered:
@@ -18,7 +18,9 @@ class Remembered:
 
     def __init__(self, estimate: Any) -> None:
         self._estimate = estimate
-        self._call = lru_cache(maxsize=4)(lambda name, f, *more: getattr(estimate, name)(np.frombuffer(f), *more))
+        self._call = lru_cache(maxsize=4)(
+            lambda name, f, *more: getattr(estimate, name)(np.frombuffer(f), *more)
+        )
 
     def spectrum(self, f: np.ndarray) -> np.ndarray:
         return self._call("spectrum", f.tobytes())
@@ -47,7 +49,7 @@ def smallest_caught(fault: Fault, caught: Callable[[float], bool]) -> float | No
     return [*sizes, beyond][bisect_left(sizes, True, key=caught)]
 
 
-def catches(estimate: Any, other: Any, evidence: Evidence, unplanted: Judgement) -> dict[str, Catch]:
+def catches(estimate: Any, other: Any, evidence: Dataset, unplanted: Judgement) -> dict[str, Catch]:
     """By fault. It is caught when it fails a required check that the right estimate does not fail.
 
     `other` is the same estimator's fit to another realisation.
@@ -57,7 +59,11 @@ def catches(estimate: Any, other: Any, evidence: Evidence, unplanted: Judgement)
     @cache
     def failures(name: str, size: float) -> tuple[str, ...]:
         checks = judge(plant(name, estimate, size, other), evidence, unplanted.limits).checks
-        failed = [check for check in checks if check.required and check.status == "fail" and check.id not in already]
+        failed = [
+            check
+            for check in checks
+            if check.required and check.status == "fail" and check.id not in already
+        ]
         return tuple(dict.fromkeys(check.topic for check in failed))
 
     def caught(name: str, size: float) -> bool:

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lisa_noise.algebra import Split
 from lisa_noise.bins import Bins, average
-from lisa_noise.likelihood import whittle
-from lisa_noise.mode import find_mode, score_and_fisher
-from lisa_noise.model import Model
+from lisa_noise.inference.likelihood import whittle
+from lisa_noise.inference.mode import find_mode, score_and_fisher
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.samplers import sample
+from lisa_noise.inference.samplers.chains import thinned
+from lisa_noise.linalg.algebra import RealImag
+from lisa_noise.models.interface import Model
+from lisa_noise.models.prior import Prior
 from lisa_noise.periodogram import Periodogram
-from lisa_noise.posterior import Posterior
-from lisa_noise.prior import Prior
-from lisa_noise.samplers import sample
-from lisa_noise.samplers.chains import thinned
 from lisa_noise.settings import FitSettings
-from validation import scores
+from validation.checks import scores
 
 DRAWS = 99  # so that ranks run from 0 to 99
 WIDENING = 5.0  # the prior's width over the likelihood's
@@ -44,7 +44,9 @@ def frozen(model: Model, bins: Bins) -> Model:
     The model's own prior is too wide to draw from: it spans tens of e-folds in power. So this one also holds the
     parameters within `WIDENING` times the error that data like `bins` leave.
     """
-    fisher = score_and_fisher(Posterior.of(model, bins), model.start, model.shape.sparsity(bins.f))[1]
+    fisher = score_and_fisher(
+        Posterior.of(model, bins), model.start, model.spectral.sparsity(bins.f)
+    )[1]
     precision = model.prior.precision() + fisher / WIDENING**2
     return replace(model, prior=FrozenPrior(model.start, model.prior.sigma, matrix=precision))
 
@@ -56,8 +58,10 @@ def drawn_bins(spectrum: np.ndarray, bins: Bins, rng: np.random.Generator) -> Bi
     factor = np.tril(rng.standard_normal((count, p, p, 2)) @ [1, 1j] / np.sqrt(2), -1)
     factor += np.sqrt(rng.gamma(weight[:, None] - np.arange(p)))[..., None] * np.eye(p)
     root = np.linalg.cholesky(spectrum) @ factor
-    power = Split.of(root @ root.conj().mT / weight[:, None, None])
-    return Bins(bins.f, np.where(bins.weight > 0, weight, 0.0), Split(*map(np.ascontiguousarray, power)))
+    power = RealImag.of(root @ root.conj().mT / weight[:, None, None])
+    return Bins(
+        bins.f, np.where(bins.weight > 0, weight, 0.0), RealImag(*map(np.ascontiguousarray, power))
+    )
 
 
 def posterior_draws(model: Model, bins: Bins, settings: FitSettings) -> np.ndarray:
@@ -74,10 +78,10 @@ def replicate(
     model = frozen(fitted, bins)
     lower = np.linalg.cholesky(model.prior.precision())
     truth = model.prior.mean + np.linalg.solve(lower.T, rng.standard_normal(len(lower)))
-    bins = drawn_bins(model.shape.evaluate(truth, bins.f).joined(), bins, rng)
+    bins = drawn_bins(model.spectral.evaluate(truth, bins.f).joined(), bins, rng)
     draws = infer(model, bins, settings)
     theta = np.vstack([truth, thinned(draws, DRAWS)])
-    spectra = model.shape.evaluate(theta, bins.f)
+    spectra = model.spectral.evaluate(theta, bins.f)
 
     # One member of each family, picked afresh for every replicate: a family's ranks are then independent.
     values = {"log-likelihood": np.array([whittle(spectra.at(i), bins) for i in range(len(theta))])}
@@ -85,6 +89,6 @@ def replicate(
     at = rng.choice(np.flatnonzero(bins.weight))
     for name, family in scores.quantities(spectra.joined()[:, at]).items():
         values[name] = family[:, rng.integers(family.shape[1])]
-    if nulls := model.shape.nulls(theta):
+    if nulls := model.spectral.nulls(theta):
         values["null frequencies"] = nulls[rng.integers(len(nulls))].frequency
     return {name: int(np.sum(value[1:] < value[0])) for name, value in values.items()}

@@ -37,7 +37,9 @@ def _rate(count: int, total: int) -> str:
     return f"{count / total:.1%} ({low:.1%} to {high:.1%})"
 
 
-def _at_most(id: str, question: str, count: int, total: int, rate: float, unit: str, causes: str) -> Check:
+def _at_most(
+    id: str, question: str, count: int, total: int, rate: float, unit: str, causes: str
+) -> Check:
     """Fails when the whole interval of count / total lies above `rate`."""
     most = next(k for k in range(total - 1, -1, -1) if interval(k, total)[0] <= rate)
     basis = f"the most that {total} runs can show with a 95% interval that still reaches down to {100 * rate:.3g}%."
@@ -50,25 +52,49 @@ def false_alarms(realisations: Sequence[Realisation], budget: float) -> Section:
     rows = []
     for kind, group in (kinds | ({"all": list(realisations)} if len(kinds) > 1 else {})).items():
         counts = Counter(each.verdict for each in group)
-        rows.append((kind, len(group), counts["fail"], _rate(counts["fail"], len(group)), counts["inconclusive"]))
+        rows.append(
+            (
+                kind,
+                len(group),
+                counts["fail"],
+                _rate(counts["fail"], len(group)),
+                counts["inconclusive"],
+            )
+        )
     counts, total = Counter(each.verdict for each in realisations), len(realisations)
     question = "Does a right fit fail no more often than the false-alarm budget allows?"
     causes = "A test whose p-values are too small, a limit that is too tight, or a fit that is wrong at some epochs."
-    checks = [_at_most("false_alarms.failed", question, counts["fail"], total, budget, "runs", causes)]
+    checks = [
+        _at_most("false_alarms.failed", question, counts["fail"], total, budget, "runs", causes)
+    ]
     question = "Is a right fit as seldom inconclusive?"
     causes = "An optimiser or chains that do not converge at some epochs."
     checks.append(
-        _at_most("false_alarms.inconclusive", question, counts["inconclusive"], total, budget, "runs", causes)
+        _at_most(
+            "false_alarms.inconclusive",
+            question,
+            counts["inconclusive"],
+            total,
+            budget,
+            "runs",
+            causes,
+        )
     )
     columns = ("Data, sampler", "Runs", "Failed", "Rate (95% interval)", "Inconclusive")
     tables = [Table("False alarms", columns, tuple(rows), summary=True)]
     if unpassed := [each for each in realisations if each.verdict != "pass"][:LISTED]:
         listed = tuple(
-            (e.kind, str(e.seed), f"{e.start_day:.3f}", e.verdict, " ".join(e.troubles[:2])) for e in unpassed
+            (e.kind, str(e.seed), f"{e.start_day:.3f}", e.verdict, " ".join(e.troubles[:2]))
+            for e in unpassed
         )
         note = "`validate` repeats one, given its seed, start day, fidelity and sampler."
         tables.append(
-            Table("Runs that did not pass", ("Data, sampler", "Seed", "Start day", "Verdict", "Why"), listed, note)
+            Table(
+                "Runs that did not pass",
+                ("Data, sampler", "Seed", "Start day", "Verdict", "Why"),
+                listed,
+                note,
+            )
         )
     text = (
         "Each run is a validation of our own fit, at its own epoch and seed, so each failure is a false alarm or a bad "
@@ -96,11 +122,17 @@ def power(realisations: Sequence[Realisation], days: float = STATED_DAYS) -> Sec
         stated = _size(fault.size, fault)
         reached = _size(smallest, fault)
         topics = Counter(topic for catch in catches for topic in catch.by)
-        by = ", ".join(sorted({topic.partition(".")[0] for topic, count in topics.items() if count > total / 2}))
+        by = ", ".join(
+            sorted(
+                {topic.partition(".")[0] for topic, count in topics.items() if count > total / 2}
+            )
+        )
         rows.append((fault.description, stated, f"{caught}/{total}", reached, by))
         question = f"{fault.description} ({stated}): is it caught in {POWER:.0%} of runs?"
         causes = "A check that has lost its reach, or a record shorter than the week that the sizes are stated for."
-        check = _at_most(f"power.{name}", question, total - caught, total, 1 - POWER, "missed", causes)
+        check = _at_most(
+            f"power.{name}", question, total - caught, total, 1 - POWER, "missed", causes
+        )
         checks.append(replace(check, required=days >= STATED_DAYS))
         if fault.sized and len(found := sizes[np.isfinite(sizes)]):
             x = np.repeat(found, 2)
@@ -109,7 +141,15 @@ def power(realisations: Sequence[Realisation], days: float = STATED_DAYS) -> Sec
             marks = (fault.size,) if fault.size < 1 else ()
             label = f"size [share {fault.unit}]"
             panels.append(
-                Panel((curve,), fault.description, label, "share caught", xlog=True, hlines=(POWER,), vlines=marks)
+                Panel(
+                    (curve,),
+                    fault.description,
+                    label,
+                    "share caught",
+                    xlog=True,
+                    hlines=(POWER,),
+                    vlines=marks,
+                )
             )
     columns = ("Fault", "Size", "Caught", f"Smallest caught in {POWER:.0%}", "Mostly by")
     note = '"Of the way" runs from the right estimate to the mistaken one. Sizes are tried 19% apart; those, twofold.'
@@ -117,6 +157,10 @@ def power(realisations: Sequence[Realisation], days: float = STATED_DAYS) -> Sec
         f"Each fault is planted in the fits of the first {len(planted)} runs. It is caught if it fails a required "
         "check that the fit passed without it."
     )
-    figures = (Figure("Power against size. An upright line marks the size that must be caught.", tuple(panels)),)
+    figures = (
+        Figure(
+            "Power against size. An upright line marks the size that must be caught.", tuple(panels)
+        ),
+    )
     table = Table("Power", columns, tuple(rows), note, summary=True)
     return Section("Power", text, tuple(checks), (table,), figures if panels else ())

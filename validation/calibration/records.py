@@ -74,7 +74,9 @@ class Store:
         if not self.path(task).exists():
             return None
         try:
-            found = TypeAdapter(Realisation).validate_python(read_versioned(self.path(task), "a realisation"))
+            found = TypeAdapter(Realisation).validate_python(
+                read_versioned(self.path(task), "a realisation")
+            )
         except ValueError:  # damaged, so it is made again
             return None
         if task.power and found.catches is None:
@@ -83,4 +85,7 @@ class Store:
 
     def save(self, task: Task, realisation: Realisation) -> None:
         with replacing(self.path(task)) as scratch:
-            scratch.write_text(json.dumps({"format_version": FORMAT_VERSION} | asdict(realisation)), encoding="utf-8")
+            scratch.write_text(
+                json.dumps({"format_version": FORMAT_VERSION} | asdict(realisation)),
+                encoding="utf-8",
+            )

@@ -12,7 +12,7 @@ from lisa_noise.series import TimeSeries
 from lisa_noise.settings import FitSettings
 from simulate import orbit_lookup
 from validation.calibration.settings import CalibrationSettings
-from validation.limits import Limits
+from validation.settings.limits import Limits
 
 GROUPS = ("runs", "thorough", "unequal")
 
@@ -33,7 +33,9 @@ class Task:
     @property
     def kind(self) -> str:
         """The group, as tables call it."""
-        return f"{self.scenario.fidelity}, {self.fit.sampler}" + ", unequal links" * (self.group == "unequal")
+        return f"{self.scenario.fidelity}, {self.fit.sampler}" + ", unequal links" * (
+            self.group == "unequal"
+        )
 
 
 def last_start_day(settings: CalibrationSettings, scenario: simulate.Scenario) -> float:
@@ -43,14 +45,20 @@ def last_start_day(settings: CalibrationSettings, scenario: simulate.Scenario) -
         times = orbit_lookup.resolve(scenario)[1].t
         last = max(float((times[-1] - times[0]) // DAY - scenario.days - 1), scenario.start_day)
     if not last >= scenario.start_day:
-        raise InputError(f"last_start_day is {last:g}, but must not come before start_day, {scenario.start_day:g}.")
+        raise InputError(
+            f"last_start_day is {last:g}, but must not come before start_day, {scenario.start_day:g}."
+        )
     simulate.check(replace(scenario, start_day=last))
     return last
 
 
-def plan(settings: CalibrationSettings, scenario: simulate.Scenario, fit: FitSettings) -> list[Task]:
+def plan(
+    settings: CalibrationSettings, scenario: simulate.Scenario, fit: FitSettings
+) -> list[Task]:
     """Every realisation. `scenario` has its orbits named. Refuses settings with which none could run."""
-    check_band(TimeSeries(np.broadcast_to(0.0, (3, scenario.size)), scenario.dt), fit.fmin, fit.fmax)
+    check_band(
+        TimeSeries(np.broadcast_to(0.0, (3, scenario.size)), scenario.dt), fit.fmin, fit.fmax
+    )
     last = last_start_day(settings, scenario)
     tasks = []
     for stream, group in enumerate(GROUPS):
@@ -60,7 +68,10 @@ def plan(settings: CalibrationSettings, scenario: simulate.Scenario, fit: FitSet
             own, own_fit = replace(scenario, seed=seed, start_day=day), replace(fit, seed=seed)
             if group == "thorough":
                 fidelity = "fast" if own.fidelity == "spectral" else own.fidelity
-                own, own_fit = replace(own, fidelity=fidelity).for_band(fit.fmax), replace(own_fit, sampler="nuts")
+                own, own_fit = (
+                    replace(own, fidelity=fidelity).for_band(fit.fmax),
+                    replace(own_fit, sampler="nuts"),
+                )
             elif group == "unequal":
                 own = replace(own, noise=simulate.Noise.unequal(seed))
             power = group == "runs" and number < settings.power_runs

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from lisa_noise.matrices import cholesky, solve_lower
-from validation import scores, significance
+from lisa_noise.linalg.matrices import cholesky, solve_lower
 from validation.check import Check, bounded, not_applicable, tested
-from validation.evidence import Evidence
-from validation.inspection import Inspected
-from validation.whitened import Whitened
+from validation.checks import scores, significance
+from validation.checks.inspection import Inspected
+from validation.checks.whitened import Whitened
+from validation.data.dataset import Dataset
 
 # Bands come from a model that is itself an approximation, so widths inside these factors count as right.
 TOO_NARROW, TOO_WIDE = 1.15, 2.0
@@ -74,7 +74,13 @@ def coverage_check(inspected: Inspected, truth: np.ndarray) -> Check:
     squares = pulls(draws, truth) ** 2
     causes = "A likelihood that overcounts the data, a prior that is too tight, or a bias that the model cannot see."
     if not squares.any():
-        return Check(id, question, "fail", detail="All draws are the same: the bands have no width.", causes=causes)
+        return Check(
+            id,
+            question,
+            "fail",
+            detail="All draws are the same: the bands have no width.",
+            causes=causes,
+        )
     ratio = squares[0] / squares[1:].mean()
     dof = np.clip(2 * squares[1:].mean() ** 2 / max(squares[1:].var(), 1e-12), 1, 1e4)
     excess = ratio / np.clip(ratio, TOO_WIDE**-2, TOO_NARROW**2)
@@ -92,7 +98,9 @@ def coverage_check(inspected: Inspected, truth: np.ndarray) -> Check:
     )
 
 
-def follows_data_check(inspected: Inspected, evidence: Evidence, divergence: np.ndarray, white: Whitened) -> Check:
+def follows_data_check(
+    inspected: Inspected, evidence: Dataset, divergence: np.ndarray, white: Whitened
+) -> Check:
     """A fit errs towards its own data's scatter. A fixed guess does not, however near the truth it is.
 
     For an E that is independent of the data, ln L(E) - ln L(truth) has the mean -KL and the variance 2 KL, times the
@@ -103,13 +111,17 @@ def follows_data_check(inspected: Inspected, evidence: Evidence, divergence: np.
         return not_applicable(id, question, "Only a posterior made from these data is asked.")
     kl = divergence.sum()
     if math.isnan(kl):
-        return Check(id, question, "inconclusive", detail="An indefinite estimate has no likelihood.")
+        return Check(
+            id, question, "inconclusive", detail="An indefinite estimate has no likelihood."
+        )
     spread = math.sqrt(2 * max(divergence @ white.inflation, kl * white.taper, 1e-9))
     if (limit := min(FOLLOWS, kl / spread - BELOW_TRUTH)) < 0:
         return not_applicable(id, question, f"At {kl:.1f} nats from the truth, it cannot be told.")
     assert evidence.true_spectrum is not None
     d = evidence.data.d
-    gain = scores.log_likelihood(inspected.spectrum, d) - scores.log_likelihood(evidence.true_spectrum, d)
+    gain = scores.log_likelihood(inspected.spectrum, d) - scores.log_likelihood(
+        evidence.true_spectrum, d
+    )
     return bounded(
         id,
         question,

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from lisa_noise import blocked, likelihood
 from lisa_noise.bins import Bins
-from lisa_noise.matrices import split
+from lisa_noise.inference import blocked, likelihood
+from lisa_noise.linalg.matrices import split
 from validation.check import Check, bounded
 
 TOLERANCE = 1e-6  # [nats per bin]: rounding, at LISA's condition number of 1e7
@@ -27,11 +27,20 @@ def dense_gap(spectrum: np.ndarray, power: np.ndarray) -> np.ndarray:
     """The same from LAPACK."""
 
     def term(*channels: int) -> np.ndarray:
-        block, seen = (matrices.take(channels, 1).take(channels, 2) for matrices in (spectrum, power))
-        return -np.linalg.slogdet(block)[1] - np.trace(np.linalg.solve(block, seen), axis1=1, axis2=2).real
+        block, seen = (
+            matrices.take(channels, 1).take(channels, 2) for matrices in (spectrum, power)
+        )
+        return (
+            -np.linalg.slogdet(block)[1]
+            - np.trace(np.linalg.solve(block, seen), axis1=1, axis2=2).real
+        )
 
     p = spectrum.shape[-1]
-    return term(*range(p)) - sum(term(*pair) for pair in combinations(range(p), 2)) + (p - 2) * sum(map(term, range(p)))
+    return (
+        term(*range(p))
+        - sum(term(*pair) for pair in combinations(range(p), 2))
+        + (p - 2) * sum(map(term, range(p)))
+    )
 
 
 def closed_form(coherence: np.ndarray) -> np.ndarray:
@@ -42,7 +51,9 @@ def closed_form(coherence: np.ndarray) -> np.ndarray:
 def equal_coherence_gap(coherence: np.ndarray) -> np.ndarray:
     """The library's value of `closed_form`, with unequal PSDs and with phases that cancel around the triangle."""
     gains = np.array([1.0, 3.0, 0.2]) * np.exp(1j * np.array([0.0, 0.7, -1.9])) * 1e-20
-    spectrum = (coherence[:, None, None] * (1 - np.eye(3)) + np.eye(3)) * np.outer(gains, gains.conj())
+    spectrum = (coherence[:, None, None] * (1 - np.eye(3)) + np.eye(3)) * np.outer(
+        gains, gains.conj()
+    )
     return gap(spectrum, spectrum)
 
 
@@ -52,7 +63,10 @@ def theory_checks() -> list[Check]:
     spectrum = np.tile(np.eye(3, dtype=complex), (count, 1, 1))
     rows, columns = np.array([(0, 1), (0, 2), (1, 2)])[np.arange(count) % 3].T
     coherency = rng.uniform(0, 0.999, count) * np.exp(2j * np.pi * rng.random(count))
-    spectrum[np.arange(count), rows, columns], spectrum[np.arange(count), columns, rows] = coherency, coherency.conj()
+    spectrum[np.arange(count), rows, columns], spectrum[np.arange(count), columns, rows] = (
+        coherency,
+        coherency.conj(),
+    )
     gains = 1e-20 * rng.lognormal(size=(count, 3, 1))
     d = gains * (rng.normal(size=(count, 3, 1)) + 1j * rng.normal(size=(count, 3, 1)))
     one_pair = gap(spectrum * gains * gains.swapaxes(1, 2), d * d.conj().swapaxes(1, 2))
@@ -82,8 +96,16 @@ def data_check(basis: str, spectrum: np.ndarray, power: np.ndarray, gaps: np.nda
     some = np.flatnonzero(np.isfinite(gaps))[:: max(len(gaps) // 500, 1)]
     question = f"Is the gap on these data, in {basis.upper()}, what a dense calculation gives?"
     dense = dense_gap(spectrum[some], power[some])
-    error = np.max(np.abs(gaps[some] - dense) / np.maximum(np.abs(dense), 1)) if len(some) else np.nan
-    detail = (
-        f"The full ln L less the blocked one is {np.nansum(gaps):,.0f} nats, over {np.isfinite(gaps).sum():,} bins."
+    error = (
+        np.max(np.abs(gaps[some] - dense) / np.maximum(np.abs(dense), 1)) if len(some) else np.nan
     )
-    return bounded(f"blocked.gap_{basis}", question, error, 100 * TOLERANCE, detail=detail, basis=BASIS, causes=CAUSES)
+    detail = f"The full ln L less the blocked one is {np.nansum(gaps):,.0f} nats, over {np.isfinite(gaps).sum():,} bins."
+    return bounded(
+        f"blocked.gap_{basis}",
+        question,
+        error,
+        100 * TOLERANCE,
+        detail=detail,
+        basis=BASIS,
+        causes=CAUSES,
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lisa_noise.records import Diagnostics
 from validation.check import Check, bounded, not_applicable
-from validation.limits import Limits
+from validation.settings.limits import Limits
 
 CAUSES = "Too few draws (raise the sampler's cap), a posterior with several modes, or a model that cannot fit the data."
 QUESTIONS = {
@@ -17,14 +17,25 @@ QUESTIONS = {
 
 def convergence_checks(diagnostics: Diagnostics | None, limits: Limits) -> list[Check]:
     if diagnostics is None:
-        return [not_applicable("convergence.finished", QUESTIONS["finished"], "The estimate has no diagnostics.")]
-    detail = diagnostics.message or ("It has converged." if diagnostics.converged else "It has not converged.")
+        return [
+            not_applicable(
+                "convergence.finished", QUESTIONS["finished"], "The estimate has no diagnostics."
+            )
+        ]
+    detail = diagnostics.message or (
+        "It has converged." if diagnostics.converged else "It has not converged."
+    )
     if diagnostics.divergences:
         detail += f" {diagnostics.divergences} trajectories diverged."
     status = "pass" if diagnostics.converged else "fail"
-    checks = [Check("convergence.finished", QUESTIONS["finished"], status, detail=detail, causes=CAUSES)]  # type: ignore[arg-type]
+    checks = [
+        Check("convergence.finished", QUESTIONS["finished"], status, detail=detail, causes=CAUSES)
+    ]  # type: ignore[arg-type]
     if math.isnan(diagnostics.max_rhat) and math.isnan(diagnostics.min_ess):
-        checks += [not_applicable(f"convergence.{n}", QUESTIONS[n], "The fit has no chains.") for n in ("rhat", "ess")]
+        checks += [
+            not_applicable(f"convergence.{n}", QUESTIONS[n], "The fit has no chains.")
+            for n in ("rhat", "ess")
+        ]
     else:
         assert limits.max_rhat and limits.min_ess
         for name, value, limit, setting in (
@@ -33,5 +44,12 @@ def convergence_checks(diagnostics: Diagnostics | None, limits: Limits) -> list[
         ):
             basis = f"the setting limits.{setting}, by default the sampler's own target."
             id = f"convergence.{name}"
-            checks.append(bounded(id, QUESTIONS[name], value, limit, name == "ess", basis=basis, causes=CAUSES))
-    return [replace(check, status="inconclusive") if check.status == "fail" else check for check in checks]
+            checks.append(
+                bounded(
+                    id, QUESTIONS[name], value, limit, name == "ess", basis=basis, causes=CAUSES
+                )
+            )
+    return [
+        replace(check, status="inconclusive") if check.status == "fail" else check
+        for check in checks
+    ]

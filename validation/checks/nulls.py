@@ -29,7 +29,9 @@ class Match:
 
 def ordinal(null: Null, nulls: Sequence[Null]) -> int:
     """Its place, from 1, among those of `nulls` that are in its channel."""
-    return sum(other.channel == null.channel and other.frequency <= null.frequency for other in nulls)
+    return sum(
+        other.channel == null.channel and other.frequency <= null.frequency for other in nulls
+    )
 
 
 def _same(one: Null, other: Null) -> bool:
@@ -49,7 +51,12 @@ def match(found: Sequence[Null], true: Sequence[Null]) -> list[Match]:
             replace(null, channel=channel, frequency=float(np.clip(nearest, min(span), max(span))))
             for channel in dict.fromkeys(null.channel for null in found)
             for null, span in zip(first, spans, strict=True)
-            for nearest in [min((n.frequency for n in found if n.channel == channel), key=lambda f: abs(f - span[0]))]
+            for nearest in [
+                min(
+                    (n.frequency for n in found if n.channel == channel),
+                    key=lambda f: abs(f - span[0]),
+                )
+            ]
         ]
     matches = []
     for null in true:
@@ -67,16 +74,26 @@ def null_checks(
         return [not_applicable("nulls.frequency", "Is each null where the orbits put it?", why)]
 
     def inside(null: Null) -> bool:
-        return not (null.frequency < data.f[0] * (1 + EDGE) or null.frequency > data.f[-1] * (1 - EDGE))
+        return not (
+            null.frequency < data.f[0] * (1 + EDGE) or null.frequency > data.f[-1] * (1 - EDGE)
+        )
 
     checks = []
     for each in match(found, true) if true else ():
         null, id = each.true, f"nulls.null_{each.number}.{each.true.channel}"
         question = f"Is null {each.number} where the orbits put it?"
         if not inside(null):
-            checks.append(replace(not_applicable(id, question, "It is at the band's edge."), channel=null.channel))
+            checks.append(
+                replace(
+                    not_applicable(id, question, "It is at the band's edge."), channel=null.channel
+                )
+            )
             continue
-        seen = "none was found" if each.found is None else f"found at {1e3 * each.found.frequency:.5f} mHz"
+        seen = (
+            "none was found"
+            if each.found is None
+            else f"found at {1e3 * each.found.frequency:.5f} mHz"
+        )
         checks.append(
             bounded(
                 id,
@@ -90,8 +107,16 @@ def null_checks(
                 channel=null.channel,
             )
         )
-    extra = [null for null in found if inside(null) and not any(_same(null, other) for other in true)]
+    extra = [
+        null for null in found if inside(null) and not any(_same(null, other) for other in true)
+    ]
     detail = ", ".join(f"{null.channel} at {1e3 * null.frequency:.4g} mHz" for null in extra[:9])
-    about: dict = {"basis": "TDI has no other nulls.", "causes": "A dip between two features, or a notch filter."}
+    about: dict = {
+        "basis": "TDI has no other nulls.",
+        "causes": "A dip between two features, or a notch filter.",
+    }
     question = "Does the estimate have only nulls that the orbits explain?"
-    return [*checks, bounded("nulls.spurious", question, len(extra), 0, unit="others", detail=detail, **about)]
+    return [
+        *checks,
+        bounded("nulls.spurious", question, len(extra), 0, unit="others", detail=detail, **about),
+    ]

@@ -13,7 +13,7 @@ from hypothesis import configuration, strategies
 import lisa_noise
 import simulate
 from lisa_noise.fitting import Fit
-from lisa_noise.matrix.shape import MatrixShape
+from lisa_noise.models.spline.model import SplineModel
 from lisa_noise.settings import MatrixSettings
 from validation.check import Check, bounded
 from validation.properties import LAWS
@@ -24,11 +24,15 @@ CAUSES = "A change to the library, or to a package under it. It is no fault of t
 @cache
 def example_fit() -> Fit:
     """A quick fit with LISA's nulls, for runs that have none of their own."""
-    scenario = simulate.Scenario(days=3, fidelity="spectral", orbits="constant", arms=(8.2, 8.3, 8.4), dt=4)
+    scenario = simulate.Scenario(
+        days=3, fidelity="spectral", orbits="constant", arms=(8.2, 8.3, 8.4), dt=4
+    )
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)  # its progress would be taken for that of the user's fit
     try:
-        return lisa_noise.fit(simulate.run(scenario).series, sampler="laplace", matrix=MatrixSettings(adapt=False))
+        return lisa_noise.fit(
+            simulate.run(scenario).series, sampler="laplace", matrix=MatrixSettings(adapt=False)
+        )
     finally:
         logging.disable(before)
 
@@ -41,7 +45,11 @@ def property_checks(estimate: object = None) -> list[Check]:
 
 
 def _suits(fit: Fit) -> bool:
-    return fit.model is not None and isinstance(fit.model.shape, MatrixShape) and fit.diagnostics.converged
+    return (
+        fit.model is not None
+        and isinstance(fit.model.spectral, SplineModel)
+        and fit.diagnostics.converged
+    )
 
 
 def law_check(name: str, fit: Fit, examples: int | None = None) -> Check:
@@ -68,7 +76,13 @@ def law_check(name: str, fit: Fit, examples: int | None = None) -> Check:
     violation, raised = seen[seed]
     detail = f"The worst of {len(seen)} examples has the seed {seed}.{raised}"
     return bounded(
-        f"properties.{name}", law.question, violation, law.tolerance, basis=law.basis, detail=detail, causes=CAUSES
+        f"properties.{name}",
+        law.question,
+        violation,
+        law.tolerance,
+        basis=law.basis,
+        detail=detail,
+        causes=CAUSES,
     )
 
 

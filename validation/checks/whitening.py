@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lisa_noise.matrices import cholesky, solve_lower
+from lisa_noise.linalg.matrices import cholesky, solve_lower
 from lisa_noise.records import Null
-from validation import scores, significance
 from validation.check import Band, Check, not_applicable, tested
-from validation.whitened import Whitened, means
+from validation.checks import scores, significance
+from validation.checks.whitened import Whitened, means
 
 LEAST = 24  # Fourier bins in a window: with fewer, the chi-squared law is not reached
 OCTAVES = (0.5, 1, 2)  # widths of the windows, which start every half octave
@@ -43,19 +43,31 @@ class Worst(NamedTuple):
 
 
 def _octaves(white: Whitened) -> np.ndarray:
-    starts = 1e-3 * 2 ** (np.arange(2 * np.log2(white.f[0] / 1e-3) // 1, 2 * np.log2(white.f[-1] / 1e-3)) / 2)
+    starts = 1e-3 * 2 ** (
+        np.arange(2 * np.log2(white.f[0] / 1e-3) // 1, 2 * np.log2(white.f[-1] / 1e-3)) / 2
+    )
     windows = [(start, start * 2**width) for start in starts for width in OCTAVES]
     return white.spans(np.array([*windows, (0, np.inf)]), LEAST)
 
 
 def _around(white: Whitened, nulls: Sequence[Null]) -> np.ndarray:
     sides = np.array([(-1, 0), (-0.5, 0.5), (0, 1)])
-    return white.spans(np.array([null.frequency + sides * n * white.df for null in nulls for n in NULL_BINS]), LEAST)
+    return white.spans(
+        np.array([null.frequency + sides * n * white.df for null in nulls for n in NULL_BINS]),
+        LEAST,
+    )
 
 
-def _worst(white: Whitened, spans: np.ndarray, z: np.ndarray, detail: Callable[[int], str]) -> Worst:
+def _worst(
+    white: Whitened, spans: np.ndarray, z: np.ndarray, detail: Callable[[int], str]
+) -> Worst:
     i = int(np.argmax(z))
-    return Worst(float(z[i]), len(z), (float(white.f[spans[i, 0]]), float(white.f[spans[i, 1] - 1])), detail(i))
+    return Worst(
+        float(z[i]),
+        len(z),
+        (float(white.f[spans[i, 0]]), float(white.f[spans[i, 1] - 1])),
+        detail(i),
+    )
 
 
 def _either(first: Worst | None, second: Worst | None) -> Worst | None:
@@ -69,13 +81,21 @@ def _power(white: Whitened, spans: np.ndarray) -> Worst | None:
         return None
     ratio = means(white.power, spans)
     bins, fitted = white.worth(spans)
-    z = np.sqrt(significance.deviance(ratio[:, None], white.p * bins, None if fitted is None else white.p * fitted))
-    return _worst(white, spans, z, lambda i: f"The data have {ratio[i]:.4g} times the estimated power.")
+    z = np.sqrt(
+        significance.deviance(
+            ratio[:, None], white.p * bins, None if fitted is None else white.p * fitted
+        )
+    )
+    return _worst(
+        white, spans, z, lambda i: f"The data have {ratio[i]:.4g} times the estimated power."
+    )
 
 
 def _deviance(white: Whitened, spans: np.ndarray, directions: int) -> tuple[np.ndarray, np.ndarray]:
     """Of the whole matrix z z^H in each span, and its eigenvalues there."""
-    matrices = [white.z[first:last].T @ white.z[first:last].conj() / (last - first) for first, last in spans]
+    matrices = [
+        white.z[first:last].T @ white.z[first:last].conj() / (last - first) for first, last in spans
+    ]
     eigenvalues = np.linalg.eigvalsh(np.array(matrices))
     return significance.deviance(eigenvalues, *white.worth(spans, directions)), eigenvalues
 
@@ -96,22 +116,36 @@ def _spread(white: Whitened) -> Worst | None:
     first = np.arange(len(white.f) // BLOCK) * BLOCK
     if len(first) < 2:
         return None
-    inflation = significance.local_inflation(white.z, BLOCK).mean()  # a sum needs only the mean, but needs it unbiased
+    inflation = significance.local_inflation(
+        white.z, BLOCK
+    ).mean()  # a sum needs only the mean, but needs it unbiased
     white = replace(white, inflation=np.full(len(white.f), inflation))
-    total, dof = _deviance(white, np.column_stack([first, first + BLOCK]), 1)[0].sum(), len(first) * white.p**2
+    total, dof = (
+        _deviance(white, np.column_stack([first, first + BLOCK]), 1)[0].sum(),
+        len(first) * white.p**2,
+    )
     detail = f"Summed over {len(first)} narrow bands, chi-squared is {total:,.0f} for {dof:,} degrees of freedom."
-    return Worst(float(significance.chi_squared_sigmas(total, dof)), 1, (white.f[0], white.f[-1]), detail)
+    return Worst(
+        float(significance.chi_squared_sigmas(total, dof)), 1, (white.f[0], white.f[-1]), detail
+    )
 
 
 def _kolmogorov(white: Whitened, spans: np.ndarray, where: str = "") -> Worst | None:
     if not len(spans):
         return None
-    distance = np.array([significance.normal_distance(white.z[first:last]) for first, last in spans])
+    distance = np.array(
+        [significance.normal_distance(white.z[first:last]) for first, last in spans]
+    )
     bins, fitted = white.worth(spans)
     z = significance.kolmogorov_sigmas(
         distance, 2 * white.p * (bins if fitted is None else 1 / (1 / bins + 1 / fitted))
     )
-    return _worst(white, spans, z, lambda i: f"Kolmogorov's distance from a unit normal is {distance[i]:.2g}{where}.")
+    return _worst(
+        white,
+        spans,
+        z,
+        lambda i: f"Kolmogorov's distance from a unit normal is {distance[i]:.2g}{where}.",
+    )
 
 
 def _normality(white: Whitened) -> Worst | None:
@@ -127,7 +161,9 @@ def _outlier(white: Whitened) -> Worst | None:
         return None
     i = int(np.argmax(white.power))
     z = significance.chi_squared_sigmas(2 * white.p * white.power[i], 2 * white.p)
-    detail = f"The loudest of {len(white.f):,} bins has {white.power[i]:.3g} times the estimated power."
+    detail = (
+        f"The loudest of {len(white.f):,} bins has {white.power[i]:.3g} times the estimated power."
+    )
     return Worst(float(z), len(white.f), (white.f[i], white.f[i]), detail)
 
 
@@ -137,7 +173,10 @@ def conjugation_check(spectrum: np.ndarray, white: Whitened) -> Check:
     For a right estimate, the ln L that its conjugate gains has the mean -K, their divergence; for a conjugated one, +K.
     The test is against -K/2, which leaves room for imaginary parts that are somewhat too large.
     """
-    id, question = "whitening.fitted.conjugation", "Do the cross-spectra have the right sign of phase?"
+    id, question = (
+        "whitening.fitted.conjugation",
+        "Do the cross-spectra have the right sign of phase?",
+    )
     if not spectrum.imag.any():
         return not_applicable(id, question, "The estimate is real.")
     lower = cholesky(spectrum)
@@ -157,29 +196,59 @@ def conjugation_check(spectrum: np.ndarray, white: Whitened) -> Check:
     )
 
 
-def whitening_checks(name: str, whitened: dict[str | None, Whitened], nulls: Sequence[Null]) -> list[Check]:
+def whitening_checks(
+    name: str, whitened: dict[str | None, Whitened], nulls: Sequence[Null]
+) -> list[Check]:
     """The checks on one data set, whose `name` is a key of `DATA`."""
     data, joint = DATA[name], whitened[None]
 
     def check(
-        test: str, question: str, causes: str, channel: str | None, run: Callable[[Whitened], Worst | None]
+        test: str,
+        question: str,
+        causes: str,
+        channel: str | None,
+        run: Callable[[Whitened], Worst | None],
     ) -> Check:
-        id, white = f"whitening.{name}.{test}" + (f".{channel}" if channel else ""), whitened[channel]
-        about: dict = {"causes": causes, "channel": channel, "basis": BASIS + ALLOWANCE[white.fitted is None]}
+        id, white = (
+            f"whitening.{name}.{test}" + (f".{channel}" if channel else ""),
+            whitened[channel],
+        )
+        about: dict = {
+            "causes": causes,
+            "channel": channel,
+            "basis": BASIS + ALLOWANCE[white.fitted is None],
+        }
         if not np.isfinite(white.power).all():
-            return tested(id, question, math.nan, detail="An indefinite matrix cannot whiten anything.", **about)
+            return tested(
+                id,
+                question,
+                math.nan,
+                detail="An indefinite matrix cannot whiten anything.",
+                **about,
+            )
         worst = run(white) if len(white.f) >= LEAST else None
         if worst is None:
-            return tested(id, question, math.nan, detail="There are too few Fourier bins to judge.", **about)
-        return tested(id, question, worst.z, worst.tests, band=worst.band, detail=worst.detail, **about)
+            return tested(
+                id, question, math.nan, detail="There are too few Fourier bins to judge.", **about
+            )
+        return tested(
+            id, question, worst.z, worst.tests, band=worst.band, detail=worst.detail, **about
+        )
 
     question = f"Do {data} have the estimated power in every band?".replace("Do an", "Does an")
     causes = "A wrong scale (one-sided against two-sided, ASD for PSD, the taper's power), or too stiff a model."
-    checks = [check("variance", question, causes, key, lambda w: _power(w, _octaves(w))) for key in whitened]
+    checks = [
+        check("variance", question, causes, key, lambda w: _power(w, _octaves(w)))
+        for key in whitened
+    ]
 
     question = f"Does the whole matrix whiten {data} in every band?"
     causes = "Cross-spectra that are missing or conjugated (scipy.signal.csd conjugates), or channels in another order."
-    checks.append(check("matrix", question, causes, None, lambda w: _either(_matrix(w, _octaves(w)), _spread(w))))
+    checks.append(
+        check(
+            "matrix", question, causes, None, lambda w: _either(_matrix(w, _octaves(w)), _spread(w))
+        )
+    )
 
     question = f"Does the estimate whiten {data} in and beside the nulls?"
     causes = "A null that is misplaced, smeared over, or too deep for its drift; or an estimate from another epoch."
@@ -189,7 +258,11 @@ def whitening_checks(name: str, whitened: dict[str | None, Whitened], nulls: Seq
             test = _power if key else _matrix
             checks.append(check("nulls", question, causes, key, lambda w: test(w, spans)))  # noqa: B023
     else:
-        why = "The nulls move, so other days have theirs elsewhere." if nulls else "No null is known in this band."
+        why = (
+            "The nulls move, so other days have theirs elsewhere."
+            if nulls
+            else "No null is known in this band."
+        )
         checks.append(not_applicable(f"whitening.{name}.nulls", question, why))
 
     question = f"Is the whitened noise of {data} normal, by decade and inside the nulls?"
@@ -199,6 +272,12 @@ def whitening_checks(name: str, whitened: dict[str | None, Whitened], nulls: Seq
     if name == "fitted":
         question = "Is any single Fourier bin too loud for the estimate?"
         checks.append(
-            check("outliers", question, "A line, or a binary left in the data, that is not modelled.", None, _outlier)
+            check(
+                "outliers",
+                question,
+                "A line, or a binary left in the data, that is not modelled.",
+                None,
+                _outlier,
+            )
         )
     return checks

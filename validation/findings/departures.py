@@ -12,13 +12,13 @@ from itertools import compress
 import numpy as np
 
 from lisa_noise.constants import XYZ
-from lisa_noise.matrices import cholesky, psds, solve_lower
+from lisa_noise.linalg.matrices import cholesky, psds, solve_lower
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Line
 from simulate.response import Response
+from validation.checks.significance import chi_squared_sigmas, deviance
 from validation.findings.records import FALSE_ALARMS, Departure, exponential_sigmas, p_value
 from validation.parametric import Parametric, fit_levels, worth
-from validation.significance import chi_squared_sigmas, deviance
 
 CELL_WIDTH = 0.01  # of its frequency: the narrowest window
 CELL_BINS = 16  # and its least number of Fourier bins
@@ -31,7 +31,9 @@ LEAST_KEPT = 0.1  # share of the cells that the levels must rest on
 REFITS = 6
 FILLED_NULL = 0.01  # of a null's frequency, on each side: not looked at in a record with gaps
 LOUDEST = 15.0  # whitened power of a Fourier bin, beyond which it pulls the levels no further; noise: 1 in 25,000
-STRONG = 0.15  # a weaker departure stays in the fit of the levels: it can move them by less than that
+STRONG = (
+    0.15  # a weaker departure stays in the fit of the levels: it can move them by less than that
+)
 LOOSEST = 0.2  # a fit that has lost sight of one of the two noises is not used
 MAIN_SHARE = 0.25  # for naming a channel by its part in the combination that departs
 
@@ -50,8 +52,14 @@ def departures(
     data: Periodogram, response: Response, lines: Sequence[Line], gaps: bool
 ) -> tuple[list[Departure], Parametric]:
     """The departures, and the model that they depart from. The data are X, Y and Z."""
-    edges, nulls, weight = _cell_edges(data), response.nulls(data.f[0], data.f[-1]), worth(data, response)
-    for null in nulls if gaps else ():  # what fills a short gap is not as quiet as the core of a null
+    edges, nulls, weight = (
+        _cell_edges(data),
+        response.nulls(data.f[0], data.f[-1]),
+        worth(data, response),
+    )
+    for null in (
+        nulls if gaps else ()
+    ):  # what fills a short gap is not as quiet as the core of a null
         weight[np.abs(data.f / null.frequency - 1) < FILLED_NULL + 3 * response.null_drift()] = 0.0
     for line in lines:  # the taper's kernel falls as 270 / bins^6; go out to a tenth of the noise
         reach = max(CELL_BINS, (2700 * max(line.significance, 0)) ** (1 / 6)) * data.df
@@ -63,17 +71,29 @@ def departures(
         strong = [item for item in found if abs(item[0].joint_size - 1) > STRONG]
         # Noise adds, so a deficit is at first more likely to come from levels that an excess has pulled up.
         excesses = [item for item in strong if item[0].kind == "excess"]
-        clear = _outside([span for _, span in (excesses if excesses and refit < REFITS // 2 else strong)], len(kept))
+        clear = _outside(
+            [span for _, span in (excesses if excesses and refit < REFITS // 2 else strong)],
+            len(kept),
+        )
         if np.array_equal(clear, kept) or clear.mean() < LEAST_KEPT:
             break
         kept = clear
         other = fit_levels(
-            data, model.units, nulls, weight * np.repeat(kept, np.diff(edges)), model.log_levels, LOUDEST
+            data,
+            model.units,
+            nulls,
+            weight * np.repeat(kept, np.diff(edges)),
+            model.log_levels,
+            LOUDEST,
         )
-        if not other.diagnostics.converged or _looseness(other) > max(LOOSEST, 2 * _looseness(model)):
+        if not other.diagnostics.converged or _looseness(other) > max(
+            LOOSEST, 2 * _looseness(model)
+        ):
             break
         model, found = other, _search(_cells(data, other, weight, edges), data, edges)
-    return [_line(line, model, data) for line in lines] + [departure for departure, _ in found], model
+    return [_line(line, model, data) for line in lines] + [
+        departure for departure, _ in found
+    ], model
 
 
 def _cell_edges(data: Periodogram) -> np.ndarray:
@@ -103,25 +123,38 @@ def _looseness(model: Parametric) -> float:
     return float(np.sqrt(np.diag(shares @ model.covariance @ shares.T).max()))
 
 
-def _search(cells: _Cells, data: Periodogram, edges: np.ndarray) -> list[tuple[Departure, tuple[int, int]]]:
+def _search(
+    cells: _Cells, data: Periodogram, edges: np.ndarray
+) -> list[tuple[Departure, tuple[int, int]]]:
     """Take windows from the most significant down, and join those of one sign that touch. Each comes with its cells."""
     size = len(edges) - 1
-    widths = np.unique(np.round(WINDOW_GROWTH ** np.arange(np.log(size) / np.log(WINDOW_GROWTH) + 1)).astype(int))
-    low, high = np.array([(i, i + w) for w in widths for i in range(0, size - w + 1, max(w // 8, 1))]).T
+    widths = np.unique(
+        np.round(WINDOW_GROWTH ** np.arange(np.log(size) / np.log(WINDOW_GROWTH) + 1)).astype(int)
+    )
+    low, high = np.array(
+        [(i, i + w) for w in widths for i in range(0, size - w + 1, max(w // 8, 1))]
+    ).T
     enough = cells.count[high] - cells.count[low] >= CELL_BINS / 2
     low, high = low[enough], high[enough]
     count = cells.count[high] - cells.count[low]
-    eigenvalues, vectors = np.linalg.eigh((cells.joint[high] - cells.joint[low]) / count[:, None, None])
+    eigenvalues, vectors = np.linalg.eigh(
+        (cells.joint[high] - cells.joint[low]) / count[:, None, None]
+    )
     sigma = chi_squared_sigmas(deviance(eigenvalues, count), 9)
     worst = np.argmax(eigenvalues - np.log(np.maximum(eigenvalues, 1e-300)), axis=1)
-    extreme, direction = eigenvalues[np.arange(len(worst)), worst], vectors[np.arange(len(worst)), :, worst]
+    extreme, direction = (
+        eigenvalues[np.arange(len(worst)), worst],
+        vectors[np.arange(len(worst)), :, worst],
+    )
     chance = np.array([p_value(value, len(sigma)) for value in sigma])
     left = (chance <= FALSE_ALARMS) & (np.abs(extreme - 1) >= SMALLEST)
     found: list[tuple[Departure, tuple[int, int]]] = []
     while left.any():
         best = np.argmax(np.where(left, sigma, 0))
         # A loud, narrow departure is as significant in any window around it, so take the narrowest that will do.
-        inner = left & (low >= low[best]) & (high <= high[best]) & (sigma >= NARROWING * sigma[best])
+        inner = (
+            left & (low >= low[best]) & (high <= high[best]) & (sigma >= NARROWING * sigma[best])
+        )
         i = max(np.flatnonzero(inner), key=lambda j: (low[j] - high[j], sigma[j]))
         left &= (high <= low[i]) | (low >= high[i])
         names, ratio = _channels(cells, low[i], high[i], extreme[i], direction[i])
@@ -153,16 +186,26 @@ def _channels(
     return tuple(compress(XYZ, shown)), float(max(ratios[shown], key=lambda ratio: abs(ratio - 1)))
 
 
-def _joined(found: list[tuple[Departure, tuple[int, int]]]) -> list[tuple[Departure, tuple[int, int]]]:
+def _joined(
+    found: list[tuple[Departure, tuple[int, int]]],
+) -> list[tuple[Departure, tuple[int, int]]]:
     """The last one with those of its kind that it nearly touches, described by the most significant among them."""
     last, (low, high) = found[-1]
     reach = 1 + (high - low) // 2
     near = [
-        item for item in found if item[0].kind == last.kind and low - reach <= item[1][1] and item[1][0] <= high + reach
+        item
+        for item in found
+        if item[0].kind == last.kind and low - reach <= item[1][1] and item[1][0] <= high + reach
     ]
     best = max((departure for departure, _ in near), key=lambda departure: departure.sigma)
-    bands, spans = np.array([departure.band for departure, _ in near]), np.array([span for _, span in near])
-    whole = replace(best, band=(float(bands.min()), float(bands.max()))), (int(spans.min()), int(spans.max()))
+    bands, spans = (
+        np.array([departure.band for departure, _ in near]),
+        np.array([span for _, span in near]),
+    )
+    whole = (
+        replace(best, band=(float(bands.min()), float(bands.max()))),
+        (int(spans.min()), int(spans.max())),
+    )
     return [*(item for item in found if item not in near), whole]
 
 
@@ -185,4 +228,12 @@ def _line(line: Line, model: Parametric, data: Periodogram) -> Departure:
     channels = tuple(compress(XYZ, shown))
     frequency = float(line.frequency)
     sizes = float(1 + ratios.max()), float(1 + joint)
-    return Departure("line", frequency, (frequency, frequency), channels, *sizes, sigma, p_value(sigma, len(data.f)))
+    return Departure(
+        "line",
+        frequency,
+        (frequency, frequency),
+        channels,
+        *sizes,
+        sigma,
+        p_value(sigma, len(data.f)),
+    )

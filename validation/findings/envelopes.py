@@ -7,14 +7,16 @@ import scipy.fft
 
 from lisa_noise.bins import edges_around
 from lisa_noise.constants import DAY
-from lisa_noise.nulls import find_nulls
+from lisa_noise.models.nulls import find_nulls
 from lisa_noise.periodogram import Periodogram
 from validation.check import Band
 
 BAND_RATIO = 4.0  # between the centres of neighbouring bands
 LEAST_BINS = 64  # in a band, and in each median of the periodogram
 MEDIANS = 300
-NULL_NOTCH = 0.03  # of a null's frequency, per week: further out its drift changes the power by under 20%
+NULL_NOTCH = (
+    0.03  # of a null's frequency, per week: further out its drift changes the power by under 20%
+)
 WEEK = 7 * DAY  # [s]
 LINE_HEIGHT = 16.0  # over the local level; noise gets there in one bin of ten million
 LINE_NOTCH = 16  # [Fourier bins]
@@ -26,7 +28,9 @@ class Envelope:
     """Stationary Gaussian noise gives exponentially distributed power, of constant mean."""
 
     band: Band
-    power: np.ndarray  # (channel, time), evenly over the record; NaN where the window shuts the data out
+    power: (
+        np.ndarray
+    )  # (channel, time), evenly over the record; NaN where the window shuts the data out
     worth: float  # independent samples per sample
 
     @property
@@ -51,7 +55,9 @@ def envelopes(data: Periodogram, window: np.ndarray) -> list[Envelope]:
         passed *= _rise(np.abs(data.f - null) - width, width)
     if len(loud := data.f[(np.abs(z) ** 2 > LINE_HEIGHT).any(axis=0)]):
         after = np.searchsorted(loud, data.f).clip(max=len(loud) - 1)
-        distance = np.minimum(np.abs(data.f - loud[after]), np.abs(data.f - loud[after - 1])) / data.df
+        distance = (
+            np.minimum(np.abs(data.f - loud[after]), np.abs(data.f - loud[after - 1])) / data.df
+        )
         passed *= _rise(distance - LINE_NOTCH / 2, LINE_NOTCH)
     position = np.log(data.f[-1] / data.f) / np.log(BAND_RATIO) - 0.5
     shapes = [1.0, *(_rise(1 - np.abs(position - i), 1) for i in range(int(position[0]) + 2))]
@@ -69,14 +75,21 @@ def _level(data: Periodogram, nulls: list[float]) -> np.ndarray:
     """(channel, frequency): running medians of the periodogram, which lines do not move."""
     cuts = [0]
     for cut in np.searchsorted(data.f, edges_around(data, MEDIANS, nulls, 0.01 * np.array(nulls))):
-        if cut - cuts[-1] >= min(LEAST_BINS, data.f[cuts[-1]] / data.df / 2 + 8) and len(data.f) - cut >= LEAST_BINS:
+        if (
+            cut - cuts[-1] >= min(LEAST_BINS, data.f[cuts[-1]] / data.df / 2 + 8)
+            and len(data.f) - cut >= LEAST_BINS
+        ):
             cuts.append(cut)
     centres = [np.median(part) for part in np.split(data.f, cuts[1:])]
-    levels = np.array([np.median(part, axis=1) for part in np.split(np.abs(data.d) ** 2, cuts[1:], axis=1)]) / np.log(2)
+    levels = np.array(
+        [np.median(part, axis=1) for part in np.split(np.abs(data.d) ** 2, cuts[1:], axis=1)]
+    ) / np.log(2)
     return np.exp([np.interp(data.f, centres, np.log(level)) for level in levels.T])
 
 
-def _envelope(f: np.ndarray, z: np.ndarray, gain: np.ndarray, squared_window: np.ndarray) -> Envelope:
+def _envelope(
+    f: np.ndarray, z: np.ndarray, gain: np.ndarray, squared_window: np.ndarray
+) -> Envelope:
     """`squared_window` is a Fourier series. Smeared by the band's filter, it is the variance to expect."""
     first, last = np.flatnonzero(gain)[[0, -1]]
     size = scipy.fft.next_fast_len(int(last - first + 1))
@@ -85,4 +98,6 @@ def _envelope(f: np.ndarray, z: np.ndarray, gain: np.ndarray, squared_window: np
     expected = scipy.fft.irfft(squared_window[: len(smear)] * smear / smear[0], size) * size
     power = power / np.where(expected > LEAST_WEIGHT, expected, np.nan)
     low, high = f[np.flatnonzero(gain >= gain.max() / 2)[[0, -1]]]
-    return Envelope((float(low), float(high)), power, float(np.sum(gain**2) ** 2 / np.sum(gain**4) / size))
+    return Envelope(
+        (float(low), float(high)), power, float(np.sum(gain**2) ** 2 / np.sum(gain**4) / size)
+    )

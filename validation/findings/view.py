@@ -19,7 +19,10 @@ TOO_SHORT = "The band holds too few Fourier bins to follow the noise through tim
 
 def section(findings: Findings, first_day: float = 0.0) -> Section:
     """`first_day` is added to all times: the day of the record on which the searched part begins."""
-    episodes = [replace(e, start=e.start + first_day, stop=e.stop + first_day) for e in findings.episodes or ()]
+    episodes = [
+        replace(e, start=e.start + first_day, stop=e.stop + first_day)
+        for e in findings.episodes or ()
+    ]
     timed = findings.episodes is not None
     checks = (
         _check(
@@ -32,14 +35,18 @@ def section(findings: Findings, first_day: float = 0.0) -> Section:
         _check(
             "findings.stationarity",
             "Does the noise keep its level?",
-            [episode for episode in episodes if episode.kind in ("level", "transient")] if timed else None,
+            [episode for episode in episodes if episode.kind in ("level", "transient")]
+            if timed
+            else None,
             TOO_SHORT,
             "A change in the instrument, or a signal that lasts. Fit the stretches apart.",
         ),
         _check(
             "findings.gaussianity",
             "Is the noise Gaussian?",
-            [episode for episode in episodes if episode.kind in ("burst", "tails")] if timed else None,
+            [episode for episode in episodes if episode.kind in ("burst", "tails")]
+            if timed
+            else None,
             TOO_SHORT,
             "Glitches or short signals. Mark their times as gaps and fit again.",
         ),
@@ -47,25 +54,49 @@ def section(findings: Findings, first_day: float = 0.0) -> Section:
     tables = [_departures(findings.departures)] if findings.departures else []
     tables += [_episodes(episodes)] if episodes else []
     if findings.testmass:
-        columns = ("Link", "Test mass [m/s\N{SUPERSCRIPT TWO}/\N{SQUARE ROOT}Hz]", "OMS [m/\N{SQUARE ROOT}Hz]")
+        columns = (
+            "Link",
+            "Test mass [m/s\N{SUPERSCRIPT TWO}/\N{SQUARE ROOT}Hz]",
+            "OMS [m/\N{SQUARE ROOT}Hz]",
+        )
         rows = tuple(zip(LINKS, findings.testmass, findings.oms, strict=True))
-        tables.append(Table("Levels of the known model", columns, rows, "Fitted away from the departures."))
+        tables.append(
+            Table("Levels of the known model", columns, rows, "Fitted away from the departures.")
+        )
     return Section("What else is in the data", TEXT, checks, tuple(tables))
 
 
-def _check(id: str, question: str, found: Sequence[Departure | Episode] | None, why_not: str, causes: str) -> Check:
+def _check(
+    id: str, question: str, found: Sequence[Departure | Episode] | None, why_not: str, causes: str
+) -> Check:
     if found is None:
         return replace(not_applicable(id, question, why_not), required=False)
     basis = f"clean data have anything listed in at most one run of {1 / FALSE_ALARMS:,.0f}."
-    check = Check(id, question, "pass", len(found), 0, unit="listed", basis=basis, causes=causes, required=False)
-    return replace(check, status="fail", detail=_sentence(found[0]), band=found[0].band) if found else check
+    check = Check(
+        id,
+        question,
+        "pass",
+        len(found),
+        0,
+        unit="listed",
+        basis=basis,
+        causes=causes,
+        required=False,
+    )
+    return (
+        replace(check, status="fail", detail=_sentence(found[0]), band=found[0].band)
+        if found
+        else check
+    )
 
 
 def _sentence(item: Departure | Episode) -> str:
     where, size = _channels(item), number(float(f"{item.size:.3g}"))
     if isinstance(item, Departure):
         what = f"The PSD of {where} is {size} times the model's at {band_name((item.frequency, item.frequency))}"
-        what += f", and that of the worst combination {number(float(f'{item.joint_size:.3g}'))} times"
+        what += (
+            f", and that of the worst combination {number(float(f'{item.joint_size:.3g}'))} times"
+        )
     elif item.kind == "burst":
         what = f"A burst of SNR {size} in {where} on day {(item.start + item.stop) / 2:.3f}"
     else:
@@ -81,9 +112,27 @@ def _channels(item: Departure | Episode) -> str:
 
 
 def _departures(found: Sequence[Departure]) -> Table:
-    columns = ("Kind", "Frequency [mHz]", "Band", "Channels", "Size", "Joint size", "Sigma", "p-value")
+    columns = (
+        "Kind",
+        "Frequency [mHz]",
+        "Band",
+        "Channels",
+        "Size",
+        "Joint size",
+        "Sigma",
+        "p-value",
+    )
     rows = tuple(
-        (d.kind, 1e3 * d.frequency, band_name(d.band), _channels(d), d.size, d.joint_size, d.sigma, d.p_value)
+        (
+            d.kind,
+            1e3 * d.frequency,
+            band_name(d.band),
+            _channels(d),
+            d.size,
+            d.joint_size,
+            d.sigma,
+            d.p_value,
+        )
         for d in found
     )
     note = "Size: the PSD over the model's, in the worst channel. Joint size: the same in the worst combination."
@@ -92,6 +141,11 @@ def _departures(found: Sequence[Departure]) -> Table:
 
 def _episodes(found: Sequence[Episode]) -> Table:
     columns = ("Kind", "From day", "To day", "Band", "Channels", "Size", "Sigma", "p-value")
-    rows = tuple((e.kind, e.start, e.stop, band_name(e.band), _channels(e), e.size, e.sigma, e.p_value) for e in found)
+    rows = tuple(
+        (e.kind, e.start, e.stop, band_name(e.band), _channels(e), e.size, e.sigma, e.p_value)
+        for e in found
+    )
     note = "Size: the power over that at other times; a burst's SNR; the kurtosis of tails over a Gaussian's."
-    return Table("When the data are not stationary or not Gaussian", columns, rows, note, summary=True)
+    return Table(
+        "When the data are not stationary or not Gaussian", columns, rows, note, summary=True
+    )

@@ -57,7 +57,9 @@ def svg(figure: Figure) -> str:
             axes = canvas.add_axes((left, bottom, width, panel_height / height))
             _draw(axes, panel, panel, colours, handles)
             if panel.strip:
-                strip = canvas.add_axes((left, bottom - STRIP / height, width, (STRIP - 0.06) / height))
+                strip = canvas.add_axes(
+                    (left, bottom - STRIP / height, width, (STRIP - 0.06) / height)
+                )
                 _draw(strip, panel.strip, panel, colours, handles)
                 strip.set_xlim(axes.get_xlim())
                 axes.set_xticks([])
@@ -66,10 +68,17 @@ def svg(figure: Figure) -> str:
         handles.pop("", None)
         if handles:
             canvas.legend(
-                handles.values(), handles, loc="upper center", ncols=LEGEND_COLUMNS, frameon=False, borderaxespad=0
+                handles.values(),
+                handles,
+                loc="upper center",
+                ncols=LEGEND_COLUMNS,
+                frameon=False,
+                borderaxespad=0,
             )
         text = io.StringIO()
-        FigureCanvasSVG(canvas).print_svg(text, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        FigureCanvasSVG(canvas).print_svg(
+            text, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
     return text.getvalue()
 
 
@@ -94,18 +103,27 @@ def _draw(axes: Axes, panel: Panel, parent: Panel, colours: dict[str, str], hand
     for draw, positions in ((axes.axhline, panel.hlines), (axes.axvline, parent.vlines)):
         for position in positions:
             draw(position, color="#777777", linewidth=0.6, linestyle=":", zorder=0)
-    axes.set_xmargin(0.04 if any(curve.style in ("markers", "errorbars") for curve in parent.curves) else 0)
+    axes.set_xmargin(
+        0.04 if any(curve.style in ("markers", "errorbars") for curve in parent.curves) else 0
+    )
     if parent.xlog:
         axes.set_xscale("log")
     if panel.ylog:
         axes.set_yscale("log")
-    if parent.xlog and not parent.xlim:  # so that a band that starts one Fourier bin above a decade shows its tick
+    if (
+        parent.xlog and not parent.xlim
+    ):  # so that a band that starts one Fourier bin above a decade shows its tick
         axes.set_xlim(left=axes.get_xlim()[0] / 1.03)
     axes.set(title=panel.title, ylabel=panel.ylabel, xlim=parent.xlim, ylim=panel.ylim)
-    for axis, log, count in ((axes.xaxis, parent.xlog, 5), (axes.yaxis, panel.ylog, 5 if panel is parent else 3)):
+    for axis, log, count in (
+        (axes.xaxis, parent.xlog, 5),
+        (axes.yaxis, panel.ylog, 5 if panel is parent else 3),
+    ):
         low, high = sorted(axis.get_view_interval())
         if log and high > 4 * low:
-            axis.set_major_locator(LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=count + 2))
+            axis.set_major_locator(
+                LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=count + 2)
+            )
         else:
             axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10]))
         axis.set_minor_locator(NullLocator())
@@ -118,7 +136,9 @@ def _draw(axes: Axes, panel: Panel, parent: Panel, colours: dict[str, str], hand
 def _curve(axes: Axes, curve: Curve, colour: str) -> matplotlib.artist.Artist:
     x, y = np.asarray(curve.x), np.asarray(curve.y)
     if curve.style == "band":
-        return axes.fill_between(x, y, np.asarray(curve.high), color=colour, alpha=0.25, linewidth=0)
+        return axes.fill_between(
+            x, y, np.asarray(curve.high), color=colour, alpha=0.25, linewidth=0
+        )
     if curve.style == "errorbars":
         axes.vlines(x, y, np.asarray(curve.high), color=colour, linewidth=1.2)
         y = (y + curve.high) / 2
@@ -126,7 +146,13 @@ def _curve(axes: Axes, curve: Curve, colour: str) -> matplotlib.artist.Artist:
         "line": {},
         "dashed": {"linestyle": (0, (3, 2))},
         "steps": {"drawstyle": "steps-mid"},
-        "points": {"linestyle": "", "marker": "o", "markersize": 2.2, "markeredgewidth": 0, "zorder": 0.5},
+        "points": {
+            "linestyle": "",
+            "marker": "o",
+            "markersize": 2.2,
+            "markeredgewidth": 0,
+            "zorder": 0.5,
+        },
     }
     look = looks.get(curve.style, {"linestyle": "", "marker": "o", "markersize": 4})
     return axes.plot(x, y, color=colour, linewidth=1.1, **look)[0]

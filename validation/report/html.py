@@ -7,10 +7,10 @@ import jinja2
 
 from validation import wording
 from validation.check import Check, worst_first
-from validation.config import to_toml
 from validation.content import Figure
 from validation.report.text import xml_safe
 from validation.results import Results
+from validation.settings.config import to_toml
 
 
 def render(results: Results) -> str:
@@ -33,7 +33,11 @@ def render(results: Results) -> str:
 def _by_topic(checks: Iterable[Check]) -> dict[str, list[Check]]:
     """Topics with trouble first, worst first; those without stay in their own order."""
     checks = list(checks)
-    troubles = [check for check in worst_first(checks) if check.required and check.status in ("fail", "inconclusive")]
+    troubles = [
+        check
+        for check in worst_first(checks)
+        if check.required and check.status in ("fail", "inconclusive")
+    ]
     applicable = [check for check in checks if check.status != "not_applicable"]
     topics: dict[str, list[Check]] = {check.topic: [] for check in troubles + applicable + checks}
     for check in checks:
@@ -44,4 +48,7 @@ def _by_topic(checks: Iterable[Check]) -> dict[str, list[Check]]:
 def _image(figure: Figure) -> str:
     from validation.report.drawing import svg  # matplotlib takes most of a second
 
-    return "data:image/svg+xml;base64," + b64encode(xml_safe(svg(figure)).encode(errors="replace")).decode()
+    return (
+        "data:image/svg+xml;base64,"
+        + b64encode(xml_safe(svg(figure)).encode(errors="replace")).decode()
+    )

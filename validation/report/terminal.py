@@ -11,7 +11,13 @@ from validation.content import Table
 from validation.report.text import FAMILY_COLUMNS, family_rows
 from validation.results import Results
 
-COLOURS = {"pass": "green", "FAIL": "bold red", "fail": "bold red", "inconclusive": "yellow", "finding": "blue"}
+COLOURS = {
+    "pass": "green",
+    "FAIL": "bold red",
+    "fail": "bold red",
+    "inconclusive": "yellow",
+    "finding": "blue",
+}
 MOST_TROUBLES = 6
 
 
@@ -40,7 +46,11 @@ def show(results: Results) -> None:
         show_table(Table("", FAMILY_COLUMNS, tuple(family_rows(results))))
     for table in results.summary_tables:
         show_table(table)
-    troubles = [c for c in worst_first(results.checks) if c.required and c.status in ("fail", "inconclusive")]
+    troubles = [
+        c
+        for c in worst_first(results.checks)
+        if c.required and c.status in ("fail", "inconclusive")
+    ]
     for check in troubles[:MOST_TROUBLES]:
         out.print(f"{wording.status_name(check)} {wording.outcome(check)}")
     if len(troubles) > MOST_TROUBLES:

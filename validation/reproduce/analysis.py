@@ -6,20 +6,21 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import simulate
-from lisa_noise.paper_settings import AkimaSettings
 from lisa_noise.series import segment_bounds
-from validation import comparison, config
+from lisa_noise.settings.paper import AkimaSettings
 from validation.check import Check
+from validation.checks import comparison
+from validation.checks.comparison import Entry, fitted
 from validation.checks.nulls import match
-from validation.comparison import Entry, fitted
+from validation.checks.segments import Outcome, segments_section
 from validation.content import Section, Table
-from validation.evidence import Evidence, with_truth
+from validation.data.dataset import Dataset, with_truth
 from validation.reproduce import claims, difficulty, figures, studies
 from validation.reproduce.claims import Claim
 from validation.reproduce.settings import ReproduceSettings
 from validation.results import Results
 from validation.run import Timings
-from validation.segments import Outcome, segments_section
+from validation.settings import config
 
 RECONSTRUCTED = (
     "The paper's equations, and the ranges of its priors on f0, f_low, f_high and the coherencies, are reconstructed "
@@ -33,7 +34,9 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
     """With `settings.paper`, Eryn keeps checkpoints in `out`, unless it has a folder of its own."""
     timings, given = Timings(), settings
     if settings.paper and settings.eryn.checkpoint is None:
-        settings = replace(settings, eryn=replace(settings.eryn, checkpoint=str(out / "checkpoints")))
+        settings = replace(
+            settings, eryn=replace(settings.eryn, checkpoint=str(out / "checkpoints"))
+        )
     with timings.step("data"):
         simulation = simulate.run(settings.scenario)
     bounds = segment_bounds(0.0, settings.days, settings.segment_days)
@@ -42,7 +45,9 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
         log.info("Segment %d of %d: days %.4g to %.4g", number + 1, len(bounds), *days)
         evidence = _evidence(simulation, days, settings)
         with timings.step("matrix model"):
-            matrix = fitted("Matrix", evidence, replace(settings.fit("full"), model="matrix", sampler="laplace"))
+            matrix = fitted(
+                "Matrix", evidence, replace(settings.fit("full"), model="matrix", sampler="laplace")
+            )
         matches = match(matrix.fit.nulls, evidence.nulls or ())
         outcomes.append(Outcome(days, (), {}, nulls=matrix.fit.nulls, matches=matches))
         if settings.paper or not number:
@@ -70,7 +75,9 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
             _claims_section(found),
             Section("The paper's five figures", figures.TEXT, figures=figures.five(*pairs[0])),
             _fits_section(entries, pairs),
-            Section("The nulls move with the arms", "As the matrix model finds them.", figures=drift),
+            Section(
+                "The nulls move with the arms", "As the matrix model finds them.", figures=drift
+            ),
             *parts,
         )
     scenario, answers = simulation.scenario, Counter(claim.holds for claim in found)
@@ -89,12 +96,14 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
     )
 
 
-def _evidence(simulation: simulate.Simulation, days: tuple[float, float], settings: ReproduceSettings) -> Evidence:
+def _evidence(
+    simulation: simulate.Simulation, days: tuple[float, float], settings: ReproduceSettings
+) -> Dataset:
     band = settings.fit("full")
     return with_truth(simulation.series.between(*days), simulation.truth, band.fmin, band.fmax)
 
 
-def _variants(evidence: Evidence, settings: ReproduceSettings) -> list[Entry]:
+def _variants(evidence: Dataset, settings: ReproduceSettings) -> list[Entry]:
     """What the paper suggests or leaves out, at the posterior's peak: the A/E/T basis, and nulls of any depth."""
     quick = replace(settings, sample=False)
     changes: dict[str, dict] = {"AET": {"basis": "aet"}, "q free": {"akima": AkimaSettings()}}
@@ -111,7 +120,9 @@ def _claims_section(found: list[Claim]) -> Section:
     table = Table("Claims", ("Claim", "The paper", "Here", "Result"), rows, summary=True)
     rules = tuple((claim.text, claim.rule) for claim in found)
     text = "Where the paper gives no number, the rule is ours. A claim that breaks is a finding, not a failed run."
-    return Section("The claims", text, tables=(table, Table("When a claim holds", ("Claim", "Rule"), rules)))
+    return Section(
+        "The claims", text, tables=(table, Table("When a claim holds", ("Claim", "Rule"), rules))
+    )
 
 
 def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Section:
@@ -123,8 +134,13 @@ def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Sec
                 f"convergence.{likelihood}",
                 f"Have the fits under the {likelihood} likelihood converged?",
                 "inconclusive" if failed else "pass",
-                detail=" ".join(f"{entry.name}: {entry.fit.diagnostics.message}" for entry in failed) or "They have.",
-                causes="See why the full likelihood is hard, below." if k else "Too few steps: raise eryn.max_steps.",
+                detail=" ".join(
+                    f"{entry.name}: {entry.fit.diagnostics.message}" for entry in failed
+                )
+                or "They have.",
+                causes="See why the full likelihood is hard, below."
+                if k
+                else "Too few steps: raise eryn.max_steps.",
                 required=not k,  # the paper could not converge the full likelihood either
             )
         )
@@ -133,4 +149,6 @@ def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Sec
         "with quality factors q free to reach the nulls' real depth, are laplace fits, as is the matrix model."
     )
     shown = [*pairs[0], *entries[-3:]]
-    return Section("The fits", text, tuple(checks), (comparison.table(entries),), comparison.figures(shown))
+    return Section(
+        "The fits", text, tuple(checks), (comparison.table(entries),), comparison.figures(shown)
+    )

@@ -8,14 +8,14 @@ import numpy as np
 
 from lisa_noise.basis import rotate_spectrum
 from lisa_noise.constants import AET, DAY, XYZ
-from lisa_noise.matrices import coherency, definite, psds
-from lisa_noise.summary import Exact
+from lisa_noise.linalg.matrices import coherency, definite, psds
+from lisa_noise.result.summary import Exact
 from simulate.truth import Truth
-from validation import scores
 from validation.checks import blocked as blocked_checks
-from validation.comparison import KS_LEVEL, Entry
-from validation.evidence import Evidence
-from validation.welch import welch
+from validation.checks import scores
+from validation.checks.comparison import KS_LEVEL, Entry
+from validation.data.dataset import Dataset
+from validation.estimators.welch import welch
 
 NULL_LIMITS = (0.3, 0.05, 0.3)  # [%]
 PRIOR_DRAWS = 1000
@@ -80,14 +80,24 @@ def _nulls(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
     ]
     return [
         *found,
-        Claim("nulls_full", "The full fit finds every null", "1%", f"{full.max():.3f}%", rule, full.max() <= 1),
+        Claim(
+            "nulls_full",
+            "The full fit finds every null",
+            "1%",
+            f"{full.max():.3f}%",
+            rule,
+            full.max() <= 1,
+        ),
     ]
 
 
 def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
     def converges(k: int, id: str, text: str, paper: str, rule: str) -> Claim:
         found = [pair[k].fit.diagnostics for pair in pairs]
-        rhat, ess = np.max([each.max_rhat for each in found]), np.min([each.min_ess for each in found])
+        rhat, ess = (
+            np.max([each.max_rhat for each in found]),
+            np.min([each.min_ess for each in found]),
+        )
         if math.isnan(rhat):
             return Claim(id, text, paper, "no chains", rule, None)
         # That our sampler has not converged does not show that none can.
@@ -158,7 +168,9 @@ def _welch(entry: Entry) -> Claim:
 def _psds_closer(blocked: Entry, full: Entry) -> Claim:
     truth = blocked.evidence.true_spectrum
     assert truth is not None
-    ours, theirs = (scores.kl(entry.spectrum * np.eye(3), truth * np.eye(3)) for entry in (blocked, full))
+    ours, theirs = (
+        scores.kl(entry.spectrum * np.eye(3), truth * np.eye(3)) for entry in (blocked, full)
+    )
     return Claim(
         "blocked_psds",
         "The blocked PSDs are closer to the data than the full ones",
@@ -200,7 +212,7 @@ def _widths(blocked: Entry, full: Entry) -> Claim:
     )
 
 
-def about_data(evidence: Evidence, truth: Truth) -> list[Claim]:
+def about_data(evidence: Dataset, truth: Truth) -> list[Claim]:
     """Those that need no fit."""
     assert evidence.true_spectrum is not None
     f, xyz = evidence.data.f, evidence.true_spectrum

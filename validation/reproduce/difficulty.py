@@ -3,11 +3,11 @@
 import numpy as np
 
 from lisa_noise.akima import stiff
-from lisa_noise.akima.shape import AkimaShape
+from lisa_noise.akima.model import AkimaModel
 from lisa_noise.fitting import Fit
-from lisa_noise.matrices import coherency, definite, smallest_eigenvalue
-from lisa_noise.samplers.chains import diagnose, thinned
-from lisa_noise.summary import Exact
+from lisa_noise.inference.samplers.chains import diagnose, thinned
+from lisa_noise.linalg.matrices import coherency, definite, smallest_eigenvalue
+from lisa_noise.result.summary import Exact
 from validation.content import Curve, Figure, Panel, Section, Table
 
 PAIRS = 100
@@ -20,18 +20,27 @@ TEXT = (
 
 
 def section(fit: Fit) -> Section:
-    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.shape, AkimaShape)
+    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.shape, AkimaModel)
     shape, theta = fit.continuum.shape, fit.chains.theta
     f = stiff.judged_frequencies(np.array([fit.fmin + fit.df, fit.fmax]))
     rhat = stiff.rhat_by_frequency(stiff.judged_spectra(shape, theta, f))
     eigenvalue = smallest_eigenvalue(coherency(fit.spectrum(f)))
     ends = thinned(theta[:2], PAIRS, axis=1)
-    drawn, halfway = (definite(shape.evaluate(points, f).joined()).all(axis=-1) for points in (ends, ends.mean(axis=0)))
+    drawn, halfway = (
+        definite(shape.evaluate(points, f).joined()).all(axis=-1)
+        for points in (ends, ends.mean(axis=0))
+    )
     rows = (
         ("Smallest eigenvalue of the matrix of coherencies", float(eigenvalue.min())),
         ("Draws that are indefinite [%]", 100 * float(1 - drawn.mean())),
-        ("Points halfway between two chains' draws that are indefinite [%]", 100 * float(1 - halfway.mean())),
-        ("Trajectories that ended in a divergence [%]", 100 * fit.diagnostics.divergences / theta[..., 0].size),
+        (
+            "Points halfway between two chains' draws that are indefinite [%]",
+            100 * float(1 - halfway.mean()),
+        ),
+        (
+            "Trajectories that ended in a divergence [%]",
+            100 * fit.diagnostics.divergences / theta[..., 0].size,
+        ),
         ("R-hat of ln L", diagnose(fit.chains.log_likelihood[..., None], 1, 0).max_rhat),
         ("R-hat of the spectra up to 10 mHz", float(rhat[f <= 0.01].max())),
         ("R-hat of the spectra above 10 mHz", float(rhat[f > 0.01].max())),
@@ -39,8 +48,18 @@ def section(fit: Fit) -> Section:
     table = Table(f"{len(theta)} chains of {theta.shape[1]} draws", ("Measure", "Value"), rows)
     x, label = 1e3 * f, "Frequency [mHz]"
     panels = (
-        Panel((Curve("", x, eigenvalue),), "Smallest eigenvalue of the coherencies", label, xlog=True, ylog=True),
-        Panel((Curve("", x, rhat),), "Worst R-hat of the spectra", label, xlog=True, hlines=(1.05,)),
+        Panel(
+            (Curve("", x, eigenvalue),),
+            "Smallest eigenvalue of the coherencies",
+            label,
+            xlog=True,
+            ylog=True,
+        ),
+        Panel(
+            (Curve("", x, rhat),), "Worst R-hat of the spectra", label, xlog=True, hlines=(1.05,)
+        ),
     )
-    figure = Figure("Where the matrix is nearly singular, and where the chains disagree.", panels, 2)
+    figure = Figure(
+        "Where the matrix is nearly singular, and where the chains disagree.", panels, 2
+    )
     return Section("Why the full likelihood is hard", TEXT, tables=(table,), figures=(figure,))

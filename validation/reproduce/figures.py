@@ -5,12 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from lisa_noise.akima.shape import AkimaShape, psd_parts
+from lisa_noise.akima.model import AkimaModel, psd_parts
 from lisa_noise.bins import average, edges_around
-from lisa_noise.summary import Exact
-from validation.comparison import Entry
+from lisa_noise.result.summary import Exact
+from validation.checks.comparison import Entry
 from validation.content import Curve, Figure, Panel
-from validation.welch import welch
+from validation.estimators.welch import welch
 
 TEXT = (
     "For the first segment. Lines are posterior medians, inside 90% credible bands that are mostly narrower than the "
@@ -32,7 +32,9 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
     def panels(parts: dict[str, Part], edges: np.ndarray, ylabel: str, xlog: bool) -> list[Panel]:
         """One for each of `parts`, between `edges`."""
         index = np.unique(
-            np.searchsorted(data.f[:-1], np.interp(np.arange(0, len(edges), 0.5), range(len(edges)), edges))
+            np.searchsorted(
+                data.f[:-1], np.interp(np.arange(0, len(edges), 0.5), range(len(edges)), edges)
+            )
         )
         f, truth = data.f[index], blocked.evidence.true_spectrum
         assert truth is not None
@@ -43,7 +45,9 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
         for title, part in parts.items():
             true = part(truth[index])
             curves = [
-                Curve("periodogram", 1e3 * seen.f[inside], part(seen.power.joined()[inside]), "points"),
+                Curve(
+                    "periodogram", 1e3 * seen.f[inside], part(seen.power.joined()[inside]), "points"
+                ),
                 Curve("Welch", 1e3 * f, part(estimate.spectrum(f)), colour="#009e73"),
             ]
             under: list[Curve] = []
@@ -64,8 +68,15 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
     zooms = []
     for i, name in enumerate(names):
         for null in (null for null in nulls if null.channel == name):
-            window = null.frequency + ZOOM * min(centres) * np.sinh(np.linspace(-3, 3, 91)) / np.sinh(3)
-            zooms += panels({f"{name} at {1e3 * null.frequency:.2f} mHz": element(i, i)}, window, "PSD [1/Hz]", False)
+            window = null.frequency + ZOOM * min(centres) * np.sinh(
+                np.linspace(-3, 3, 91)
+            ) / np.sinh(3)
+            zooms += panels(
+                {f"{name} at {1e3 * null.frequency:.2f} mHz": element(i, i)},
+                window,
+                "PSD [1/Hz]",
+                False,
+            )
     autos = {name: element(i, i) for i, name in enumerate(names)}
     crosses = {names[i] + names[j]: element(i, j) for i, j in combinations(range(len(names)), 2)}
     return (
@@ -89,14 +100,14 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
 
 def _components(entry: Entry) -> Figure:
     fit = entry.fit
-    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.shape, AkimaShape)
+    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.shape, AkimaModel)
     shape = fit.continuum.shape
     theta = fit.theta[np.argmax(np.nan_to_num(fit.chains.log_likelihood, nan=0))]
     values, nulls = shape.physical(theta)[: shape.psd_size], shape.null_parameters(theta)[0]
     knots = np.exp(shape.knots), np.exp(values[: len(shape.knots)])
 
     def panel(f: np.ndarray, title: str, xlog: bool) -> Panel:
-        spline, parts = psd_parts(values, shape.design(f))
+        spline, parts = psd_parts(values, shape.precompute(f))
         shown = (
             (knots[0] > 0.4 * f[0]) & (knots[0] < 1.01 * f[-1])
             if xlog
@@ -110,9 +121,17 @@ def _components(entry: Entry) -> Figure:
         for lorentzian, taper in parts:
             near = np.asarray(taper) > 1e-9
             curves.append(
-                Curve("inverse Lorentzians", 1e3 * f[near], np.exp(lorentzian)[near], "dashed", colour=COLOURS[1])
+                Curve(
+                    "inverse Lorentzians",
+                    1e3 * f[near],
+                    np.exp(lorentzian)[near],
+                    "dashed",
+                    colour=COLOURS[1],
+                )
             )
-        ends = () if xlog else tuple(1e3 * end for end in nulls[:, 2:].ravel() if f[0] < end < f[-1])
+        ends = (
+            () if xlog else tuple(1e3 * end for end in nulls[:, 2:].ravel() if f[0] < end < f[-1])
+        )
         return Panel(tuple(curves), title, FREQUENCY, "PSD [1/Hz]", xlog, True, vlines=ends)
 
     whole = panel(np.geomspace(fit.fmin, fit.fmax, 1000), fit.channels[0], True)
@@ -133,10 +152,14 @@ def _histograms(blocked: Entry, full: Entry) -> Figure:
         for label, colour, entry in zip(("blocked", "full"), COLOURS, (blocked, full), strict=True):
             z = np.sqrt(2) * entry.whitened[:, i]
             density = np.histogram([z.real, z.imag], edges)[0] / (2 * len(z) * np.diff(edges))
-            curves.append(Curve(label, x, np.where(density > 0, density, np.nan), "steps", colour=colour))
+            curves.append(
+                Curve(label, x, np.where(density > 0, density, np.nan), "steps", colour=colour)
+            )
             under.append(Curve(label, x, density / normal, "steps", colour=colour))
         curves.append(Curve("unit normal", x, normal, "dashed", colour="#111111"))
         strip = Panel(tuple(under), ylabel="/ normal", ylim=(0.7, 2.0), hlines=(1.0,))
-        panels.append(Panel(tuple(curves), name, "Whitened amplitude", "Density", ylog=True, strip=strip))
+        panels.append(
+            Panel(tuple(curves), name, "Whitened amplitude", "Density", ylog=True, strip=strip)
+        )
     caption = "Figure 4. Real and imaginary parts of the data, each channel divided by its PSD, against a unit normal."
     return Figure(caption, tuple(panels))

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field, replace
 
 from lisa_noise.errors import InputError
-from lisa_noise.paper_settings import AkimaSettings, ErynSettings
 from lisa_noise.settings import FitSettings
+from lisa_noise.settings.paper import AkimaSettings, ErynSettings
 from simulate.scenario import Scenario
 
 
 @dataclass(frozen=True)
 class ReproduceSettings:
-    paper: bool = False  # full fidelity, the Akima model on every segment, and the paper's own Eryn settings
+    paper: bool = (
+        False  # full fidelity, the Akima model on every segment, and the paper's own Eryn settings
+    )
     seed: int = 0
     orbits: str | None = None
     days: float = 30.0
@@ -18,13 +20,17 @@ class ReproduceSettings:
     segment_days: float = 7.0
     fidelity: str | None = None  # by default "full" with `paper`, and "fast" without
     extended_precision: bool = False
-    sample: bool = True  # if not, every fit is a laplace fit, and the two studies of samplers are left out
+    sample: bool = (
+        True  # if not, every fit is a laplace fit, and the two studies of samplers are left out
+    )
     full_draws: int = 600  # the most that a NUTS chain makes under the full likelihood
     eryn: ErynSettings = field(default_factory=ErynSettings)  # for the blocked likelihood
 
     def __post_init__(self) -> None:
         if not 1 <= self.segment_days <= self.scenario.days:
-            raise InputError(f"segment_days is {self.segment_days:g}, but must be from 1 to days, {self.days:g}.")
+            raise InputError(
+                f"segment_days is {self.segment_days:g}, but must be from 1 to days, {self.days:g}."
+            )
         self.fit("blocked")
 
     @property

@@ -12,10 +12,10 @@ from lisa_noise.akima.climb import climb_psd
 from lisa_noise.akima.knot_count import count_knots
 from lisa_noise.conditioning import prepare
 from lisa_noise.constants import DAY
-from lisa_noise.paper_settings import ErynSettings
+from lisa_noise.inference.samplers import eryn
+from lisa_noise.inference.samplers.chains import thinned
 from lisa_noise.periodogram import Periodogram
-from lisa_noise.samplers import eryn
-from lisa_noise.samplers.chains import thinned
+from lisa_noise.settings.paper import ErynSettings
 from simulate.orbits import C
 from validation.content import Curve, Figure, Panel, Section, Table
 from validation.reproduce.claims import Claim
@@ -42,9 +42,15 @@ def sampler_study(
     scenario = simulate.Scenario(
         1, settings.start_day, settings.seed, "constant", "spectral", noise=simulate.Noise.scirdv1()
     )
-    data, akima = prepare(simulate.run(scenario).series, base.fmin, base.fmax), replace(base.akima, bins=BINS)
+    data, akima = (
+        prepare(simulate.run(scenario).series, base.fmin, base.fmax),
+        replace(base.akima, bins=BINS),
+    )
     block = psd_block(
-        data.select([0]), place_knots((base.fmin, base.fmax), akima), locate_nulls(data, akima).of(0), akima
+        data.select([0]),
+        place_knots((base.fmin, base.fmax), akima),
+        locate_nulls(data, akima).of(0),
+        akima,
     )
     mode, f = climb_psd(block), np.geomspace(data.f[0], data.f[-1], 200)
     rows, curves, reference = [], [], None
@@ -52,15 +58,22 @@ def sampler_study(
         plan, start = each.schedule, time.perf_counter()
         each = replace(each, checkpoint=settings.eryn.checkpoint)
         runs = [replace(base, eryn=each, seed=(base.seed + k) % 2**32) for k in range(REPEATS)]
-        eryn.announce(REPEATS * eryn.expected_seconds(block.model, block.bins, plan), replace(base, eryn=each))
+        eryn.announce(
+            REPEATS * eryn.expected_seconds(block.model, block.bins, plan), replace(base, eryn=each)
+        )
         chains = eryn.run_in_processes([(mode, block.bins, run) for run in runs])
         draws = [thinned(one.pooled, DRAWS) for one in chains]
         low, median, high = np.quantile(
-            np.log(block.shape.evaluate(np.array(draws), f).re[:, :, 0, 0]), [0.05, 0.5, 0.95], axis=1
+            np.log(block.shape.evaluate(np.array(draws), f).re[:, :, 0, 0]),
+            [0.05, 0.5, 0.95],
+            axis=1,
         )
         reference = median.mean(axis=0) if reference is None else reference
         name = f"{plan.walkers} x {plan.temperatures}, {plan.burn} + {plan.steps}, from the {plan.start}"
-        scatter, error = np.sqrt(median.var(axis=0, ddof=1).mean()), np.sqrt(np.mean((median - reference) ** 2))
+        scatter, error = (
+            np.sqrt(median.var(axis=0, ddof=1).mean()),
+            np.sqrt(np.mean((median - reference) ** 2)),
+        )
         rhat = max(one.diagnostics.max_rhat for one in chains)
         rows.append(
             (
@@ -74,17 +87,30 @@ def sampler_study(
             )
         )
         curves.append(Curve(name, 1e3 * f, 100 * (high - low).mean(axis=0)))
-    columns = ("Walkers x temperatures, burn-in + steps", "Moves", "Scatter of medians [%]", "90% width [%]")
+    columns = (
+        "Walkers x temperatures, burn-in + steps",
+        "Moves",
+        "Scatter of medians [%]",
+        "90% width [%]",
+    )
     note = (
         f"{REPEATS} independent runs a row. Scatter (between their median PSDs) and error (from the first row's) are "
         "rms over ln f; the width is the median over ln f. R-hat is the worst run's, with each walker as a chain."
     )
-    table = Table("Eryn's settings", (*columns, "Error [%]", "R-hat", "Time [s]"), tuple(rows), note)
-    panel = Panel(tuple(curves), "Width of the 90% band on ln S", "Frequency [mHz]", "[%]", True, True)
+    table = Table(
+        "Eryn's settings", (*columns, "Error [%]", "R-hat", "Time [s]"), tuple(rows), note
+    )
+    panel = Panel(
+        tuple(curves), "Width of the 90% band on ln S", "Frequency [mHz]", "[%]", True, True
+    )
     text = (
         "The PSD of X on one day of stationary SciRDv1 noise, with the paper's priors. The first row is our default; "
         "the others are the paper's way, with rising effort."
-        + ("" if PAPER in ladder else " Its own settings, 800 x 8 for 5000 + 2000 steps, run with --paper.")
+        + (
+            ""
+            if PAPER in ladder
+            else " Its own settings, 800 x 8 for 5000 + 2000 steps, run with --paper."
+        )
     )
     first, last = rows[1], rows[-1]
     claim = Claim(
@@ -105,15 +131,25 @@ def broadband(f: np.ndarray) -> np.ndarray:
     (testmass, *_), (oms, *_) = simulate.Noise.scirdv1().per_link
     w = 2 * np.pi * f
     readout = (oms * w) ** 2 * (1 + (2e-3 / f) ** 4)
-    return (readout + 4 * (testmass / w) ** 2 * (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)) / C**2
+    return (
+        readout + 4 * (testmass / w) ** 2 * (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)
+    ) / C**2
 
 
 def knot_study(settings: ReproduceSettings, steps: int = 4000) -> tuple[Section, list[Claim]]:
     log.info("Reversible jump over the number of knots")
     base = settings.fit("blocked")
     f = np.arange(np.ceil(base.fmin * DAY), base.fmax * DAY + 0.5) / DAY
-    d = np.sqrt(broadband(f) / 2) * (np.random.default_rng(settings.seed).standard_normal((len(f), 2)) @ [1, 1j])
-    found = count_knots(Periodogram(f, d[None], ("X",), 1 / DAY), base.akima, most=12, steps=steps, seed=settings.seed)
+    d = np.sqrt(broadband(f) / 2) * (
+        np.random.default_rng(settings.seed).standard_normal((len(f), 2)) @ [1, 1j]
+    )
+    found = count_knots(
+        Periodogram(f, d[None], ("X",), 1 / DAY),
+        base.akima,
+        most=12,
+        steps=steps,
+        seed=settings.seed,
+    )
     shares, diagnostics = found.probabilities, found.diagnostics
     best, counts = max(shares, key=shares.__getitem__), np.arange(2, 13)
     answers = {7 <= np.bincount(walker).argmax() <= 9 for walker in found.counts}
@@ -132,6 +168,8 @@ def knot_study(settings: ReproduceSettings, steps: int = 4000) -> tuple[Section,
         "The most probable count is 7, 8 or 9, with knots free to move. Open unless all walkers agree.",
         answers.pop() if len(answers) == 1 else None,
     )
-    panel = Panel((curve,), "Knots from 0.05 to 100 mHz", "Count", "Posterior probability", vlines=(8.0,))
+    panel = Panel(
+        (curve,), "Knots from 0.05 to 100 mHz", "Count", "Posterior probability", vlines=(8.0,)
+    )
     figure = Figure("Every count from 2 to 12 is equally likely beforehand.", (panel,), 2)
     return Section("The number of knots", text, figures=(figure,)), [claim]

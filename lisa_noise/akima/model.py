@@ -1,0 +1,182 @@
+"""The paper's spectra: a spline and inverse Lorentzians for each PSD, and two splines for each complex coherency.
+
+Parameters run channel by channel (ln S at the knots, then f0, q, f_low and f_high of each null), then pair by pair
+(Re r at the knots, then Im r). Those that are sampled are unit normals, which the normal CDF makes uniform.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from lisa_noise.akima import spline
+from lisa_noise.linalg.algebra import Array, RealImag
+from lisa_noise.linalg.runtime import jax, jnp
+from lisa_noise.models.interface import Formula, NullDraws, SpectralModel
+
+
+class Design(NamedTuple):
+    f: Array  # (frequency,) [Hz]
+    basis: Array  # (2 knot, frequency)
+    knots: Array
+    orders: Array
+    low: Array
+    high: Array
+
+    def physical(self, theta: Array) -> Array:
+        return self.low + (self.high - self.low) * (1 + jax.lax.erf(theta * 0.5**0.5)) / 2
+
+    def coefficients(self, values: Array) -> Array:
+        return spline.coefficients(self.knots, values)
+
+
+@dataclass(frozen=True, eq=False)
+class AkimaModel(SpectralModel):
+    """Each pair of channels is positive definite, but three together need not be."""
+
+    definite: ClassVar[bool] = False
+
+    channels: int
+    knots: np.ndarray  # (knot,): ln(f / Hz), ghosts included
+    orders: np.ndarray  # (null,)
+    low: np.ndarray  # (parameter,): the bounds of the uniform priors
+    high: np.ndarray
+
+    @property
+    def formula(self) -> Formula:
+        return _matrix_formula(int(self.channels))
+
+    @property
+    def psd_size(self) -> int:
+        return len(self.knots) + 4 * len(self.orders)
+
+    def precompute(self, f: np.ndarray) -> Design:
+        basis = spline.basis(self.knots, np.log(f))
+        return Design(f, basis, self.knots, self.orders, self.low, self.high)
+
+    def physical(self, theta: np.ndarray) -> np.ndarray:
+        """The paper's parameters (..., parameter), from the sampled ones."""
+        return self.low + (self.high - self.low) * ndtr(theta)
+
+    def sampled(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `physical`. Values at or past a bound are brought just inside it."""
+        return ndtri(np.clip((values - self.low) / (self.high - self.low), 1e-4, 1 - 1e-4))
+
+    def knot_indices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which parameters are the knots of the PSDs, of Re r and of Im r: each (spline, knot)."""
+        index, size = np.arange(len(self.low)), len(self.knots)
+        psds, pairs = np.split(index, [self.channels * self.psd_size])
+        pairs = pairs.reshape(-1, 2, size)
+        return psds.reshape(-1, self.psd_size)[:, :size], pairs[:, 0], pairs[:, 1]
+
+    def null_parameters(self, theta: np.ndarray) -> np.ndarray:
+        """(..., channel, null, 4): f0 [Hz], q, f_low [Hz] and f_high [Hz]."""
+        lead = (*theta.shape[:-1], self.channels)
+        psds = self.physical(theta)[..., : self.channels * self.psd_size].reshape(
+            *lead, self.psd_size
+        )
+        return psds[..., len(self.knots) :].reshape(*lead, len(self.orders), 4)
+
+    def nulls(self, theta: np.ndarray) -> list[NullDraws]:
+        centres = self.null_parameters(theta)[..., 0]
+        return [
+            NullDraws(i, int(self.orders[k]), centres[:, i, k])
+            for i, k in np.ndindex(centres.shape[1:])
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class CoherencyShape(AkimaModel):
+    """One pair's parameters alone, for data that have been divided by their fixed PSDs."""
+
+    @property
+    def formula(self) -> Formula:
+        return _coherency_formula
+
+    def knot_indices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        real, imaginary = np.arange(len(self.low)).reshape(2, 1, -1)
+        return real[:0], real, imaginary
+
+
+def psd_parts(values: Array, design: Design) -> tuple[Array, list[tuple[Array, Array]]]:
+    """From one channel's parameters: the spline g, and each null's ln L and taper, all (frequency,)."""
+    size, f = len(design.knots), design.f
+    g, nulls = design.coefficients(values[:size]), values[size:].reshape(-1, 4)
+    centre, quality, low, high = nulls.T
+    ends = jnp.stack([low, high])
+    at_ends = (g @ spline.basis(design.knots, jnp.log(ends.ravel()))).reshape(ends.shape)
+    floor = jnp.mean(at_ends - _rise(ends, centre, quality, design.orders), axis=0)  # ln S_min
+    parts = []
+    for k, order in enumerate(design.orders):
+        along = jnp.minimum(
+            (f - low[k]) * (1 / (centre - low))[k], (high[k] - f) * (1 / (high - centre))[k]
+        )
+        parts.append(
+            (
+                floor[k] + _rise(f, centre[k], quality[k], order),
+                _sine_squared(jnp.maximum(along, 0)),
+            )
+        )
+    return g @ design.basis, parts
+
+
+def _rise(f: Array, centre: Array, quality: Array, order: Array) -> Array:
+    """ln(L / S_min) of an inverse Lorentzian of order 2 or 4."""
+    square = (2 * quality / centre * (f - centre)) ** 2
+    return jnp.log(1 + square * jnp.where(order > 2, square, 1))
+
+
+def _sine_squared(u: Array) -> Array:
+    """sin^2(pi u / 2) for u from 0 to 1, to 1e-13, by Taylor series: XLA does not vectorise its float64 sine."""
+    x, series = jnp.pi * (u - 0.5), 1.0
+    for n in range(16, 0, -2):
+        series = 1 - series * x**2 * (1 / (n * (n + 1)))
+    return 0.5 + 0.5 * x * series
+
+
+def log_psd(values: Array, design: Design) -> Array:
+    g, nulls = psd_parts(values, design)
+    return g + sum(taper * (lorentzian - g) for lorentzian, taper in nulls)
+
+
+def coherency(values: Array, design: Design) -> RealImag:
+    """r tanh|r| / |r|, from one pair's parameters."""
+    re, im = (design.coefficients(part) @ design.basis for part in values.reshape(2, -1))
+    modulus = jnp.sqrt(re**2 + im**2 + 1e-300)
+    return RealImag(re, im).scaled(jnp.tanh(modulus) / modulus)
+
+
+def _assembled(roots: list[Array], coherencies: list[RealImag]) -> RealImag:
+    """S from the square root of each PSD, and the coherency of each pair."""
+    size = len(roots)
+    cells = {(i, i): RealImag(roots[i] ** 2, jnp.zeros_like(roots[i])) for i in range(size)}
+    for (i, j), rho in zip(combinations(range(size), 2), coherencies, strict=True):
+        cells[i, j] = rho.scaled(roots[i] * roots[j])
+        cells[j, i] = cells[i, j].conj()
+    return RealImag(
+        *(
+            jnp.array([[cells[i, j][part] for j in range(size)] for i in range(size)])
+            for part in (0, 1)
+        )
+    )
+
+
+@cache
+def _matrix_formula(channels: int) -> Formula:
+    def formula(theta: Array, design: Design) -> RealImag:
+        size = len(design.knots)
+        psds, pairs = jnp.split(
+            design.physical(theta), [channels * (size + 4 * len(design.orders))]
+        )
+        roots = jnp.exp(jax.vmap(log_psd, (0, None))(psds.reshape(channels, -1), design) / 2)
+        rho = jax.vmap(coherency, (0, None))(pairs.reshape(-1, 2 * size), design)
+        return _assembled(list(roots), [rho.at(k) for k in range(len(rho.re))])
+
+    return formula
+
+
+def _coherency_formula(theta: Array, design: Design) -> RealImag:
+    return _assembled([jnp.ones_like(design.f)] * 2, [coherency(design.physical(theta), design)])

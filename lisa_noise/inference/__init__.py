@@ -1,0 +1,1 @@
+"""From a model and binned data to posterior draws."""

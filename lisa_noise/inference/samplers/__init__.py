@@ -1,0 +1,13 @@
+"""Samplers. Each module has `sample(mode, bins, settings) -> Chains`, and is imported only when chosen."""
+
+from importlib import import_module
+
+from lisa_noise.bins import Bins
+from lisa_noise.inference.mode import Mode
+from lisa_noise.inference.samplers.chains import Chains
+from lisa_noise.settings import FitSettings
+
+
+def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
+    """Draw from the posterior of `mode.model` with the sampler that `settings` names."""
+    return import_module(f"{__name__}.{settings.sampler}").sample(mode, bins, settings)

@@ -1,0 +1,1 @@
+"""Models of the spectral matrix, and the one interface that they share."""

@@ -1,0 +1,1 @@
+"""Narrow lines, which are added to whichever model describes the smooth part."""

@@ -1,0 +1,1 @@
+"""What a finished fit holds, and its file."""

@@ -1,0 +1,105 @@
+"""The settings of a fit. Light to import: the command line reads them before any long work."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal, get_args
+
+from lisa_noise.errors import InputError, require_known, require_one_of
+from lisa_noise.settings.paper import AkimaSettings, ErynSettings
+
+type ModelName = Literal["matrix", "akima"]
+type LikelihoodName = Literal["full", "blocked"]
+type SamplerName = Literal["nuts", "eryn", "laplace"]
+type BasisName = Literal["xyz", "aet"]
+
+
+@dataclass(frozen=True)
+class NutsSettings:
+    """The chains run on, a round at a time, until R-hat and ESS reach their targets or `max_draws` is spent."""
+
+    chains: int = 4
+    draws: int = 500  # per chain, before convergence is first judged
+    max_draws: int = 6000  # per chain
+    max_rhat: float = 1.01
+    min_ess: float = 400.0
+
+    def __post_init__(self) -> None:
+        if not (2 <= self.chains <= 64 and 20 <= self.draws <= self.max_draws <= 100_000):
+            raise InputError(
+                f"NUTS got chains={self.chains}, draws={self.draws} and max_draws={self.max_draws}, "
+                "but needs 2 to 64 chains and 20 <= draws <= max_draws <= 100000."
+            )
+        if not (self.max_rhat > 1 and self.min_ess > 0):
+            raise InputError(
+                f"max_rhat is {self.max_rhat} and min_ess {self.min_ess}; they must exceed 1 and 0."
+            )
+
+
+@dataclass(frozen=True)
+class MatrixSettings:
+    """The matrix model."""
+
+    knots: int = 22  # coefficients per spline, before any are added
+    adapt: bool = True  # add knots and lines where the evidence asks for them
+
+    def __post_init__(self) -> None:
+        if not 6 <= self.knots <= 128:
+            raise InputError(
+                f"knots is {self.knots}, but must be from 6 to 128. More are added where needed."
+            )
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """Every field is a keyword of `fit`."""
+
+    model: ModelName = "matrix"
+    likelihood: LikelihoodName = "full"
+    sampler: SamplerName | None = (
+        None  # by default nuts, or eryn for the blocked likelihood, which NUTS mixes badly
+    )
+    basis: BasisName | None = None  # of the result; by default the data's own channels
+    fmin: float = 1e-4  # [Hz]
+    fmax: float = 0.1  # [Hz]
+    seed: int = 0
+    matrix: MatrixSettings = field(default_factory=MatrixSettings)
+    akima: AkimaSettings = field(default_factory=AkimaSettings)
+    nuts: NutsSettings = field(default_factory=NutsSettings)
+    eryn: ErynSettings = field(default_factory=ErynSettings)
+
+    def __post_init__(self) -> None:
+        for table in fields(self):  # the finer settings may come as plain dictionaries
+            if is_dataclass(kind := table.default_factory) and isinstance(
+                given := getattr(self, table.name), dict
+            ):
+                require_known(given, [known.name for known in fields(kind)], table.name)
+                object.__setattr__(
+                    self,
+                    table.name,
+                    kind(**{name: _frozen(value) for name, value in given.items()}),
+                )
+        if self.sampler is None:
+            object.__setattr__(self, "sampler", "eryn" if self.likelihood == "blocked" else "nuts")
+        choices = {
+            "model": ModelName,
+            "likelihood": LikelihoodName,
+            "sampler": SamplerName,
+            "basis": BasisName,
+        }
+        for name, alias in choices.items():
+            if (name, value := getattr(self, name)) != ("basis", None):
+                require_one_of(name, value, get_args(alias.__value__))
+        if not 0 < self.fmin < self.fmax < float("inf"):
+            raise InputError(
+                f"The band is {self.fmin:g} to {self.fmax:g} Hz, but 0 < fmin < fmax is needed."
+            )
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"seed is {self.seed}, but must be a whole number from 0 to 2^32 - 1.")
+        if self.likelihood == "blocked" and self.model != "akima":
+            raise InputError(
+                "The blocked likelihood fits each PSD and each coherency on its own, and only the akima model has "
+                "separate parameters for them. Use the akima model, or the full likelihood."
+            )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

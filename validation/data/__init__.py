@@ -1,0 +1,1 @@
+"""The data that an estimate is made from and judged against."""

@@ -1,6 +1,0 @@
-"""The sections of a validation's report: checks, with the tables and curves that explain them."""
-
-from validation.sections.assembling import of_estimate
-from validation.sections.ranked import ranking
-
-__all__ = ["of_estimate", "ranking"]
