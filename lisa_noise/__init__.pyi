@@ -13,5 +13,6 @@ from .readers import read_segments as read_segments
 from .records import Diagnostics as Diagnostics
 from .records import Line as Line
 from .records import Null as Null
+from .records import Transient as Transient
 from .series import TimeSeries as TimeSeries
 from .settings import FitSettings as FitSettings

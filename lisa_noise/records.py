@@ -23,6 +23,34 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Transient:
+    """A stretch of data that was cut out, since it held a glitch, a bad sample or a loud signal.
+
+    Attributes
+    ----------
+    start, stop : float
+        Where the cut begins and ends, on the data's clock [s].
+    snr : float
+        The root of the power by which the stretch exceeds the noise, in jointly whitened data.
+    channels : tuple of str
+        The channels that it shows in.
+    """
+
+    start: float
+    stop: float
+    snr: float
+    channels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A stretch that the data came without, from `start` to `stop` on the data's clock [s]."""
+
+    start: float
+    stop: float
+
+
+@dataclass(frozen=True)
 class Diagnostics:
     """Whether inference finished. R-hat and ESS are NaN for a Laplace fit, which has no chains."""
 

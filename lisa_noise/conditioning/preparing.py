@@ -5,20 +5,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from lisa_noise.basis import rotate_series, rotation
 from lisa_noise.conditioning import refusals
+from lisa_noise.conditioning.conditioned import Conditioned
 from lisa_noise.conditioning.decimation import PASSBAND, decimate, decimation_factor
 from lisa_noise.conditioning.transients import is_quieter, transient_ends
 from lisa_noise.conditioning.trend import leaks, remove_trend, trend_degree
-from lisa_noise.conditioning.windows import find_missing, gap_window, undo_window
-from lisa_noise.constants import AET, XYZ
+from lisa_noise.conditioning.windows import find_missing, gap_window, runs, undo_window
 from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram, periodogram
+from lisa_noise.records import Gap
 from lisa_noise.series import TimeSeries
 
 MOST_DROPPED = 0.5  # share of the record that may go as transients
-MOST_REFINED = 150_000  # Fourier bins: in a longer record the nulls drift wide, and three fits would cost minutes
 NOTICEABLY = 0.4  # fall of ln det S in some octave that is worth dropping data for
 PLAINLY = 10.0  # the same if the ends still stand out afterwards
 
@@ -36,49 +34,33 @@ class Attempt(NamedTuple):
 def prepare(
     series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0
 ) -> Periodogram:
-    """The periodogram from `fmin` to `fmax` [Hz], free of trends, transients and gaps. Refuses what cannot be fitted.
-
-    `seed` fixes the draws that fill short gaps.
-    """
-    return _clean(series, fmin, fmax, seed)[1]
+    """The periodogram of `condition(series, fmin, fmax)`. `seed` has no effect."""
+    return condition(series, fmin, fmax).periodogram
 
 
 def condition(
-    series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, seed: int = 0
-) -> TimeSeries:
-    """The tapered series that `prepare` transforms: no NaN, and `window` is the taper that was used."""
-    return _clean(series, fmin, fmax, seed)[0]
-
-
-def _clean(
-    series: TimeSeries, fmin: float, fmax: float, seed: int
-) -> tuple[TimeSeries, Periodogram]:
+    series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, transients: bool = True
+) -> Conditioned:
+    """Free `series` of trends, transients and gaps, for a fit from `fmin` to `fmax` [Hz]."""
+    if isinstance(series, Conditioned):
+        if series.band == (fmin, fmax):
+            return series
+        series = series.with_gaps()
     refusals.check_band(series, fmin, fmax)
     refusals.check_samples(series)
     series = undo_window(series)
     missing = find_missing(series)
+    gaps = tuple(
+        Gap(*span) for span in (series.t0 + series.dt * np.transpose(runs(missing))).tolist()
+    )
     start, stop = _extent(missing)
-    if missing[start:stop].any() and set(series.channels) == set(
-        AET
-    ):  # A, E and T each mix three nulls
-        unmixed = replace(series, values=np.where(missing, np.nan, series.values))
-        tapered, band = _clean(rotate_series(unmixed, XYZ), fmin, fmax, seed)
-        mixed = replace(band, d=rotation(XYZ, series.channels) @ band.d, channels=series.channels)
-        return rotate_series(tapered, series.channels), mixed
     if missing[start:stop].any() and (factor := decimation_factor(series.dt, fmax)) > 1:
         series = _decimated(series, missing, factor)
         missing = find_missing(series)
-    tapered, holes, degree, whole, band = _quietest(series, missing, (fmin, fmax), seed)
+    tapered, holes, degree, whole, band = _quietest(series, missing, (fmin, fmax), 0)
     refusals.check_independent(band.channels, band.d)
     refusals.check_stopband(whole, fmin, fmax)
-    if not len(holes):
-        return tapered, band
-    tapered = _refined(tapered, band, holes, (fmin, fmax), degree, seed)
-    band, window = periodogram(tapered, fmin, fmax), tapered.window
-    assert window is not None
-    return tapered, replace(
-        band, inflation=band.inflation / (1 - window[holes] @ window[holes] / (window @ window))
-    )
+    return Conditioned.of(tapered, band=(fmin, fmax), holes=holes, gaps=gaps, trend_degree=degree)
 
 
 def _quietest(
@@ -137,28 +119,6 @@ def _quietest(
         log.warning("A transient covers over half of the record. Pick a time range without it")
     log.info("Dropped transients: the first %.4g s and the last %.4g s", *dropped)
     return cut
-
-
-def _refined(
-    tapered: TimeSeries,
-    data: Periodogram,
-    holes: np.ndarray,
-    band: tuple[float, float],
-    degree: int,
-    seed: int,
-) -> TimeSeries:
-    """`tapered`, filled again if its periodogram `data` has nulls. JAX is imported only then."""
-    from lisa_noise.models.nulls import find_nulls
-
-    if len(data.f) > MOST_REFINED or not (dips := find_nulls(data)):
-        return tapered
-    from lisa_noise.conditioning.filling import Filling
-    from lisa_noise.conditioning.null_filling import refill
-
-    filling = Filling(tapered, holes, band, degree)
-    with threadpool_limits(1, "blas"):
-        refill(filling, np.concatenate([dip.frequencies for dip in dips]), seed)
-    return filling.series()
 
 
 def _extent(missing: np.ndarray) -> tuple[int, int]:

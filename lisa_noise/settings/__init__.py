@@ -61,6 +61,7 @@ class FitSettings:
     fmin: float = 1e-4  # [Hz]
     fmax: float = 0.1  # [Hz]
     seed: int = 0
+    transients: bool = True  # find glitches and bad samples, and cut them out
     matrix: MatrixSettings = field(default_factory=MatrixSettings)
     akima: AkimaSettings = field(default_factory=AkimaSettings)
     nuts: NutsSettings = field(default_factory=NutsSettings)
