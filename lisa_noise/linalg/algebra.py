@@ -1,7 +1,8 @@
 """Small complex matrices at many frequencies, in real arithmetic with frequency as the last axis.
 
-XLA vectorises arithmetic on one entry at a time, and not complex numbers or batched LAPACK calls. Everything here
-works on numpy and JAX arrays alike.
+XLA, JAX's compiler, vectorises arithmetic on one matrix entry at a time, but not complex numbers
+or batched LAPACK calls. Everything here works on numpy and JAX arrays alike. `matrices` offers the
+same operations on ordinary complex arrays.
 """
 
 import sys
@@ -90,36 +91,30 @@ ZERO = _Zero()
 
 
 def real(value: Array) -> RealImag:
+    """`value` with an imaginary part that costs no arithmetic."""
     return RealImag(value, ZERO)
 
 
 def materialise[T](values: T) -> T:
-    """Have XLA store `values`. Left alone, it recomputes them inside every later loop, at five times the cost."""
-    if (jax := sys.modules.get("jax")) is None:
+    """Have XLA store `values`. It would recompute them in each later loop, at 5 times the cost."""
+    jax = sys.modules.get("jax")
+    if jax is None:
         return values
     leaves, tree = jax.tree.flatten(values)
-    traced = iter(
-        jax.lax.optimization_barrier(x)
-        if (x := [v for v in leaves if isinstance(v, jax.core.Tracer)])
-        else ()
-    )
-    return jax.tree.unflatten(
-        tree, [next(traced) if isinstance(v, jax.core.Tracer) else v for v in leaves]
-    )
+    traced = {k: leaf for k, leaf in enumerate(leaves) if isinstance(leaf, jax.core.Tracer)}
+    stored = jax.lax.optimization_barrier(traced) if traced else {}
+    return jax.tree.unflatten(tree, [stored.get(k, leaf) for k, leaf in enumerate(leaves)])
 
 
 def unstacked(matrix: Array) -> list[list[Array]]:
     """The entries of an array (row, column, ...)."""
-    flat = matrix.__array_namespace__().unstack(
-        matrix.reshape(len(matrix) * matrix.shape[1], *matrix.shape[2:])
-    )
-    return [
-        list(flat[first : first + matrix.shape[1]])
-        for first in range(0, len(flat), matrix.shape[1])
-    ]
+    rows, columns, *rest = matrix.shape
+    flat = matrix.__array_namespace__().unstack(matrix.reshape(rows * columns, *rest))
+    return [list(flat[row * columns : (row + 1) * columns]) for row in range(rows)]
 
 
 def entries(matrix: RealImag) -> Entries:
+    """The matrix as nested lists, so that each entry is computed in a loop of its own."""
     return [
         list(map(RealImag, re, im))
         for re, im in zip(unstacked(matrix.re), unstacked(matrix.im), strict=True)
@@ -130,16 +125,13 @@ def stacked(matrix: Entries) -> RealImag:
     """The inverse of `entries`. The first entry's real part must be a full array."""
     like = matrix[0][0].re
     xp = like.__array_namespace__()
-    parts = [
-        [xp.zeros_like(like) if entry[k] is ZERO else entry[k] for row in matrix for entry in row]
-        for k in (0, 1)
-    ]
-    return RealImag(
-        *(
-            xp.stack(xp.broadcast_arrays(*part)).reshape(len(matrix), len(matrix[0]), like.size)
-            for part in parts
-        )
-    )
+    flat = [entry for row in matrix for entry in row]
+
+    def stack(parts: list[Array]) -> Array:
+        full = xp.broadcast_arrays(*(xp.zeros_like(like) if x is ZERO else x for x in parts))
+        return xp.stack(full).reshape(len(matrix), len(matrix[0]), like.size)
+
+    return RealImag(stack([entry.re for entry in flat]), stack([entry.im for entry in flat]))
 
 
 def _inner(left: Iterable[RealImag], right: Iterable[RealImag]) -> RealImag:
@@ -153,6 +145,7 @@ def hermitian(size: int, lower: Callable[[int, int], RealImag]) -> Entries:
 
 
 def product(left: Entries, right: Entries) -> Entries:
+    """A B."""
     return [[_inner(row, column) for column in zip(*right, strict=True)] for row in left]
 
 
@@ -173,9 +166,8 @@ def factorised(spectrum: Entries) -> tuple[Entries, list[Array]]:
     t = [[real(1.0 if i == j else ZERO) for j in range(size)] for i in range(size)]
     for k in range(size):
         inverse = 1 / s[k][k].re
-        for i, ratio in materialise(
-            {i: s[i][k].scaled(inverse) for i in range(k + 1, size)}
-        ).items():
+        ratios = materialise({i: s[i][k].scaled(inverse) for i in range(k + 1, size)})
+        for i, ratio in ratios.items():
             t[i][:k] = [t[i][j].minus(ratio.times(t[k][j])) for j in range(k)]
             t[i][k] = ratio.scaled(-1.0)
             for j in range(k + 1, i + 1):
@@ -183,35 +175,39 @@ def factorised(spectrum: Entries) -> tuple[Entries, list[Array]]:
     return materialise((t, [s[k][k].re for k in range(size)]))
 
 
-def whitening(spectrum: Entries) -> tuple[Entries, Array]:
-    """`whitener`, entry by entry."""
+def inverse_factor_entries(spectrum: Entries) -> tuple[Entries, Array]:
+    """`inverse_factor`, entry by entry."""
     t, pivots = factorised(spectrum)
     xp = pivots[0].__array_namespace__()
-    roots = [1 / xp.sqrt(pivot) for pivot in pivots]
-    return [[entry.scaled(root) for entry in row] for row, root in zip(t, roots, strict=True)], sum(
-        map(xp.log, pivots)
-    )
+    scales = [1 / xp.sqrt(pivot) for pivot in pivots]
+    rows = [[entry.scaled(scale) for entry in row] for row, scale in zip(t, scales, strict=True)]
+    return rows, sum(map(xp.log, pivots))
 
 
-def whitener(spectrum: RealImag) -> tuple[RealImag, Array]:
-    """The lower triangular W with W S W^H = I, and ln det S. Both hold NaN where S is not positive definite."""
-    white, log_det = whitening(entries(spectrum))
+def inverse_factor(spectrum: RealImag) -> tuple[RealImag, Array]:
+    """The lower triangular W with W S W^H = I, and ln det S.
+
+    Both hold NaN where S is not positive definite.
+    """
+    white, log_det = inverse_factor_entries(entries(spectrum))
     return stacked(white), log_det
 
 
 def whitened(spectrum: RealImag, other: RealImag) -> RealImag:
     """The Hermitian `other` in the frame where `spectrum` is the identity."""
-    return stacked(sandwich(whitening(entries(spectrum))[0], entries(other)))
+    white, _ = inverse_factor_entries(entries(spectrum))
+    return stacked(sandwich(white, entries(other)))
 
 
-def cholesky(spectrum: RealImag) -> RealImag:
-    """The lower triangular L with L L^H = S."""
+def lower_factor(spectrum: RealImag) -> RealImag:
+    """Cholesky's lower triangular L with L L^H = S, computed as S W^H."""
     s = entries(spectrum)
-    white = whitening(s)[0]
-    size = range(len(s))
-    return stacked(
-        [
-            [_inner(s[i], map(RealImag.conj, white[j])) if j <= i else real(ZERO) for j in size]
-            for i in size
-        ]
-    )
+    white, _ = inverse_factor_entries(s)
+
+    def entry(i: int, j: int) -> RealImag:
+        return _inner(s[i], map(RealImag.conj, white[j])) if j <= i else real(ZERO)
+
+    return stacked([[entry(i, j) for j in range(len(s))] for i in range(len(s))])
+
+
+cholesky, whitener, whitening = lower_factor, inverse_factor, inverse_factor_entries

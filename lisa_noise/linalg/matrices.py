@@ -1,6 +1,7 @@
-"""Spectral matrices as users see them: complex (..., p, p). `algebra` does the work, in the layout that is fast.
+"""Spectral matrices as users see them: complex arrays (..., p, p).
 
-An indefinite matrix gives NaN, where LAPACK would raise without saying which one it was.
+`algebra` does the work, in the layout that is fast. An indefinite matrix gives NaN, where LAPACK
+would raise without saying which one it was.
 """
 
 import numpy as np
@@ -20,7 +21,7 @@ def split(matrices: np.ndarray) -> algebra.RealImag:
 def cholesky(matrices: np.ndarray) -> np.ndarray:
     """Lower factors (..., p, p), which hold NaN where a matrix is not positive definite."""
     with np.errstate(all="ignore"):
-        return algebra.cholesky(split(matrices)).joined().reshape(matrices.shape)
+        return algebra.lower_factor(split(matrices)).joined().reshape(matrices.shape)
 
 
 def whitening(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -30,19 +31,20 @@ def whitening(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for start in range(0, count, PIECE):
         part = slice(start, start + PIECE)
         with np.errstate(all="ignore"):
-            (root.real[..., part], root.imag[..., part]), log_det[part] = algebra.whitener(
-                split(matrices[part])
-            )
+            white, log_det[part] = algebra.inverse_factor(split(matrices[part]))
+        root.real[..., part], root.imag[..., part] = white
     return root.transpose(2, 0, 1), log_det
 
 
 def require_definite(log_det: np.ndarray, f: np.ndarray | None = None) -> None:
     """Refuse matrices whose ln det is not finite. `f` [Hz] only serves the message."""
-    if (bad := ~np.isfinite(log_det)).any():
+    bad = ~np.isfinite(log_det)
+    if bad.any():
         where = "" if f is None else f", between {np.min(f[bad]):.4g} and {np.max(f[bad]):.4g} Hz"
         raise InputError(
-            f"The spectral matrix is not positive definite at {bad.sum():,} of {len(bad):,} frequencies{where}, so it "
-            "is no covariance there. Use a band without them, or fit the matrix model with the full likelihood."
+            f"The spectral matrix is not positive definite at {bad.sum():,} of {len(bad):,} "
+            f"frequencies{where}, so it is no covariance there. Use a band without them, or fit "
+            "the matrix model with the full likelihood."
         )
 
 
@@ -55,19 +57,18 @@ def whitener(matrices: np.ndarray, f: np.ndarray | None = None) -> np.ndarray:
 
 def definite(matrices: np.ndarray) -> np.ndarray:
     """(...) bool: which of `matrices` are finite and positive definite."""
-    return np.isfinite(whitening(matrices.reshape(-1, *matrices.shape[-2:]))[1]).reshape(
-        matrices.shape[:-2]
-    )
+    _, log_det = whitening(matrices.reshape(-1, *matrices.shape[-2:]))
+    return np.isfinite(log_det).reshape(matrices.shape[:-2])
 
 
 def log_density(root: np.ndarray, log_det: np.ndarray, d: np.ndarray) -> float:
-    """Of the complex normal Fourier bins `d` (channel, frequency), from their `whitening`: Whittle's ln L."""
+    """Whittle's ln L of the Fourier bins `d` (channel, frequency), from the `whitening` of S."""
     white = np.einsum("fij,jf->if", root, d)
     return float(-np.sum(np.abs(white) ** 2) - np.sum(log_det) - white.size * np.log(np.pi))
 
 
 def interpolated(f: np.ndarray, grid: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    """`matrices` (grid, p, p) at `f`. Linear, which keeps them positive definite, and constant past the ends."""
+    """`matrices` (grid, p, p) at `f`: linear, which keeps them definite, and flat past the ends."""
     position = np.interp(f, grid, np.arange(len(grid)))
     left = np.minimum(position.astype(int), len(grid) - 2)
     share = (position - left)[:, None, None]

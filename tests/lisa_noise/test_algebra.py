@@ -4,7 +4,7 @@ import scipy.signal
 
 from lisa_noise import TimeSeries
 from lisa_noise.bins import average, flattened, unbinned
-from lisa_noise.linalg.algebra import RealImag, cholesky, whitened, whitener
+from lisa_noise.linalg.algebra import RealImag, inverse_factor, lower_factor, whitened
 from lisa_noise.periodogram import Periodogram, periodogram, tukey
 
 
@@ -18,8 +18,8 @@ def test_factorisations_agree_with_lapack(size):
     s, other = matrices(size), matrices(size, 1)
     lower = np.linalg.cholesky(s)
     white = np.linalg.inv(lower)
-    np.testing.assert_allclose(1e20 * cholesky(RealImag.of(s)).joined(), 1e20 * lower, atol=1e-12)
-    np.testing.assert_allclose(whitener(RealImag.of(s))[1], np.linalg.slogdet(s)[1])
+    np.testing.assert_allclose(1e20 * lower_factor(RealImag.of(s)).joined(), 1e20 * lower, atol=1e-12)
+    np.testing.assert_allclose(inverse_factor(RealImag.of(s))[1], np.linalg.slogdet(s)[1])
     np.testing.assert_allclose(
         whitened(RealImag.of(s), RealImag.of(other)).joined(), white @ other @ white.conj().mT
     )
@@ -27,7 +27,7 @@ def test_factorisations_agree_with_lapack(size):
 
 def test_an_indefinite_matrix_has_no_log_determinant():
     with np.errstate(invalid="ignore"):
-        assert np.isnan(whitener(RealImag.of(np.array([[[1, 2j], [-2j, 1]]])))[1]).all()
+        assert np.isnan(inverse_factor(RealImag.of(np.array([[[1, 2j], [-2j, 1]]])))[1]).all()
 
 
 def test_the_periodogram_is_the_conjugate_of_scipys():
