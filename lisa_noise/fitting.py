@@ -156,7 +156,7 @@ def _sampled(
         settings,
         channels,
         spectra.channels,
-        *spectra.span,
+        spectra.t0, spectra.stretch.stop,
         model,
     )
 
@@ -176,5 +176,5 @@ def _akima(spectra: Periodogram, settings: FitSettings) -> Fit:
         settings,
         spectra.channels,
         spectra.channels,
-        *spectra.span,
+        spectra.t0, spectra.stretch.stop,
     )

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lisa_noise.periodogram import tukey
+from lisa_noise.stretch import tukey
 
 KERNEL_GROWTH = 1.13  # each node of the kernel's tail stands for offsets within this ratio
 

@@ -7,8 +7,9 @@ octave is turned back into a time series, and its ends are compared with its mid
 import numpy as np
 import scipy.fft
 
-from lisa_noise.periodogram import TAPER, Periodogram
+from lisa_noise.periodogram import Periodogram
 from lisa_noise.series import TimeSeries
+from lisa_noise.stretch import TAPER
 
 FALSE_ALARM = 25.0  # -ln of the chance that Gaussian noise passes the threshold in one cell
 ALERT = 8.0  # the same once a transient has been found, since its tail is then to be expected

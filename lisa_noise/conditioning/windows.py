@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lisa_noise.periodogram import TAPER, tukey
 from lisa_noise.series import TimeSeries
+from lisa_noise.stretch import TAPER, tukey
 
 STUCK = 32  # equal samples in a row: noise does not do that, so someone filled a gap with zeros or the last value
 FAINT = 1e-6  # of a window's peak: samples under less weight than this cannot be recovered

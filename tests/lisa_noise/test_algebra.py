@@ -5,7 +5,8 @@ import scipy.signal
 from lisa_noise import TimeSeries
 from lisa_noise.bins import average, flattened, unbinned
 from lisa_noise.linalg.algebra import RealImag, inverse_factor, lower_factor, whitened
-from lisa_noise.periodogram import Periodogram, periodogram, tukey
+from lisa_noise.periodogram import Periodogram, periodogram
+from lisa_noise.stretch import tukey
 
 
 def matrices(size, seed=0):

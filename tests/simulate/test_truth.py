@@ -7,7 +7,7 @@ import pytest
 
 import simulate
 from lisa_noise import InputError, TimeSeries
-from lisa_noise.periodogram import tukey
+from lisa_noise.stretch import tukey
 from simulate import Noise, sources
 
 
