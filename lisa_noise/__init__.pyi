@@ -8,6 +8,8 @@ from .globalfit import log_determinant as log_determinant
 from .globalfit import whiten as whiten
 from .models.interface import Model as Model
 from .periodogram import Periodogram as Periodogram
+from .readers import Record as Record
+from .readers import open_record as open_record
 from .readers import read as read
 from .readers import read_segments as read_segments
 from .records import Diagnostics as Diagnostics

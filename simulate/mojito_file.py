@@ -14,8 +14,9 @@ from lisa_noise.constants import AET, DAY, LASER_FREQUENCY, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_version, replacing
 from lisa_noise.readers.estimate import write_noise_estimates
+from lisa_noise.readers.mojito import light_travel_times
 from simulate.injections import LINKS, Binary, Bump, Gap, Glitch, Injections, Step, Tone
-from simulate.orbits import OrbitTable, smooth
+from simulate.orbits import OrbitTable
 from simulate.response import Response
 from simulate.scenario import Noise, Scenario
 from simulate.truth import Truth, make_truth
@@ -24,7 +25,6 @@ FORMAT_VERSION = 1
 PIPELINE = "lisa-noise-harness"
 LTT_STEP = 100.0  # [s]; a straight line between such samples is good to 1e-11 s
 ORBIT_STEP = 10000.0  # [s]
-FOREIGN_LTT_STEP = 20000.0  # how finely other people's light travel times are read [s]
 ESTIMATE_STEP = 7 * DAY  # at most, between noise estimates [s]
 ESTIMATE_FREQUENCIES = 500
 INJECTED = {
@@ -81,21 +81,12 @@ def read_response(path: PathLike) -> Response | None:
     if (truth := read_truth(path)) is not None:
         return truth.response
     with _opened(path) as file:
-        if (
-            file is None
-            or "tdis/sampling" not in file
-            or any(f"ltts/ltt_{link}" not in file for link in LINKS)
-        ):
+        if file is None or "tdis/sampling" not in file:
             return None
-        arms, data = file["ltts/sampling"].attrs, file["tdis/sampling"].attrs
-        size, step = int(arms["size"]), float(arms["dt"])
-        rows = np.unique(
-            np.linspace(0, size - 1, 2 + int(size * step / FOREIGN_LTT_STEP)).round().astype(int)
-        )
-        ltt = np.stack([file[f"ltts/ltt_{link}"][rows] for link in LINKS], axis=1)
-        if not np.all((ltt > 0.1) & (ltt < 100)):
+        table, data = light_travel_times(file), file["tdis/sampling"].attrs
+        if table is None:
             return None
-        spline = smooth(arms["t0"] + rows * step, ltt)
+        spline = table.spline
         generation = str(file["tdis"].attrs.get("generation", "2"))
         return Response(spline, float(data["t0"]), float(data["dt"]), int(data["size"]), generation)
 

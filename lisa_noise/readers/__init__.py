@@ -1,5 +1,6 @@
-"""Read a time series from Mojito L1, MojitoProcessor's output, plain HDF5, .npy, .npz or a text table."""
+"""Read a time series from Mojito, MojitoProcessor, netCDF, HDF5, NumPy or text files."""
 
-from lisa_noise.readers.reading import read, read_segments, record_days
+from lisa_noise.readers.reading import open_record, read, read_segments, record_days
+from lisa_noise.readers.record import Record
 
-__all__ = ["read", "read_segments", "record_days"]
+__all__ = ["Record", "open_record", "read", "read_segments", "record_days"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from lisa_noise.errors import InputError
 from lisa_noise.limits import MAX_VALUES
-from lisa_noise.readers.record import Record, pick_channels, stack
+from lisa_noise.readers.contents import Contents, pick_channels, stack
 from lisa_noise.readers.times import even_grid, spread, time_unit
 from lisa_noise.series import default_channels
 
@@ -35,7 +35,7 @@ def arrays_record(
     attributes: Mapping[str, Any],
     dt: float | None,
     channels: Sequence[str] | None,
-) -> Record:
+) -> Contents:
     """The longest arrays are the record. Single numbers and lists of names among them count as attributes."""
     facts = {name.lower(): value for name, value in attributes.items()}
     columns: list[Column] = []
@@ -65,7 +65,7 @@ def columns_record(
     facts: Mapping[str, Any],
     dt: float | None,
     channels: Sequence[str] | None,
-) -> Record:
+) -> Contents:
     """Sort columns of equal length into time, flags, window and channels."""
     dt = _step(facts, dt)
     time = _time_column(columns, dt)
@@ -92,7 +92,7 @@ def columns_record(
             "it has no rising time column and does not say how far apart its samples are. Give dt, in seconds."
         )
     weights = None if taper is None else lambda first, last: np.nan_to_num(taper(first, last)[0])
-    return Record(load, size, dt, t0, tuple(picked), weights)
+    return Contents(load, size, dt, t0, tuple(picked), weights)
 
 
 def _columns(name: str, array: Any) -> list[Column]:

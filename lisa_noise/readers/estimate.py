@@ -13,7 +13,7 @@ from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_version
 from lisa_noise.linalg.matrices import interpolated
 from lisa_noise.periodogram import CONVENTION, in_band
-from lisa_noise.readers.formats import blaming
+from lisa_noise.readers.formats import blaming, existing_file
 from lisa_noise.readers.mojito import laser_frequency
 
 FORMAT_VERSION = 1  # of the conventions that we note in the file
@@ -52,6 +52,7 @@ def is_noise_estimate(path: PathLike) -> bool:
 
 def read_noise_estimate(path: PathLike, time: float | None = None) -> NoiseEstimate:
     """The estimate nearest to `time` [s], or the mean of all, in fractional frequency."""
+    path = existing_file(path)
     with blaming(path), h5py.File(path, "r") as file:
         if "noise_estimates" not in file:
             raise InputError("it has no noise_estimates group.")

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +12,26 @@ import numpy as np
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike
 from lisa_noise.readers.arrays import arrays_record
+from lisa_noise.readers.contents import Contents
 from lisa_noise.readers.mojito import mojito_record
 from lisa_noise.readers.processed import processed_record
-from lisa_noise.readers.record import Record
+
+
+def existing_file(path: PathLike) -> Path:
+    """`path`, if it is a file."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, but a file is needed.")
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    return path
 
 
 @contextmanager
-def blaming(path: PathLike) -> Iterator[Path]:
-    """Turn whatever a missing, damaged or foreign file raises into one message that names the file."""
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(
-            f"{path} is a folder, but a file is needed."
-            if path.is_dir()
-            else f"{path} does not exist."
-        )
+def blaming(path: PathLike) -> Iterator[None]:
+    """Turn whatever a damaged or foreign file raises into one message that names the file."""
     try:
-        yield path
+        yield
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}") from error
     except UnicodeDecodeError as error:
@@ -41,29 +44,28 @@ def blaming(path: PathLike) -> Iterator[Path]:
         ) from error
 
 
-@contextmanager
-def open_record(path: Path, dt: float | None, channels: Sequence[str] | None) -> Iterator[Record]:
-    """The record in `path`. Its `load` works until the block ends."""
+def open_contents(
+    path: Path, dt: float | None, channels: Sequence[str] | None, handles: ExitStack
+) -> Contents:
+    """The record in `path`. Its `load` works until `handles` is closed."""
     with path.open("rb") as stream:
         magic = stream.read(6)
     if h5py.is_hdf5(path):
-        with h5py.File(path, "r") as file:
-            yield _hdf5_record(file, dt, channels)
-    elif magic == b"\x93NUMPY":
-        yield arrays_record({"": np.load(path, mmap_mode="r")}, {}, dt, channels)
-    elif magic.startswith(b"PK\x03\x04"):
+        return _hdf5_record(handles.enter_context(h5py.File(path, "r")), dt, channels)
+    if magic == b"\x93NUMPY":
+        return arrays_record({"": np.load(path, mmap_mode="r")}, {}, dt, channels)
+    if magic.startswith(b"PK\x03\x04"):
         with path.open("rb") as stream, np.load(stream) as archive:
             arrays = {
                 name: array for name, array in archive.items() if isinstance(array, np.ndarray)
             }
-        yield arrays_record(arrays, {}, dt, channels)
-    else:
-        from lisa_noise.readers.text import text_record  # pandas is slow to import
+        return arrays_record(arrays, {}, dt, channels)
+    from lisa_noise.readers.text import text_record  # pandas is slow to import
 
-        yield text_record(path, dt, channels)
+    return text_record(path, dt, channels)
 
 
-def _hdf5_record(file: h5py.File, dt: float | None, channels: Sequence[str] | None) -> Record:
+def _hdf5_record(file: h5py.File, dt: float | None, channels: Sequence[str] | None) -> Contents:
     if "tdis/sampling" in file:
         return mojito_record(file, channels)
     if "processed" in file and "pipeline_params" in file:

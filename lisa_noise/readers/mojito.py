@@ -4,8 +4,15 @@ from collections.abc import Sequence
 
 import h5py
 
+from lisa_noise.constants import LINKS
 from lisa_noise.errors import InputError
-from lisa_noise.readers.record import Record, pick_channels, stack
+from lisa_noise.readers.contents import Contents, pick_channels, stack
+from lisa_noise.readers.travel_times import (
+    TravelTimeTable,
+    coarse_rows,
+    plausible_table,
+    read_links,
+)
 
 FLAGS = ("tdi_flags", "eta_flags")
 
@@ -20,7 +27,7 @@ def laser_frequency(file: h5py.File) -> float:
     return value
 
 
-def mojito_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
+def mojito_record(file: h5py.File, channels: Sequence[str] | None) -> Contents:
     """The TDI channels in fractional frequency, with flagged samples as gaps."""
     group = file["tdis"]
     sampling = group["sampling"].attrs
@@ -43,4 +50,17 @@ def mojito_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
         flags and flags.__getitem__,
         laser_frequency(file),
     )
-    return Record(load, size, float(sampling["dt"]), float(sampling["t0"]), tuple(picked))
+    dt, t0 = float(sampling["dt"]), float(sampling["t0"])
+    return Contents(load, size, dt, t0, tuple(picked), light_travel_times=light_travel_times(file))
+
+
+def light_travel_times(file: h5py.File) -> TravelTimeTable | None:
+    """Those of the group `ltts`, or None if the file has none."""
+    names = [f"ltts/ltt_{link}" for link in LINKS]
+    if not all(name in file for name in [*names, "ltts/sampling"]):
+        return None
+    sampling = file["ltts/sampling"].attrs
+    size, dt = int(sampling["size"]), float(sampling["dt"])
+    rows = coarse_rows(size, size * dt)
+    values = read_links([file[name] for name in names], rows)
+    return plausible_table(sampling["t0"] + rows * dt, values)

@@ -6,14 +6,21 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lisa_noise.constants import LINKS
 from lisa_noise.errors import InputError
-from lisa_noise.readers.record import Loader, Record, pick_channels, stack
+from lisa_noise.readers.contents import Contents, Loader, pick_channels, stack
+from lisa_noise.readers.travel_times import (
+    TravelTimeTable,
+    coarse_rows,
+    plausible_table,
+    read_links,
+)
 
 USABLE_GAIN = 0.92  # a roll-off to this share of the power moves a fit less than its own scatter, in KL on a week
 USABLE_ALIAS = 2e-5  # more than this fills LISA's nulls: at 60 mHz, 1e-4 cost 18,000 nats
 
 
-def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
+def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Contents:
     """All segments on one time axis, with their windows. A segment that was left out is a gap."""
     names = sorted(file["processed"], key=lambda name: (len(name), name))
     if not names:
@@ -59,7 +66,25 @@ def processed_record(file: h5py.File, channels: Sequence[str] | None) -> Record:
         else join([lambda first, last: taper[first:last]] * len(starts), (), 0.0)
     )
     load = join(loaders, (len(picked),), np.nan)
-    return Record(load, starts[-1] + length, dt, t0, tuple(picked), window, _passband(settings, dt))
+    size, passband = starts[-1] + length, _passband(settings, dt)
+    travel_times = _light_travel_times(file, names)
+    return Contents(load, size, dt, t0, tuple(picked), window, passband, travel_times)
+
+
+def _light_travel_times(file: h5py.File, segments: Sequence[str]) -> TravelTimeTable | None:
+    """Those kept beside the segments, or None if the file was written without its raw data."""
+    groups = [file[f"raw/{name}/ltts"] for name in segments if f"raw/{name}/ltts" in file]
+    if not groups or not all(link in group for group in groups for link in LINKS):
+        return None
+    times, values = [], []
+    for group in groups:
+        t = group["times"]
+        rows = coarse_rows(len(t), t[-1] - t[0])
+        if group is not groups[-1] and len(rows) > 1:
+            rows = rows[:-1]  # the next segment starts a moment later
+        times.append(t[rows])
+        values.append(read_links([group[link] for link in LINKS], rows))
+    return plausible_table(np.concatenate(times), np.concatenate(values))
 
 
 def _window(settings: Mapping[str, Any], size: int) -> np.ndarray | None:

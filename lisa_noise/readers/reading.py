@@ -1,27 +1,20 @@
-"""Read a time range of a file, whole or segment by segment, at no more samples than the band needs."""
+"""Read a time range of a file: whole, segment by segment, or on demand."""
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
-from lisa_noise.conditioning.decimation import PASSBAND, decimate, decimation_factor, lowpass
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike
-from lisa_noise.limits import MAX_VALUES, check_size
-from lisa_noise.readers.formats import blaming, open_record
-from lisa_noise.readers.record import Record
+from lisa_noise.readers.formats import blaming, existing_file, open_contents
+from lisa_noise.readers.record import Record, kept_samples
 from lisa_noise.series import TimeSeries, sample_range, segment_bounds
 
-LISA_FMAX = (
-    0.1  # [Hz]: the band kept of a record that is too large to hold, if the caller named none
-)
-LISA_RATE = 20.0  # [Hz]: faster data are not LISA's, so their band must be named
-FEWEST_KEPT = (
-    1000  # samples: decimating to fewer saves nothing, and the filter would eat the record's ends
-)
+SAME_STEP = 1e-6  # relative: float32 holds a step this well
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +28,71 @@ def read(
     dt: float | None = None,
     channels: Sequence[str] | None = None,
 ) -> TimeSeries:
-    """Read days `start` to `stop` of a file, counted from its first sample. Gaps come back as NaN.
+    """Read a time series from a file.
 
-    With `fmax` [Hz], data sampled much faster than that band needs are filtered and decimated as they are read. So is
-    a LISA record too large to hold, for 0.1 Hz. `dt` [s] is for files that hold no times. `channels` picks and orders
-    channels by name; the default is X/Y/Z, else A/E/T, else all.
+    Parameters
+    ----------
+    path : path-like
+        Mojito L1, MojitoProcessor's output, netCDF, plain HDF5, .npy, .npz or a text table.
+    start, stop : float, optional
+        Days from the file's first sample. The defaults are the two ends.
+    fmax : float, optional
+        The top of the band that is needed [Hz]. Data sampled much faster are filtered and
+        decimated as they are read. So is a LISA record too large to hold, for 0.1 Hz.
+    dt : float, optional
+        Time between samples [s], for a file that holds no times.
+    channels : sequence of str, optional
+        Picks and orders channels by name. The default is X/Y/Z, else A/E/T, else all.
+
+    Returns
+    -------
+    TimeSeries
+        With NaN in the gaps, and with the file's light travel times if it has any.
     """
-    with _opened(path, fmax, dt, channels) as record:
-        return _extract(record, start, stop, fmax)
+    with open_record(path, fmax, dt, channels, start, stop) as record:
+        return record.between()
+
+
+def open_record(
+    path: PathLike,
+    fmax: float | None = None,
+    dt: float | None = None,
+    channels: Sequence[str] | None = None,
+    start: float | None = None,
+    stop: float | None = None,
+) -> Record:
+    """Open a file without reading its samples, for a record too long to hold in memory.
+
+    Parameters
+    ----------
+    path, fmax, dt, channels, start, stop
+        As for `read`.
+
+    Returns
+    -------
+    Record
+        Its `between(start, stop)` reads one part. `fit` takes it in place of a `TimeSeries`.
+    """
+    for name, value in (("fmax", fmax), ("dt", dt)):
+        if value is not None and not 0 < value < np.inf:
+            raise InputError(f"{name} is {value}, but it must be a positive number.")
+    path = existing_file(path)
+    with blaming(path), ExitStack() as handles:
+        contents = open_contents(path, dt, channels, handles)
+        if not 0 < contents.dt < np.inf:
+            raise InputError(
+                f"its samples are {contents.dt:g} s apart, but that must be a positive number."
+            )
+        if dt is not None and abs(contents.dt / dt - 1) > SAME_STEP:
+            raise InputError(
+                f"its samples are {contents.dt:g} s apart, but dt is given as {dt:g} s. "
+                "Leave dt out."
+            )
+        samples = kept_samples(contents, start, stop, fmax)
+        record = Record(path, contents, samples, handles.pop_all())
+    if samples.step > 1:
+        log.info("Filtering and decimating from %g Hz to %g Hz", 1 / contents.dt, 1 / record.dt)
+    return record
 
 
 def read_segments(
@@ -55,64 +105,29 @@ def read_segments(
     dt: float | None = None,
     channels: Sequence[str] | None = None,
 ) -> Iterator[TimeSeries]:
-    """As `read`, in consecutive segments of `days`, each read only when its turn comes."""
-    with _opened(path, fmax, dt, channels) as record:
-        first, last = sample_range(record.size, record.dt, start, stop)
-        for bounds in segment_bounds(first * record.dt / DAY, last * record.dt / DAY, days):
-            yield _extract(record, *bounds, fmax)
+    """Read a file in consecutive segments, each only when its turn comes.
+
+    Parameters
+    ----------
+    path, start, stop, fmax, dt, channels
+        As for `read`.
+    days : float
+        The length of a segment. A leftover of less than half of it joins the last segment.
+
+    Yields
+    ------
+    TimeSeries
+    """
+    with open_record(path, fmax, dt, channels) as record:
+        contents = record.contents
+        first, last = sample_range(contents.size, contents.dt, start, stop)
+        for bounds in segment_bounds(first * contents.dt / DAY, last * contents.dt / DAY, days):
+            yield replace(record, samples=kept_samples(contents, *bounds, fmax)).between()
 
 
-def record_days(path: PathLike, dt: float | None = None) -> float:
-    """The length of the record in a file, in days."""
-    with _opened(path, None, dt, None) as record:
-        return record.size * record.dt / DAY
-
-
-@contextmanager
-def _opened(
-    path: PathLike, fmax: float | None, dt: float | None, channels: Sequence[str] | None
-) -> Iterator[Record]:
-    for name, value in (("fmax", fmax), ("dt", dt)):
-        if value is not None and not 0 < value < np.inf:
-            raise InputError(f"{name} is {value}, but it must be a positive number.")
-    with blaming(path) as file, open_record(file, dt, channels) as record:
-        if not 0 < record.dt < np.inf:
-            raise InputError(
-                f"its samples are {record.dt:g} s apart, but that must be a positive number."
-            )
-        if dt is not None and abs(record.dt / dt - 1) > 1e-6:
-            raise InputError(
-                f"its samples are {record.dt:g} s apart, but dt is given as {dt:g} s. Leave dt out."
-            )
-        yield record
-
-
-def _extract(
-    record: Record, start: float | None, stop: float | None, fmax: float | None
-) -> TimeSeries:
-    first, last = sample_range(record.size, record.dt, start, stop)
-    if (
-        fmax is None
-        and len(record.channels) * (last - first) > MAX_VALUES
-        and record.dt >= 1 / LISA_RATE
-    ):
-        fmax = LISA_FMAX
-    factor = 1
-    if fmax is not None and record.window is None:
-        factor = max(min(decimation_factor(record.dt, fmax), (last - first) // FEWEST_KEPT), 1)
-    check_size(len(record.channels), (last - first) // factor)
-    passband = record.passband
-    if factor > 1:
-        reach = (
-            -(-(len(lowpass(factor)) // 2) // factor) * factor
-        )  # the filter needs this much on either side
-        first, last = max(first, reach), min(last, record.size - reach)
-        passband = (passband[0], min(passband[1], PASSBAND / (factor * record.dt)))
-        log.info(
-            "Filtering and decimating from %g Hz to %g Hz", 1 / record.dt, 1 / (factor * record.dt)
-        )
-    values = decimate(record.load, record.size, range(first, last, factor))
-    window = None if record.window is None else record.window(first, last)
-    return TimeSeries(
-        values, factor * record.dt, record.t0 + first * record.dt, record.channels, window, passband
-    )
+def record_days(
+    path: PathLike, dt: float | None = None, channels: Sequence[str] | None = None
+) -> float:
+    """The length of the record in a file, in days. The arguments are those of `read`."""
+    with open_record(path, dt=dt, channels=channels) as record:
+        return record.contents.size * record.contents.dt / DAY

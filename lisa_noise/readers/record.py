@@ -1,74 +1,122 @@
-"""What every format is reduced to: a description of the record, and a way to load part of it."""
+"""A record on disk, read piece by piece at no more samples than the band needs."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
 
-import numpy as np
+from lisa_noise.conditioning.decimation import PASSBAND, decimate, decimation_factor, lowpass
+from lisa_noise.limits import MAX_VALUES, check_size
+from lisa_noise.readers.contents import Contents
+from lisa_noise.readers.formats import blaming
+from lisa_noise.series import LightTravelTimes, TimeSeries, sample_range
 
-from lisa_noise.constants import AET, XYZ
-from lisa_noise.errors import InputError
-from lisa_noise.series import UNFILTERED
-
-type Rows = Callable[[slice], np.ndarray]
-type Loader = Callable[[int, int], np.ndarray]
+LISA_FMAX = 0.1  # [Hz]: the band kept of a record too large to hold, if the caller named none
+LISA_RATE = 20.0  # [Hz]: faster data are not LISA's, so their band must be named
+FEWEST_KEPT = 1000  # samples: decimating to fewer saves nothing, and the filter would eat the ends
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Record:
-    """An open file, of which nothing large need have been read."""
+    """A time series that stays in its file until a part is asked for. `open_record` makes one.
 
-    load: Loader  # samples first to last: (channel, sample), float64, NaN in gaps
-    size: int
-    dt: float  # [s]
-    t0: float  # [s]
-    channels: tuple[str, ...]
-    window: Loader | None = None  # samples first to last of the taper already applied
-    passband: tuple[float, float] = UNFILTERED  # [Hz]
+    The file stays open until `close` is called, a `with` block ends, or the record is dropped.
 
+    Attributes
+    ----------
+    t0, dt, size, duration, channels, passband, light_travel_times
+        As those of the `TimeSeries` that `between()` would return, so after any decimation.
+    """
 
-def channel_name(label: str) -> str:
-    """X for x, X2, "tdi_x" or "X [Hz]", and so on for the other TDI channels. Any other label stays as it is."""
-    match = re.fullmatch(
-        r"(?:tdi[ _-]?)?([xyzaet])(?:_?2)?\s*(?:[(\[].*[)\]])?", label.strip(), re.IGNORECASE
-    )
-    return match[1].upper() if match else label.strip()
+    path: Path
+    contents: Contents = field(repr=False)
+    samples: range  # of the file: those that are kept
+    handles: ExitStack = field(repr=False, default_factory=ExitStack)
 
+    @property
+    def t0(self) -> float:
+        """Time of the first sample [s]."""
+        return self.contents.t0 + self.samples.start * self.contents.dt
 
-def pick_channels(labels: Sequence[str], wanted: Sequence[str] | None) -> dict[str, int]:
-    """Name and position among `labels` of each channel to read: those wanted, else X/Y/Z, else A/E/T, else all."""
-    names = [channel_name(label) for label in labels]
-    if len(set(names)) < len(names):
-        names = list(labels)
-    if len(set(names)) < len(names):
-        raise InputError(f"its channels are {', '.join(names)}, but each needs a name of its own.")
-    if wanted is None:
-        wanted = next((basis for basis in (XYZ, AET) if set(basis) <= set(names)), names)
-    picked = {}
-    for name in wanted:
-        found = [i for i, known in enumerate(names) if known == name] or [
-            i for i, known in enumerate(names) if known.lower() == channel_name(name).lower()
-        ]
-        if not found:
-            raise InputError(f"it has no channel {name}, only {', '.join(names)}.")
-        picked[names[found[0]]] = found[0]
-    if not picked or len(picked) < len(wanted):
-        raise InputError(
-            f"the channels {list(wanted)} were asked for, but one or more different ones are needed."
+    @property
+    def dt(self) -> float:
+        """Time between samples [s]."""
+        return self.samples.step * self.contents.dt
+
+    @property
+    def size(self) -> int:
+        """Samples per channel."""
+        return len(self.samples)
+
+    @property
+    def duration(self) -> float:
+        """The length of the record, size x dt [s]."""
+        return self.size * self.dt
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The names of the channels."""
+        return self.contents.channels
+
+    @property
+    def light_travel_times(self) -> LightTravelTimes | None:
+        """A function from times [s] to (len(t), 6) [s], if the file holds them."""
+        return self.contents.light_travel_times
+
+    @property
+    def passband(self) -> tuple[float, float]:
+        """The band [Hz] that the file's filters and our own decimation leave unchanged."""
+        low, high = self.contents.passband
+        return (low, high) if self.samples.step == 1 else (low, min(high, PASSBAND / self.dt))
+
+    def between(self, start: float | None = None, stop: float | None = None) -> TimeSeries:
+        """Read a part, and nothing else.
+
+        Parameters
+        ----------
+        start, stop : float, optional
+            Days from the record's first sample. The defaults are the two ends.
+
+        Returns
+        -------
+        TimeSeries
+            With NaN in the gaps.
+        """
+        first, last = sample_range(self.size, self.dt, start, stop)
+        wanted, contents = self.samples[first:last], self.contents
+        check_size(len(self.channels), len(wanted))
+        with blaming(self.path):
+            values = decimate(contents.load, contents.size, wanted)
+            window = None if contents.window is None else contents.window(wanted.start, wanted.stop)
+        t0 = contents.t0 + wanted.start * contents.dt
+        return TimeSeries(
+            values, self.dt, t0, self.channels, window, self.passband, self.light_travel_times
         )
-    return picked
+
+    def close(self) -> None:
+        """Close the file."""
+        self.handles.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
 
-def stack(columns: Sequence[Rows], flags: Rows | None, unit: float = 1.0) -> Loader:
-    """Load `columns` side by side in multiples of `unit`, with NaN where `flags` is not zero."""
-
-    def load(first: int, last: int) -> np.ndarray:
-        values = np.array(
-            [np.ravel(column(slice(first, last))) for column in columns], dtype=np.float64
-        )
-        values /= unit
-        if flags is not None:
-            values[:, np.ravel(flags(slice(first, last))) != 0] = np.nan
-        return values
-
-    return load
+def kept_samples(
+    contents: Contents, start: float | None, stop: float | None, fmax: float | None
+) -> range:
+    """The samples from day `start` to day `stop`, as far apart as `fmax` [Hz] allows."""
+    first, last = sample_range(contents.size, contents.dt, start, stop)
+    too_large = len(contents.channels) * (last - first) > MAX_VALUES
+    if fmax is None and too_large and contents.dt >= 1 / LISA_RATE:
+        fmax = LISA_FMAX
+    if fmax is None or contents.window is not None:
+        return range(first, last)
+    factor = min(decimation_factor(contents.dt, fmax), (last - first) // FEWEST_KEPT)
+    if factor <= 1:
+        return range(first, last)
+    half = len(lowpass(factor)) // 2
+    margin = -(-half // factor) * factor  # what the filter needs on either side, in whole steps
+    return range(max(first, margin), min(last, contents.size - margin), factor)

@@ -12,7 +12,7 @@ import pandas as pd
 from lisa_noise.constants import AET, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.readers.arrays import Column, columns_record
-from lisa_noise.readers.record import Record, channel_name
+from lisa_noise.readers.contents import Contents, channel_name
 from lisa_noise.readers.times import SECONDS, TIME_WORDS
 
 ENCODING = "utf-8-sig"
@@ -29,7 +29,7 @@ DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
 BLANKS = {"", "nan", "na", "n/a", "null", "none", "-", "--"}
 
 
-def text_record(path: Path, dt: float | None, channels: Sequence[str] | None) -> Record:
+def text_record(path: Path, dt: float | None, channels: Sequence[str] | None) -> Contents:
     """Find where the numbers start and what separates them, and let pandas parse the rest."""
     with path.open(encoding=ENCODING) as file:
         head = [line.rstrip("\n") for line in islice(file, PREAMBLE)]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from lisa_noise.errors import InputError
-from lisa_noise.readers.record import Loader
+from lisa_noise.readers.contents import Loader
 
 JITTER = (
     0.25  # of a step: a time further than this from the grid could as well belong to another sample

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from lisa_noise import InputError
+from lisa_noise.basis import rotate_series
 from lisa_noise.conditioning import decimation, prepare
 from lisa_noise.constants import DAY
-from lisa_noise.readers import read, read_segments, reading, record_days
+from lisa_noise.readers import open_record, read, read_segments, record, record_days
 from lisa_noise.series import TimeSeries, segment_bounds
 
 LASER = 2.816e14
@@ -285,7 +286,7 @@ def test_fast_data_are_decimated_in_pieces_without_the_laser_residual(tmp_path, 
     with pytest.raises(InputError, match=r"usable band is .* to 0\.12 Hz"):
         prepare(series, 1e-4, 0.2)
     assert read(path).dt == 0.25
-    monkeypatch.setattr(reading, "MAX_VALUES", 1_000_000)
+    monkeypatch.setattr(record, "MAX_VALUES", 1_000_000)
     assert read(path).dt == 2.0
 
 
@@ -311,3 +312,30 @@ def test_time_series_takes_masks_as_gaps_and_refuses_what_it_cannot_hold():
     ]:
         with pytest.raises(InputError, match=message):
             TimeSeries(values, 1.0, **options)
+
+
+def test_a_record_gives_the_pieces_of_the_whole_series(tmp_path):
+    values = np.random.default_rng(2).standard_normal((3, 4 * 86400))
+    path = write_mojito(tmp_path / "a.h5", values, 0.25)
+    whole = read(path, fmax=0.1, stop=0.9)
+    with open_record(path, fmax=0.1, stop=0.9) as lazy:
+        for name in ("t0", "dt", "size", "duration", "channels", "passband"):
+            assert getattr(lazy, name) == getattr(whole, name)
+        part, expected = lazy.between(0.2, 0.5), whole.between(0.2, 0.5)
+    assert (part.t0, part.dt) == (expected.t0, 2.0)
+    np.testing.assert_allclose(part.values, expected.values, atol=1e-14)
+
+
+def test_light_travel_times_come_from_the_file_and_stay_with_the_series(tmp_path):
+    def arms(t):
+        return 8.3 + 0.01 * np.arange(6) + 0.05 * np.sin(t[:, None] / 3e6 + np.arange(6))
+
+    path = write_mojito(tmp_path / "a.h5", VALUES, DAY / 10)
+    assert read(path).light_travel_times is None
+    t = 1000 + 500.0 * np.arange(4000)
+    with h5py.File(path, "a") as file:
+        file.create_group("ltts/sampling").attrs.update(t0=t[0], dt=500.0, size=len(t))
+        for link, column in zip(("12", "23", "31", "13", "32", "21"), arms(t).T, strict=True):
+            file[f"ltts/ltt_{link}"] = column
+    series = rotate_series(read(path).between(2, 9), tuple("AET"))
+    np.testing.assert_allclose(series.light_travel_times(t + 7), arms(t + 7), rtol=1e-12)
