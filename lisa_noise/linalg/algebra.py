@@ -32,15 +32,19 @@ class RealImag(NamedTuple):
         return np.moveaxis(np.asarray(self.re) + 1j * np.asarray(self.im), -1, -3)
 
     def at(self, *index: Any) -> "RealImag":
+        """Both parts at `index`."""
         return RealImag(self.re[index], self.im[index])
 
     def plus(self, other: "RealImag") -> "RealImag":
+        """The sum."""
         return RealImag(self.re + other.re, self.im + other.im)
 
     def minus(self, other: "RealImag") -> "RealImag":
+        """The difference."""
         return RealImag(self.re - other.re, self.im - other.im)
 
     def scaled(self, factor: Array) -> "RealImag":
+        """Times a real `factor`."""
         return RealImag(self.re * factor, self.im * factor)
 
     def times(self, other: "RealImag") -> "RealImag":
@@ -50,9 +54,11 @@ class RealImag(NamedTuple):
         )
 
     def conj(self) -> "RealImag":
+        """The complex conjugate."""
         return RealImag(self.re, -self.im)
 
     def adjoint(self) -> "RealImag":
+        """The conjugate transpose at each frequency."""
         return RealImag(self.re.swapaxes(0, 1), -self.im.swapaxes(0, 1))
 
     def dot(self, other: "RealImag") -> "RealImag":

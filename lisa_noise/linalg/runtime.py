@@ -5,6 +5,7 @@ Spectra near 1e-47 are zero in 32 bits, which is JAX's default. Compile with `ji
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from platformdirs import user_cache_path
+
+from lisa_noise.linalg import code_cache
 
 __all__ = ["device_put", "double_precision", "in_threads", "jax", "jit", "jnp"]
 
@@ -44,25 +47,55 @@ def double_precision() -> Iterator[None]:
 
 
 def jit(function: Any = None, *, static_argnums: int | tuple[int, ...] = ()) -> Any:
-    """`jax.jit` in double precision, for positional arguments. Results are numpy arrays.
+    """`jax.jit` in double precision, for positional arguments, with its code kept on disk.
 
-    Arithmetic on a JAX array would fall back to 32 bits once it has left `double_precision`.
-    Inside another traced function the results are tracers, as usual.
+    Results are numpy arrays: arithmetic on a JAX array would fall back to 32 bits once it has left
+    `double_precision`. Inside another traced function they are tracers, as usual.
     """
     if function is None:
         return partial(jit, static_argnums=static_argnums)
-    compiled = jax.jit(function, static_argnums=static_argnums)
+    static = np.atleast_1d(static_argnums).astype(int).tolist()
+    nested = jax.jit(function, static_argnums=static)
+    executables: dict[Any, Callable] = {}
+    compiling = threading.Lock()
+
+    def executable(signature: tuple, arrays: list) -> Callable:
+        fixed, structure, _ = signature
+
+        def flat(*leaves: Any) -> Any:
+            arguments = structure.unflatten(leaves)
+            for position, value in zip(static, fixed, strict=True):
+                arguments[position] = value
+            return function(*arguments)
+
+        # The name of a function that was defined inside another says nothing of its closure.
+        ours = function.__module__.startswith("lisa_noise.") and "<" not in function.__qualname__
+        name = (function.__module__, function.__qualname__) if ours else function
+        with compiling:
+            if signature not in executables:
+                trace = partial(jax.jit(flat, keep_unused=True).trace, *arrays)
+                executables[signature] = code_cache.compiled((name, signature), trace)
+        return executables[signature]
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
+        varying = [None if k in static else value for k, value in enumerate(arguments)]
+        arrays, structure = jax.tree.flatten(varying)
         with double_precision():
-            return jax.tree.map(_as_numpy, compiled(*arguments))
+            if any(isinstance(array, jax.core.Tracer) for array in arrays):
+                return nested(*arguments)
+            signature = tuple(arguments[k] for k in static), structure, tuple(map(_kind, arrays))
+            run = executables.get(signature) or executable(signature, arrays)
+            return jax.tree.map(np.asarray, run(*arrays))
 
     return call
 
 
-def _as_numpy(array: Any) -> Any:
-    return array if isinstance(array, jax.core.Tracer) else np.asarray(array)
+def _kind(array: Any) -> Any:
+    """What compiled code needs to know of an array or a Python number."""
+    if hasattr(array, "dtype"):
+        return array.shape, array.dtype.char, getattr(array, "weak_type", False)
+    return type(array)
 
 
 def device_put[T](arrays: T) -> T:

@@ -19,7 +19,9 @@ def test_factorisations_agree_with_lapack(size):
     s, other = matrices(size), matrices(size, 1)
     lower = np.linalg.cholesky(s)
     white = np.linalg.inv(lower)
-    np.testing.assert_allclose(1e20 * lower_factor(RealImag.of(s)).joined(), 1e20 * lower, atol=1e-12)
+    np.testing.assert_allclose(
+        1e20 * lower_factor(RealImag.of(s)).joined(), 1e20 * lower, atol=1e-12
+    )
     np.testing.assert_allclose(inverse_factor(RealImag.of(s))[1], np.linalg.slogdet(s)[1])
     np.testing.assert_allclose(
         whitened(RealImag.of(s), RealImag.of(other)).joined(), white @ other @ white.conj().mT
