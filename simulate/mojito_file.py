@@ -12,7 +12,7 @@ import numpy as np
 from lisa_noise.basis import XYZ_TO_AET
 from lisa_noise.constants import AET, DAY, LASER_FREQUENCY, XYZ
 from lisa_noise.errors import InputError
-from lisa_noise.files import PathLike, check_version, replacing
+from lisa_noise.files import PathLike, check_version, replacing_hdf5
 from lisa_noise.readers.estimate import write_noise_estimates
 from lisa_noise.readers.mojito import light_travel_times
 from simulate.injections import LINKS, Binary, Bump, Gap, Glitch, Injections, Step, Tone
@@ -23,6 +23,7 @@ from simulate.truth import Truth, make_truth
 
 FORMAT_VERSION = 1
 PIPELINE = "lisa-noise-harness"
+BYTES_PER_SAMPLE = 6 * 8 + 1  # six channels and a flag
 LTT_STEP = 100.0  # [s]; a straight line between such samples is good to 1e-11 s
 ORBIT_STEP = 10000.0  # [s]
 ESTIMATE_STEP = 7 * DAY  # at most, between noise estimates [s]
@@ -40,7 +41,8 @@ INJECTED = {
 def write(path: PathLike, truth: Truth, blocks: Iterable[tuple[slice, np.ndarray]]) -> None:
     """Store X, Y and Z as they arrive. Samples that are NaN become zeros with a flag, as Mojito marks gaps."""
     response = truth.response
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+    size = BYTES_PER_SAMPLE * response.size
+    with replacing_hdf5(path, size) as stream, h5py.File(stream, "w") as file:
         file.attrs.update(
             pipeline_name=PIPELINE, laser_frequency=LASER_FREQUENCY, lolipops_version="none"
         )

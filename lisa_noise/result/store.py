@@ -10,7 +10,7 @@ import h5netcdf
 import numpy as np
 
 from lisa_noise.errors import InputError
-from lisa_noise.files import PathLike, check_version, replacing
+from lisa_noise.files import PathLike, check_version, replacing_hdf5
 from lisa_noise.inference.samplers.chains import Chains
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.records import Diagnostics
@@ -38,7 +38,7 @@ def save(fit: Result, path: PathLike) -> None:
         "settings": asdict(fit.settings),
         "diagnostics": asdict(fit.diagnostics),
     }
-    with replacing(path) as scratch, h5netcdf.File(scratch, "w") as file:
+    with replacing_hdf5(path) as stream, h5netcdf.File(stream, "w") as file:
         file.attrs.update(
             format=FORMAT,
             format_version=VERSION,
