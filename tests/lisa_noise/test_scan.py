@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lisa_noise.inference import scan
+from lisa_noise.linalg import scan
 from lisa_noise.linalg.algebra import RealImag
 
 
