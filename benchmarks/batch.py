@@ -13,11 +13,12 @@ import numpy as np
 import lisa_noise
 import simulate
 from benchmarks.measure import table
-from lisa_noise.conditioning import prepare
+from lisa_noise.conditioning import condition
 from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.record import solve_record
 from lisa_noise.inference.samplers import nuts
 from lisa_noise.linalg.runtime import jax
-from lisa_noise.models.spline.build import build
+from lisa_noise.models.spline.builder import SplineBuilder
 
 DATA_SETS = 4  # larger batches repeat them, with other seeds for the chains
 CHAINS, DRAWS = 4, 600  # about what a fit takes to converge, warm-up included
@@ -29,9 +30,11 @@ def main(sizes: list[int]) -> None:
         scenario = simulate.Scenario(
             fidelity="spectral", orbits="constant", arms=(8.25, 8.33, 8.38), seed=seed
         )
-        solution = build(prepare(series := simulate.run(scenario).series), lisa_noise.FitSettings())
-        posterior = Posterior.of(solution.mode.model, solution.bins)
-        walk = nuts.begun(posterior, solution.mode, solution.bins, CHAINS, rng)
+        data = condition(series := simulate.run(scenario).series)
+        builder = SplineBuilder(data.periodogram, lisa_noise.FitSettings())
+        solution, _ = solve_record(lambda _: data, [(0, 0)], lambda _: builder, True)
+        posterior = Posterior.of(solution.mode.model, solution.slices)
+        walk = nuts.begun(posterior, solution.mode, solution.slices, CHAINS, rng)
         jobs.append((posterior, walk.frame, walk.state))
     chains = jax.vmap(partial(nuts.run_block, nuts.SHALLOW), (None, None, 0, None, 0))
     block, rows = jax.jit(jax.vmap(chains, (0, 0, 0, None, 0))), []

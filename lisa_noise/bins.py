@@ -1,4 +1,4 @@
-"""Averages of the periodogram over bins, which is all that the likelihood needs of it."""
+"""Averages of the periodogram in time and frequency, which is all that the likelihood needs."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,16 +6,36 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lisa_noise.linalg.algebra import RealImag, cholesky, whitened
+from lisa_noise.linalg.algebra import RealImag, lower_factor, whitened
 from lisa_noise.periodogram import Periodogram
+from lisa_noise.stretch import Stretch
+
+# Fine bins are what a fit keeps of its data. S is as good as linear across each, whatever the
+# model turns out to be: for LISA they are 0.7% wide at 1 mHz and 0.003% wide in a null.
+FINE_BINS = 4096
+LINEAR_SHARE = 10.0  # of the bins lie evenly in f, for each e-fold's worth that lie evenly in ln f
+NULL_SHARE = 0.7  # the same for each e-fold of distance from a null
+NULL_CORE = 0.003  # of a null's frequency: LISA's channels have their nulls about this far apart
+SATURATION_ROUNDS = 4  # in which density is moved from cells that have more than one bin already
 
 
 class Bins(NamedTuple):
-    """Bins that hold no data have no weight: they keep array shapes, and so compiled code, fixed."""
+    """The periodogram, averaged over bins of frequency.
+
+    Bins that hold no data have no weight. They keep array shapes, and so compiled code, fixed.
+    """
 
     f: np.ndarray  # (bin,): mean frequency [Hz]
-    weight: np.ndarray  # (bin,): independent Fourier bins' worth, n_b / v
-    power: RealImag  # (p, p, bin): mean of d d^H
+    weight: np.ndarray  # (bin,): the number of independent Fourier bins in each
+    power: RealImag  # (p, p, bin): mean of d d^H [unit^2/Hz]
+
+
+class TimeSlice(NamedTuple):
+    """The bins of one stretch of time. A stationary fit has one slice, and a long fit has many."""
+
+    stretch: Stretch
+    edges: np.ndarray  # (bin + 1,) [Hz]
+    bins: Bins
 
 
 def merge(bins: Bins, index: np.ndarray, size: int) -> Bins:
@@ -26,9 +46,11 @@ def merge(bins: Bins, index: np.ndarray, size: int) -> Bins:
     power = np.zeros((2, p, p, size))
     for i, j in zip(*np.tril_indices(p), strict=True):
         re, im = (np.bincount(index, part[i, j] * share, size) for part in bins.power)
-        power[:, j, i], power[:, i, j] = (re, -im), (re, im)
-    f, full = np.bincount(index, bins.f * share, size), np.flatnonzero(weight > 0)
-    return Bins(np.interp(np.arange(size), full, f[full]), weight, RealImag(*power))
+        power[:, j, i] = re, -im
+        power[:, i, j] = re, im
+    f = np.bincount(index, bins.f * share, size)
+    filled = np.flatnonzero(weight > 0)
+    return Bins(np.interp(np.arange(size), filled, f[filled]), weight, RealImag(*power))
 
 
 def rebin(bins: Bins, edges: np.ndarray) -> Bins:
@@ -37,13 +59,10 @@ def rebin(bins: Bins, edges: np.ndarray) -> Bins:
 
 
 def unbinned(data: Periodogram) -> Bins:
-    """One bin per Fourier bin: the reference that binned likelihoods are tested against."""
+    """Return one bin for each Fourier bin of `data`."""
     d = RealImag(data.d.real.copy(), data.d.imag.copy())
-    return Bins(
-        data.f,
-        np.full(len(data.f), 1 / data.inflation),
-        d.at(slice(None), None).times(d.at(None).conj()),
-    )
+    column, row = d.at(slice(None), None), d.at(None)
+    return Bins(data.f, np.full(len(data.f), 1 / data.inflation), column.times(row.conj()))
 
 
 def average(data: Periodogram, edges: np.ndarray) -> Bins:
@@ -51,18 +70,30 @@ def average(data: Periodogram, edges: np.ndarray) -> Bins:
     return rebin(unbinned(data), edges)
 
 
-def flattened(bins: Bins, edges: np.ndarray, guess: Callable[[np.ndarray], RealImag]) -> Bins:
-    """Like `rebin`, but whiten by `guess(f)` first and colour again after: S may then vary steeply across a bin."""
+def rebin_whitened(bins: Bins, edges: np.ndarray, guess: Callable[[np.ndarray], RealImag]) -> Bins:
+    """Whiten `bins` by the spectrum `guess(f)`, average them between `edges`, and colour them.
+
+    Only the ratio of the true spectrum to the guess must then be nearly linear across a bin.
+    """
     white = rebin(bins._replace(power=whitened(guess(bins.f), bins.power)), edges)
-    return white._replace(power=cholesky(guess(white.f)).congruence(white.power))
+    return white._replace(power=lower_factor(guess(white.f)).congruence(white.power))
+
+
+def fine_edges(data: Periodogram, nulls: ArrayLike) -> np.ndarray:
+    """Return the edges [Hz] of the fine bins, which narrow towards zero and the `nulls` [Hz]."""
+    distance = np.full(len(data.f), np.inf)
+    for null in np.atleast_1d(nulls):
+        distance = np.minimum(distance, np.hypot(data.f - null, NULL_CORE * null))
+    density = 1 / data.f + LINEAR_SHARE / np.ptp(data.f) + NULL_SHARE / distance
+    return edges_of_density(data.f, data.df, FINE_BINS, density)
 
 
 def edges_around(
     data: Periodogram, count: int, points: ArrayLike = (), cores: ArrayLike = 0.0
 ) -> np.ndarray:
-    """Edges of `count` bins whose widths follow the distance to zero or to the nearest of `points` [Hz].
+    """Return edges of `count` bins as wide as their distance to zero or the nearest of `points`.
 
-    Within `cores` [Hz] of a point the bins stop narrowing.
+    Within `cores` of a point the bins stop narrowing. All three are in hertz.
     """
     distance = data.f
     for point, core in zip(*np.broadcast_arrays(np.atleast_1d(points), cores), strict=True):
@@ -73,10 +104,19 @@ def edges_around(
 def edges_of_density(
     f: np.ndarray, width: float | np.ndarray, count: int, density: np.ndarray
 ) -> np.ndarray:
-    """Edges of `count` bins that cover the cells at `f` of `width` [Hz], `density` (at most one) to a cell."""
-    for _ in range(4):
+    """Return the edges [Hz] of `count` bins that cover some cells, with at most one bin to a cell.
+
+    Parameters
+    ----------
+    f, width : ndarray, shape (cell,)
+        The cells' centres and widths [Hz].
+    count : int
+        The number of bins.
+    density : ndarray, shape (cell,)
+        Bins per cell, up to a common factor.
+    """
+    for _ in range(SATURATION_ROUNDS):
         density = np.minimum(density * count / density.sum(), 1.0)
-    total = np.concatenate([[0.0], np.cumsum(density)])
-    return np.interp(
-        np.linspace(0, total[-1], count + 1), total, np.append(f - width / 2, (f + width / 2)[-1])
-    )
+    bins_below = np.cumulative_sum(density, include_initial=True)
+    cell_edges = np.append(f - width / 2, (f + width / 2)[-1])
+    return np.interp(np.linspace(0, bins_below[-1], count + 1), bins_below, cell_edges)

@@ -1,115 +1,207 @@
-"""Data in, fit out: conditioning, model, mode and sampler, in that order."""
+"""Data in, fit out: read, condition, bin, optimise and sample, in that order."""
 
 import logging
-from dataclasses import fields, replace
-from typing import Any
+import zlib
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lisa_noise.basis import BASES, rotate_series
+from lisa_noise.basis import BASES, rotate_series, rotation
 from lisa_noise.bins import edges_around
-from lisa_noise.conditioning import prepare
+from lisa_noise.conditioning import Conditioned, check_band, condition
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError, require_known
 from lisa_noise.files import PathLike
+from lisa_noise.inference.record import Bounds, solve_again, solve_record
 from lisa_noise.inference.samplers import sample
+from lisa_noise.inference.samplers.chains import Chains
+from lisa_noise.inference.slices import FittedSlice
 from lisa_noise.inference.solution import Solution
-from lisa_noise.models.interface import CHUNK, Builder
+from lisa_noise.models.builder import BuilderFunction, FunctionBuilder, ModelBuilder
+from lisa_noise.models.interface import CHUNK, Model
 from lisa_noise.models.lines.profiles import Lines
-from lisa_noise.models.spline.build import build, rebuild
-from lisa_noise.models.spline.model import SplineModel
-from lisa_noise.periodogram import Periodogram
-from lisa_noise.records import Diagnostics
+from lisa_noise.models.prior import Prior
 from lisa_noise.result import store
 from lisa_noise.result.result import Result
 from lisa_noise.result.summary import Exact, resolving_grid
-from lisa_noise.series import TimeSeries, segment_bounds
+from lisa_noise.series import TimeSeries, sample_range, segment_bounds
 from lisa_noise.settings import FitSettings, SamplerName
+
+if TYPE_CHECKING:
+    from lisa_noise.readers import Record
+
+type Data = "TimeSeries | Record"
+
+# A time slice holds at least this many periods of fmin, as a week does of 0.1 mHz. In a shorter
+# one the window would leak into the lowest frequencies.
+SLICE_PERIODS = 60
+SAME_SPAN = 0.01  # an update's data may differ from the fitted ones by this share of the duration
+MOSTLY_MISSING = 0.5  # a refused slice that lacks more than this share of its samples is skipped
 
 log = logging.getLogger(__name__)
 
 
 class Fit(Result):
-    """The posterior of a one-sided spectral matrix, in the data's unit squared per hertz."""
+    """The posterior of a one-sided spectral matrix, in the data's unit squared per hertz.
+
+    `fit` and `load` make one.
+    """
 
     def save(self, path: PathLike) -> None:
-        """Write a netCDF file that `lisa_noise.load` and ArviZ open."""
+        """Write a netCDF file that `lisa_noise.load` and ArviZ open.
+
+        Parameters
+        ----------
+        path : path-like
+            The file. It takes this name only when it is complete.
+        """
         store.save(self, path)
 
     def update(
-        self, data: TimeSeries, sampler: SamplerName = "laplace", seed: int | None = None
+        self, data: Data, sampler: SamplerName = "laplace", seed: int | None = None
     ) -> "Fit":
-        """Fit new residuals of the same stretch, starting from this fit and keeping its knots, nulls and lines."""
-        settings = replace(
-            self.settings, sampler=sampler, seed=self.settings.seed if seed is None else seed
-        )
-        spectra = prepare(
-            rotate_series(_checked(data), self.model_channels), self.fmin, self.fmax, settings.seed
-        )
-        if abs(spectra.df / self.df - 1) > 0.01:
+        """Fit new residuals of the same record, starting from this fit.
+
+        The model keeps its structure and its time slices. Lines are dropped, kept and added as the
+        new data ask.
+
+        Parameters
+        ----------
+        data : TimeSeries or Record
+            The residuals, which span the time that was fitted.
+        sampler : {"laplace", "nuts", "eryn"}
+            How to draw from the new posterior.
+        seed : int, optional
+            By default it is derived from this fit's seed and the new mode. Every sweep of a Gibbs
+            loop then has new draws, and the whole loop is still reproducible.
+
+        Returns
+        -------
+        Fit
+            A new fit. This one is unchanged.
+        """
+        if self.model is None or not self.model.spectral.definite:
             raise InputError(
-                f"The new data span {1 / spectra.df:g} s and the fitted ones {1 / self.df:g} s, but an update is for "
-                "new residuals of the same stretch. Call fit instead."
+                "An Akima fit, or a stored fit of your own model, cannot be updated. "
+                "Call fit instead."
             )
-        model, shape = self.model, getattr(self.continuum, "shape", None)
+        duration = self.span[1] - self.span[0]
+        if abs(_checked(data).duration / duration - 1) > SAME_SPAN:
+            raise InputError(
+                f"The new data span {data.duration:g} s and the fitted ones {duration:g} s, but an "
+                "update is for new residuals of the same stretch. Call fit instead."
+            )
+        settings = replace(self.settings, sampler=sampler)
+        # A stationary model of one slice holds at any time. Otherwise the fit's own clock counts.
+        t0 = self.span[0] if self.model.spectral.time_dependent else data.t0
+        earlier = [one.delayed(t0 - self.span[0]) for one in self.fitted_slices]
+        read = _SliceReader(data, t0, self.model_channels, settings, len(earlier) > 1)
         with threadpool_limits(1, "blas"):
-            if isinstance(shape, SplineModel):
-                theta, prior = (
-                    (self.theta.mean(axis=0), None) if model is None else (model.start, model.prior)
-                )
-                solution = rebuild(spectra, shape, theta, prior, self.narrow)
-            elif model is not None:
-                solution = Solution.of(model, spectra)
-            else:
-                raise InputError(
-                    "An Akima fit, or a stored fit of your own model, cannot be updated. Call fit instead."
-                )
-            return _sampled(solution, spectra, settings, self.channels)
+            solution, slices = solve_again(read, earlier, self.model, settings.finds_lines)
+            if seed is None:
+                seed = zlib.crc32(solution.mode.theta.tobytes(), self.settings.seed)
+            settings = replace(settings, seed=seed)
+            chains = sample(solution.mode, solution.slices, settings)
+        continuum = _continuum(solution, chains, settings)
+        return replace(
+            self,
+            continuum=continuum,
+            fitted_slices=tuple(slices),
+            chains=_reported(chains),
+            settings=settings,
+            span=(t0, t0 + data.duration),
+            model=solution.mode.model,
+            view=None,
+        )
 
 
 def load(path: PathLike) -> Fit:
-    """Read what `Fit.save` wrote."""
+    """Read a fit that `Fit.save` or `lisa-noise fit` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : path-like
+        The netCDF file.
+
+    Returns
+    -------
+    Fit
+    """
     return store.load(Fit, path)
 
 
 def fit(
-    data: TimeSeries,
+    data: Data,
     settings: FitSettings | None = None,
     *,
-    model: str | Builder | None = None,
+    model: str | BuilderFunction | None = None,
     start: float | None = None,
     stop: float | None = None,
     **options: Any,
 ) -> Fit:
-    """Fit the spectral matrix of `data`, from day `start` to day `stop`.
+    """Fit the spectral matrix of a record of any length.
 
-    `options` are fields of `FitSettings` (fmin, fmax, likelihood, sampler, basis, seed, ...) and override `settings`.
-    `model` is "matrix", "akima", or a function from a `Periodogram` to a `Model`.
+    Parameters
+    ----------
+    data : TimeSeries or Record
+        The samples, (channel, sample). A `Record` is read one time slice at a time.
+    settings : FitSettings, optional
+        All settings at once.
+    model : str or callable, optional
+        The name of one of our models, or a function from a `Periodogram` to your own `Model`.
+    start, stop : float, optional
+        The part to fit, in days from the first sample.
+    **options
+        Fields of `FitSettings`, such as `fmin` and `fmax` [Hz]. They override `settings`.
+
+    Returns
+    -------
+    Fit
+        The posterior of the one-sided spectral matrix [unit^2/Hz], as a function of frequency and
+        time.
     """
-    settings = _resolved(
-        settings, options | ({} if model is None or callable(model) else {"model": model})
+    function = model if callable(model) else None
+    if isinstance(model, str):
+        options["model"] = model
+    settings = _resolved(settings, options)
+    first, last = sample_range(_checked(data).size, data.dt, start, stop)
+    span = data.t0 + first * data.dt, data.t0 + last * data.dt
+    channels = data.channels if settings.basis is None else BASES[settings.basis]
+    akima = function is None and settings.model == "akima"
+    # A, E and T each mix three different nulls, so our own models work on X, Y and Z.
+    unmix = function is None and not akima and set(channels) == set(AET)
+    model_channels = XYZ if unmix else channels
+    bounds = (
+        [span] if akima or not (function or settings.slice_days) else _slice_bounds(span, settings)
     )
-    series = _checked(data).between(start, stop)
-    channels = series.channels if settings.basis is None else BASES[settings.basis]
-    # A, E and T each mix three different nulls, so the matrix model works on X, Y and Z.
-    unmix = settings.model == "matrix" and not callable(model) and set(channels) == set(AET)
-    spectra = prepare(
-        rotate_series(series, XYZ if unmix else channels),
-        settings.fmin,
-        settings.fmax,
-        settings.seed,
-    )
-    log.info("Fitting %d Fourier bins of %s", len(spectra.f), ", ".join(spectra.channels))
+    read = _SliceReader(data, data.t0, model_channels, settings, len(bounds) > 1)
+
     with threadpool_limits(1, "blas"):  # the matrices are small, and the samplers use the cores
-        if callable(model):
-            return _sampled(Solution.of(model(spectra), spectra), spectra, settings, channels)
-        if settings.model == "matrix":
-            return _sampled(build(spectra, settings), spectra, settings, channels)
-        return _akima(spectra, settings)
+        if akima:
+            fitted, chains, continuum, slices = _fit_akima(read.conditioned(span), settings)
+        else:
+            make_builder = partial(_builder, function, settings)
+            solution, slices = solve_record(read, bounds, make_builder, settings.finds_lines)
+            fitted, chains = solution.mode.model, sample(solution.mode, solution.slices, settings)
+            continuum = _continuum(solution, chains, settings)
+    return Fit(
+        continuum=continuum,
+        fitted_slices=tuple(slices),
+        chains=_reported(chains),
+        settings=settings,
+        channels=channels,
+        model_channels=model_channels,
+        to_channels=rotation(model_channels, channels),
+        span=span,
+        model=fitted,
+    )
 
 
 def fit_segments(
-    data: TimeSeries,
+    data: Data,
     days: float = 7,
     settings: FitSettings | None = None,
     *,
@@ -117,64 +209,122 @@ def fit_segments(
     stop: float | None = None,
     **options: Any,
 ) -> list[Fit]:
-    """One fit for every `days` of the record; a remainder under half a segment joins the last. Keywords as `fit`."""
-    series = _checked(data).between(start, stop)
-    bounds = segment_bounds(0.0, series.duration / DAY, days)
-    return [fit(series, settings, start=first, stop=last, **options) for first, last in bounds]
+    """Make a separate fit of each segment of a record.
+
+    Parameters
+    ----------
+    data : TimeSeries or Record
+        The samples.
+    days : float
+        The length of a segment. A remainder under half a segment joins the last one.
+    settings, start, stop, **options
+        As for `fit`.
+
+    Returns
+    -------
+    list of Fit
+        In order of time.
+    """
+    first, last = np.array(sample_range(_checked(data).size, data.dt, start, stop)) * data.dt / DAY
+    bounds = segment_bounds(first, last, days)
+    return [fit(data, settings, start=first, stop=last, **options) for first, last in bounds]
 
 
-def _checked(data: TimeSeries) -> TimeSeries:
-    if not isinstance(data, TimeSeries):
+def _checked(data: Data) -> Data:
+    if not all(hasattr(data, name) for name in ("between", "size", "dt", "t0", "channels")):
         raise InputError(
-            f"Got a {type(data).__name__}, but need a TimeSeries: use read(path) or TimeSeries(values, dt)."
+            f"Got a {type(data).__name__}, but need a TimeSeries: use read(path) or "
+            "TimeSeries(values, dt)."
         )
     return data
 
 
 def _resolved(settings: FitSettings | None, options: dict[str, Any]) -> FitSettings:
-    require_known(options, [field.name for field in fields(FitSettings)] + ["start", "stop"])
+    require_known(options, [one.name for one in fields(FitSettings)] + ["start", "stop"])
     return FitSettings(**options) if settings is None else replace(settings, **options)
 
 
-def _warn_if_unconverged(diagnostics: Diagnostics) -> None:
-    if not diagnostics.converged:
-        log.warning("The fit has not converged. %s", diagnostics.message)
+def _slice_bounds(span: Bounds, settings: FitSettings) -> list[Bounds]:
+    """Cut `span` [s] into time slices. A remainder under half a slice joins the last one."""
+    days = settings.slice_days or max(7.0, SLICE_PERIODS / settings.fmin / DAY)
+    in_days = segment_bounds(0.0, (span[1] - span[0]) / DAY, days)
+    return [(span[0] + first * DAY, span[0] + last * DAY) for first, last in in_days]
 
 
-def _sampled(
-    solution: Solution, spectra: Periodogram, settings: FitSettings, channels: tuple[str, ...]
-) -> Fit:
-    chains, model = sample(solution.mode, solution.bins, settings), solution.mode.model
-    _warn_if_unconverged(chains.diagnostics)
-    continuum = Exact(
-        model.spectral, chains.pooled, resolving_grid(model.edges, settings.fmin, settings.fmax)
-    )
-    return Fit(
-        continuum,
-        solution.lines,
-        chains,
-        settings,
-        channels,
-        spectra.channels,
-        spectra.t0, spectra.stretch.stop,
-        model,
-    )
+@dataclass(frozen=True, eq=False)
+class _SliceReader:
+    """Reads one time slice, turns it into the model's channels, and conditions it."""
+
+    data: Data
+    t0: float  # the time of the data's first sample, on the fit's clock [s]
+    channels: tuple[str, ...]
+    settings: FitSettings = field(repr=False)
+    may_skip: bool  # whether there are other slices to bridge one that is lost to gaps
+
+    def __call__(self, bounds: Bounds) -> Conditioned | None:
+        series = self._series(bounds)
+        check_band(series, self.settings.fmin, self.settings.fmax)
+        try:
+            return self._conditioned(series)
+        except InputError as refusal:
+            unchanging = ~(np.diff(series.values, axis=1) ** 2 > 0).all(axis=0)
+            if not (self.may_skip and unchanging.mean() > MOSTLY_MISSING):
+                raise
+            first, last = (np.array(bounds) - self.t0) / DAY
+            log.warning("Days %.4g to %.4g are bridged as a gap. %s", first, last, refusal)
+            return None
+
+    def conditioned(self, bounds: Bounds) -> Conditioned:
+        return self._conditioned(self._series(bounds))
+
+    def _series(self, bounds: Bounds) -> TimeSeries:
+        start, stop = np.clip(np.array(bounds) - self.t0, 0, self.data.duration)
+        whole = stop - start > self.data.duration - self.data.dt / 2
+        series = self.data.between() if whole else self.data.between(start / DAY, stop / DAY)
+        if self.t0 != self.data.t0:
+            series = replace(series, t0=series.t0 + self.t0 - self.data.t0)
+        return rotate_series(series, self.channels)
+
+    def _conditioned(self, series: TimeSeries) -> Conditioned:
+        return condition(series, self.settings.fmin, self.settings.fmax, self.settings.transients)
 
 
-def _akima(spectra: Periodogram, settings: FitSettings) -> Fit:
+def _builder(
+    function: BuilderFunction | None, settings: FitSettings, data: Conditioned
+) -> ModelBuilder:
+    """Return the builder of the model that was asked for, given the first slice `data`."""
+    log.info("Fitting %d Fourier bins of %s", len(data.periodogram.f), ", ".join(data.channels))
+    if function is not None:
+        return FunctionBuilder(function, data.periodogram)
+    from lisa_noise.models.spline.builder import SplineBuilder
+
+    return SplineBuilder(data.periodogram, settings)
+
+
+def _continuum(solution: Solution, chains: Chains, settings: FitSettings) -> Exact:
+    model = solution.mode.model
+    grid = resolving_grid(model.edges, settings.fmin, settings.fmax)
+    return Exact(model.spectral, chains.pooled, grid)
+
+
+def _reported(chains: Chains) -> Chains:
+    if not chains.diagnostics.converged:
+        log.warning("The fit has not converged. %s", chains.diagnostics.message)
+    return chains
+
+
+def _fit_akima(
+    data: Conditioned, settings: FitSettings
+) -> tuple[Model, Chains, Exact, list[FittedSlice]]:
+    """Fit the paper's model in the paper's stages, to one slice and without lines."""
     from lisa_noise.akima import infer
 
-    shape, chains = infer(spectra, settings)
-    _warn_if_unconverged(chains.diagnostics)
-    nulls = shape.nulls(chains.pooled)
-    edges = edges_around(spectra, CHUNK, [null.frequency.mean() for null in nulls], 4 * spectra.df)
-    continuum = Exact(shape, chains.pooled, resolving_grid(edges, settings.fmin, settings.fmax))
-    return Fit(
-        continuum,
-        Lines.none(spectra),
-        chains,
-        settings,
-        spectra.channels,
-        spectra.channels,
-        spectra.t0, spectra.stretch.stop,
-    )
+    periodogram = data.periodogram
+    spectral, chains = infer(periodogram, settings)
+    nulls = [null.frequency.mean() for null in spectral.nulls(chains.pooled)]
+    edges = edges_around(periodogram, CHUNK, nulls, 4 * periodogram.df)
+    centre = chains.pooled.mean(axis=0)
+    model = Model(spectral, Prior.normal(np.zeros(len(centre)), 1.0), centre, edges)
+    continuum = Exact(spectral, chains.pooled, resolving_grid(edges, settings.fmin, settings.fmax))
+    fitted = FittedSlice(periodogram.stretch, Lines.none(periodogram), data.transients, data.gaps)
+    return model, chains, continuum, [fitted]

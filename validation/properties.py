@@ -14,7 +14,7 @@ import lisa_noise
 from lisa_noise import bins
 from lisa_noise import periodogram as fourier
 from lisa_noise.fitting import Fit
-from lisa_noise.inference import likelihood, mode, posterior
+from lisa_noise.inference import likelihood
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.matrices import coherency, definite
 from lisa_noise.periodogram import Periodogram
@@ -149,12 +149,10 @@ def gradient(fit: Fit, rng: Generator) -> float:
     shape, f = fit.model.spectral, (fit.model.edges[1:] + fit.model.edges[:-1]) / 2
     one, other = fit.theta[rng.choice(len(fit.theta), 2, replace=False)]
     weight = np.diff(fit.model.edges) / fit.df
-    density = posterior.Posterior.of(fit.model, bins.Bins(f, weight, shape.evaluate(other, f)))
-    score, _ = mode.score_and_fisher(density, one, shape.sparsity(f))
+    density = likelihood.Likelihood(shape, bins.Bins(f, weight, shape.evaluate(other, f)))
+    score = density.expansion(one).score
     step = 2e-3 * (other - one)
-    ahead, behind = (
-        float(posterior.log_likelihood(density, one + sign * step)) for sign in (1, -1)
-    )
+    ahead, behind = (density(one + sign * step) for sign in (1, -1))
     return abs((ahead - behind) / (2 * score @ step) - 1)
 
 

@@ -16,6 +16,7 @@ from lisa_noise.akima import spline
 from lisa_noise.linalg.algebra import Array, RealImag
 from lisa_noise.linalg.runtime import jax, jnp
 from lisa_noise.models.interface import Formula, NullDraws, SpectralModel
+from lisa_noise.stretch import Stretch
 
 
 class Design(NamedTuple):
@@ -53,7 +54,7 @@ class AkimaModel(SpectralModel):
     def psd_size(self) -> int:
         return len(self.knots) + 4 * len(self.orders)
 
-    def precompute(self, f: np.ndarray) -> Design:
+    def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Design:
         basis = spline.basis(self.knots, np.log(f))
         return Design(f, basis, self.knots, self.orders, self.low, self.high)
 
@@ -80,7 +81,7 @@ class AkimaModel(SpectralModel):
         )
         return psds[..., len(self.knots) :].reshape(*lead, len(self.orders), 4)
 
-    def nulls(self, theta: np.ndarray) -> list[NullDraws]:
+    def nulls(self, theta: np.ndarray, stretch: Stretch | None = None) -> list[NullDraws]:
         centres = self.null_parameters(theta)[..., 0]
         return [
             NullDraws(i, int(self.orders[k]), centres[:, i, k])

@@ -1,24 +1,124 @@
-"""The Whittle likelihood of the full complex spectral matrix."""
+"""The Whittle likelihood of the full complex spectral matrix, summed over time slices."""
 
-from lisa_noise.bins import Bins
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from lisa_noise.bins import Bins, TimeSlice
 from lisa_noise.linalg.algebra import Array, RealImag, entries, factorised, sandwich
+from lisa_noise.linalg.runtime import device_put, in_threads, jit
+from lisa_noise.models.fisher import Linearisation, linearise
+from lisa_noise.models.interface import Formula, Precomputed, Sparsity, SpectralModel
+from lisa_noise.stretch import Stretch
+
+type Binned = Bins | Sequence[TimeSlice]  # bare bins serve a stationary model
 
 
 def whittle_terms(spectrum: RealImag, bins: Bins) -> Array:
-    """ln L of each bin, -(n_b / v) [ln det S + tr(S^-1 P)]; NaN where S is not positive definite."""
-    t, pivots = factorised(entries(spectrum))
-    power, xp = entries(bins.power), pivots[0].__array_namespace__()
-    residuals = [
-        sandwich([row[: k + 1]], [part[: k + 1] for part in power[: k + 1]])[0][0].re
-        for k, row in enumerate(t)
-    ]
-    return -bins.weight * sum(
-        xp.log(pivot) + left / pivot for pivot, left in zip(pivots, residuals, strict=True)
-    )
+    """Return ln L of each bin, -weight [ln det S + tr(S^-1 P)]; NaN where S is indefinite."""
+    triangle, pivots = factorised(entries(spectrum))  # T S T^H = diag(pivots)
+    power = entries(bins.power)
+    xp = pivots[0].__array_namespace__()
+    total = 0.0
+    for k, (row, pivot) in enumerate(zip(triangle, pivots, strict=True)):
+        leading = [part[: k + 1] for part in power[: k + 1]]
+        residual_power = sandwich([row[: k + 1]], leading)[0][0].re
+        total = total + xp.log(pivot) + residual_power / pivot
+    return -bins.weight * total
 
 
 def whittle(spectrum: RealImag, bins: Bins) -> Array:
-    """ln L up to a constant, for numpy or JAX arrays; -inf if S is not positive definite in some bin."""
+    """Return ln L up to a constant, for numpy or JAX arrays; -inf if S is indefinite in a bin."""
     total = whittle_terms(spectrum, bins).sum()
     xp = total.__array_namespace__()
     return xp.where(xp.isfinite(total), total, -xp.inf)
+
+
+@jit(static_argnums=0)
+def _slice_value(formula: Formula, local: Array, precomputed: Precomputed, bins: Bins) -> Array:
+    return whittle(formula(local, precomputed), bins)
+
+
+class SliceTerm(NamedTuple):
+    """What the likelihood holds for one time slice."""
+
+    precomputed: Precomputed
+    bins: Bins
+    local_map: scipy.sparse.csr_array | None
+    sparsity: Sparsity | None
+
+    def local(self, theta: np.ndarray) -> np.ndarray:
+        """Return the parameters that the model's formula takes in this slice."""
+        return theta if self.local_map is None else self.local_map @ theta
+
+
+class Expansion(NamedTuple):
+    """ln L around some parameters, to second order."""
+
+    score: np.ndarray  # (parameter,): the gradient
+    fisher: np.ndarray  # (parameter, parameter): minus the expected Hessian
+    largest_change: Callable[[np.ndarray], float]  # of ln S in any bin, for a step in theta
+
+
+class Likelihood:
+    """ln L of a model's parameters. All time slices share one piece of compiled code."""
+
+    def __init__(self, spectral: SpectralModel, data: Binned) -> None:
+        self.formula = spectral.formula
+        if isinstance(data, Bins):
+            self.terms = [_term(spectral, data, None)]
+        else:
+            self.terms = [_term(spectral, one.bins, one.stretch) for one in data]
+
+    def __call__(self, theta: np.ndarray) -> float:
+        """Return ln L at `theta` (parameter,), up to a constant."""
+        return sum(
+            float(_slice_value(self.formula, term.local(theta), term.precomputed, term.bins))
+            for term in self.terms
+        )
+
+    def expansion(self, theta: np.ndarray) -> Expansion:
+        """Return the score and the Fisher matrix at `theta`, as sums over the time slices."""
+
+        def linearised(term: SliceTerm) -> tuple[Linearisation, np.ndarray, np.ndarray]:
+            local = term.local(theta)
+            linear = linearise(self.formula, local, term.precomputed, term.bins, term.sparsity)
+            return linear, *linear.score_and_fisher()
+
+        several = len(self.terms) > 1
+        parts = in_threads(linearised, self.terms) if several else [linearised(self.terms[0])]
+        score, fisher = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
+        for term, (_, local_score, local_fisher) in zip(self.terms, parts, strict=True):
+            _accumulate(score, fisher, term.local_map, local_score, local_fisher)
+        linearisations = [linear for linear, _, _ in parts]
+
+        def largest_change(step: np.ndarray) -> float:
+            pairs = zip(self.terms, linearisations, strict=True)
+            return max(linear.largest_change(term.local(step)) for term, linear in pairs)
+
+        return Expansion(score, fisher, largest_change)
+
+
+def _term(spectral: SpectralModel, bins: Bins, stretch: Stretch | None) -> SliceTerm:
+    precomputed, on_device = device_put((spectral.precompute(bins.f, stretch), bins))
+    return SliceTerm(precomputed, on_device, spectral.local_map(stretch), spectral.sparsity(bins.f))
+
+
+def _accumulate(
+    score: np.ndarray,
+    fisher: np.ndarray,
+    local_map: scipy.sparse.csr_array | None,
+    local_score: np.ndarray,
+    local_fisher: np.ndarray,
+) -> None:
+    """Add A^T s to `score` and A^T F A to `fisher`, where A is the slice's `local_map`."""
+    if local_map is None:
+        score += local_score
+        fisher += local_fisher
+        return
+    used = np.unique(local_map.indices)  # a slice sees few of a long record's parameters
+    transposed = local_map[:, used].T
+    score[used] += transposed @ local_score
+    fisher[np.ix_(used, used)] += transposed @ (transposed @ local_fisher).T

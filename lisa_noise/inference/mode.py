@@ -1,31 +1,42 @@
-"""The posterior's mode, by damped Fisher scoring, and the Gaussian that approximates the posterior there."""
+"""The posterior's mode, by Fisher scoring with Levenberg and Marquardt's damping."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
-from lisa_noise.bins import Bins
 from lisa_noise.errors import InputError
-from lisa_noise.inference.evidence import reweigh
-from lisa_noise.inference.posterior import Posterior, log_likelihood
-from lisa_noise.linalg.algebra import Array, RealImag, entries, materialise, sandwich, whitening
-from lisa_noise.linalg.runtime import jax, jnp
-from lisa_noise.models.interface import Design, Formula, Model, Sparsity
+from lisa_noise.inference.evidence import update_weights
+from lisa_noise.inference.likelihood import Binned, Expansion, Likelihood
+from lisa_noise.models.interface import Model
+from lisa_noise.models.prior import Prior
 
-TOLERANCE = 0.05  # nats that a further step promises: far below the posterior's own spread
+# The optimiser stops when a full step would gain less than this [nats], or this much for each
+# parameter if that is more. A typical draw lies half a nat for each parameter below the mode.
+TOLERANCE = 0.05
+TOLERANCE_PER_PARAMETER = 2.5e-4
+# Along a curved ridge the Fisher matrix predicts more than any step delivers. A prediction within
+# this factor of the tolerance then counts as converged, once the last few steps gained nothing.
+RIDGE_ALLOWANCE = 100.0
+RIDGE_STEPS = 3
 MAX_ITERATIONS = 200
-LONGEST = 4.0  # the most that one step may change any bin's ln S; scoring overshoots wildly where S is far too low
-TUNING = 30  # steps
-PATIENCE = 3  # steps
+MAX_LOG_CHANGE = 4.0  # of S in one step: scoring overshoots wildly where S is far too low
+# Penalty weights are tuned once ln L is nearly quadratic, which is within this many nats for each
+# parameter of the mode. They are held after some steps, since a few would grow for ever.
+QUADRATIC_RANGE = 100.0
+TUNING_STEPS = 30
+# The usual rule (Nocedal and Wright, Numerical Optimization, algorithm 4.1): more damping after a
+# step that gains under a quarter of the prediction, less after one that gains over half.
+DAMPING_RISE, DAMPING_FALL, MIN_DAMPING = 4.0, 8.0, 1e-7
+MAX_TRIALS = 30  # by then the damping has shrunk the step to nothing
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """`model` starts at the mode, and has the penalty weights that maximise the evidence."""
+    """The posterior's peak, and the Gaussian that approximates the posterior there."""
 
-    model: Model
+    model: Model  # starts at the mode, and has the penalty weights that maximise the evidence
     precision: np.ndarray  # (parameter, parameter): Fisher matrix plus prior precision
     log_likelihood: float
     converged: bool
@@ -33,123 +44,119 @@ class Mode:
 
     @property
     def theta(self) -> np.ndarray:
+        """The parameters at the mode, (parameter,)."""
         return self.model.start
 
     def root(self) -> np.ndarray:
-        """U with U U^T the covariance: theta = mode + U z for unit normal z."""
+        """Return U with U U^T the covariance: theta = mode + U z for unit normal z."""
         lower = scipy.linalg.cholesky(self.precision, lower=True)
-        return scipy.linalg.solve_triangular(lower, np.eye(len(lower)), lower=True).T
+        return scipy.linalg.lapack.dtrtri(lower, lower=True)[0].T
 
 
-@partial(jax.jit, static_argnums=0)
-def _linearise(
-    formula: Formula, theta: Array, design: Design, bins: Bins, directions: Array
-) -> tuple[Array, Array]:
-    """In the frame where S = I and each bin has unit weight: dS along each direction, and the residual P - S."""
-    spectrum, tangent = jax.linearize(lambda at: formula(at, design), theta)
-    white, root = materialise(whitening(entries(spectrum))[0]), jnp.sqrt(bins.weight)
+class _Quadratic(NamedTuple):
+    """The log posterior around `theta`."""
 
-    def seen(change: RealImag) -> Array:
-        """The p^2 real numbers of a Hermitian matrix, packed such that tr(A B) is a dot product."""
-        return jnp.stack(
-            [
-                (entry.re + entry.im) * root
-                for row in materialise(sandwich(white, entries(change)))
-                for entry in row
-            ]
-        )
+    theta: np.ndarray
+    prior_precision: np.ndarray
+    prior_gradient: np.ndarray
+    gradient: np.ndarray
+    curvature: np.ndarray
+    newton_step: np.ndarray
 
-    return jax.vmap(lambda direction: seen(tangent(direction)))(directions), seen(
-        bins.power.minus(spectrum)
-    )
+    @classmethod
+    def of(cls, theta: np.ndarray, expansion: Expansion, prior: Prior) -> "_Quadratic":
+        precision = prior.precision()
+        prior_gradient = precision @ (prior.mean - theta)
+        gradient, curvature = expansion.score + prior_gradient, expansion.fisher + precision
+        step = _solve(curvature, gradient)
+        return cls(theta, precision, prior_gradient, gradient, curvature, step)
 
+    def step(self, damping: float) -> np.ndarray:
+        if not damping:
+            return self.newton_step
+        return _solve(self.curvature + damping * np.diag(np.diag(self.curvature)), self.gradient)
 
-def linearised(
-    posterior: Posterior, theta: np.ndarray, sparsity: Sparsity | None
-) -> tuple[Array, Array]:
-    """The whitened Jacobian J (parameter, p^2 bins) and residual r: the gradient of ln L is J r."""
-    directions = np.eye(len(theta)) if sparsity is None else sparsity.directions
-    slopes, residual = map(
-        np.asarray,
-        _linearise(posterior.formula, theta, posterior.design, posterior.bins, directions),
-    )
-    if sparsity is not None:
-        slopes = slopes[sparsity.group]
-        slopes *= sparsity.weight[:, None]
-    return slopes.reshape(len(theta), -1), residual.ravel()
+    def predicted_gain(self, step: np.ndarray) -> float:
+        return float(step @ (self.gradient - self.curvature @ step / 2))
+
+    def prior_gain(self, step: np.ndarray) -> float:
+        return float(step @ (self.prior_gradient - self.prior_precision @ step / 2))
 
 
-def score_and_fisher(
-    posterior: Posterior, theta: np.ndarray, sparsity: Sparsity | None
-) -> tuple[Array, Array]:
-    """The gradient of ln L and its expected curvature, sum over bins of (n_b / v) tr(S^-1 dS S^-1 dS)."""
-    slopes, residual = linearised(posterior, theta, sparsity)
-    return slopes @ residual, slopes @ slopes.T
+class _Step(NamedTuple):
+    theta: np.ndarray
+    log_likelihood: float
+    gain: float  # in the log posterior [nats]
+    damping: float  # for the next step
 
 
 def find_mode(
-    model: Model, bins: Bins, tolerance: float = TOLERANCE, iterations: int = MAX_ITERATIONS
+    model: Model, data: Binned, tolerance: float = TOLERANCE, iterations: int = MAX_ITERATIONS
 ) -> Mode:
-    """Climb from `model.start`, tuning the penalty weights on the way."""
-    posterior = Posterior.of(model, bins)
-    sparsity = model.spectral.sparsity(bins.f)
-    theta, prior, precision = model.start, model.prior, model.prior.precision()
-    value = float(log_likelihood(posterior, theta))
-    if not np.isfinite(value):
+    """Maximise the posterior from `model.start`, and tune the penalty weights on the way.
+
+    Parameters
+    ----------
+    model : Model
+        The spectra, the prior and the start.
+    data : Bins or sequence of TimeSlice
+        The binned periodogram.
+    tolerance : float
+        How far below the mode the optimiser may stop [nats].
+    iterations : int
+        The most steps that it may take.
+    """
+    likelihood = Likelihood(model.spectral, data)
+    prior, size = model.prior, len(model.start)
+    position = _Step(model.start, likelihood(model.start), 0.0, 0.0)
+    if not np.isfinite(position.log_likelihood):
         raise InputError(
             "The model's spectrum is not finite and positive definite at its starting point."
         )
-    tolerance = max(
-        tolerance, len(theta) / 4000
-    )  # a typical draw lies len(theta) / 2 below the mode
-    root_weight = np.sqrt(np.maximum(bins.weight, 1e-9))
-    damping, promise, converged, gains = 0.0, np.inf, False, list[float]()
+    tolerance = max(tolerance, TOLERANCE_PER_PARAMETER * size)
+    newton_decrement, gains = np.inf, list[float]()
     for iteration in range(1, iterations + 1):
-        slopes, residual = linearised(posterior, theta, sparsity)
-        score, fisher, offset = slopes @ residual, slopes @ slopes.T, theta - prior.mean
-        # The weights are tuned once the quadratic picture holds, and in the end held, since some drift for ever.
-        if prior.penalty is not None and promise < 100 * len(theta) and iteration <= TUNING:
-            prior = reweigh(prior, offset, score, fisher)
-            precision = prior.precision()
-        gradient, curvature = score - precision @ offset, fisher + precision
-        promise = gradient @ (step := _solve(curvature, gradient)) / 2
-        # Along a curved ridge the Fisher matrix promises more than any step delivers.
-        stalled = (
-            len(gains) >= PATIENCE
-            and sum(gains[-PATIENCE:]) < tolerance
-            and promise < 100 * tolerance
-        )
-        if converged := promise < tolerance or stalled:
+        expansion = likelihood.expansion(position.theta)
+        tuning = newton_decrement < QUADRATIC_RANGE * size and iteration <= TUNING_STEPS
+        if tuning and prior.penalty is not None:
+            prior = update_weights(prior, position.theta, expansion.score, expansion.fisher)
+        quadratic = _Quadratic.of(position.theta, expansion, prior)
+        newton_decrement = quadratic.predicted_gain(quadratic.newton_step)
+        near = newton_decrement < RIDGE_ALLOWANCE * tolerance
+        stalled = len(gains) >= RIDGE_STEPS and sum(gains[-RIDGE_STEPS:]) < tolerance
+        converged = newton_decrement < tolerance or (near and stalled)
+        if converged:
             break
-        for _ in range(30):
-            if damping:
-                step = _solve(curvature + damping * np.diag(np.diag(curvature)), gradient)
-            step /= max(
-                np.max(np.abs((step @ slopes).reshape(-1, len(bins.f))) / root_weight) / LONGEST, 1
-            )
-            trial = float(log_likelihood(posterior, theta + step))
-            gain = trial - value - step @ precision @ (offset + step / 2)
-            expected = step @ (gradient - curvature @ step / 2)
-            damping = (
-                damping / 8
-                if gain > expected / 2
-                else max(4 * damping, 1e-7)
-                if gain < expected / 4
-                else damping
-            )
-            if gain > 0:
-                theta, value = theta + step, trial
-                gains.append(gain)
-                break
-        else:
-            converged = promise < 100 * tolerance
+        step = _uphill(likelihood, expansion, quadratic, position)
+        if step is None:
+            converged = near
             break
-    return Mode(
-        replace(model, start=theta, prior=prior), curvature, value, bool(converged), iteration
-    )
+        position = step
+        gains.append(step.gain)
+    at_mode = replace(model, start=position.theta, prior=prior)
+    return Mode(at_mode, quadratic.curvature, position.log_likelihood, converged, iteration)
+
+
+def _uphill(
+    likelihood: Likelihood, expansion: Expansion, quadratic: _Quadratic, position: _Step
+) -> _Step | None:
+    """Damp the Newton step until it raises the posterior. Return None if no step does."""
+    damping = position.damping
+    for _ in range(MAX_TRIALS):
+        step = quadratic.step(damping)
+        step = step / max(expansion.largest_change(step) / MAX_LOG_CHANGE, 1)
+        value = likelihood(position.theta + step)
+        gain = value - position.log_likelihood + quadratic.prior_gain(step)
+        predicted = quadratic.predicted_gain(step)
+        if gain > predicted / 2:
+            damping /= DAMPING_FALL
+        elif gain < predicted / 4:
+            damping = max(DAMPING_RISE * damping, MIN_DAMPING)
+        if gain > 0:
+            return _Step(position.theta + step, value, gain, damping)
+    return None
 
 
 def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    return scipy.linalg.cho_solve(
-        scipy.linalg.cho_factor(matrix, check_finite=False), vector, check_finite=False
-    )
+    factor = scipy.linalg.cho_factor(matrix, check_finite=False)
+    return scipy.linalg.cho_solve(factor, vector, check_finite=False)

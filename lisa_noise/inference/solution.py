@@ -1,22 +1,112 @@
-"""A model at its mode on some data: all that a sampler starts from."""
+"""From data to a model at its mode: fit, see what is left, add what that asks for, and fit again.
 
-from dataclasses import dataclass
+This loop serves every model. A `ModelBuilder` supplies the steps that differ between them.
+"""
 
-from lisa_noise.bins import Bins, average
-from lisa_noise.inference.mode import Mode, find_mode
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from lisa_noise.bins import TimeSlice, rebin_whitened
+from lisa_noise.inference.likelihood import whittle
+from lisa_noise.inference.mode import TOLERANCE, Mode, find_mode
+from lisa_noise.inference.observation import Observation
+from lisa_noise.models.builder import ModelBuilder
 from lisa_noise.models.interface import Model
-from lisa_noise.models.lines.profiles import Lines
-from lisa_noise.periodogram import Periodogram
+
+MAX_ROUNDS = 14  # a band that holds the null at one over an arm takes about ten
+MAX_REVISIONS = 7  # of those rounds may go to lines and gaps
+# Tolerances [nats]. Within `ROUGH` of the mode one sees what a model lacks. From a first guess the
+# optimiser stops once on the way, so that the data can be binned again under a better spectrum.
+ROUGH = (2.0,)
+FROM_A_GUESS = (20.0, 2.0)
+FINAL = (TOLERANCE,)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    mode: Mode
-    bins: Bins  # those that the mode was found on
-    lines: Lines
+    """A model at its mode: all that a sampler starts from."""
 
-    @classmethod
-    def of(cls, model: Model, data: Periodogram) -> "Solution":
-        """For a model that is complete as it stands."""
-        bins = average(data, model.edges)
-        return cls(find_mode(model, bins), bins, Lines.none(data))
+    mode: Mode
+    slices: list[TimeSlice]  # the bins that the mode was found on
+
+
+def solve(observation: Observation, model: Model, builder: ModelBuilder | None = None) -> Model:
+    """Fit one slice roughly, until its lines, its gaps and the model's structure have settled.
+
+    Parameters
+    ----------
+    observation : Observation
+        The slice. Its bins and lines are revised in place.
+    model : Model
+        Where to start.
+    builder : ModelBuilder, optional
+        Without one, the model keeps its structure.
+    """
+    solution = optimise(model, [observation.fine], FROM_A_GUESS)
+    for turn in range(MAX_ROUNDS):
+        model = solution.mode.model
+        if observation.revise(model) and turn < MAX_REVISIONS:
+            log.debug("Fitting again, with %d lines", len(observation.lines))
+            start = model if builder is None else builder.restart(model, observation.fine)
+            tolerances = ROUGH if start is model else FROM_A_GUESS
+            solution = optimise(start, [observation.fine], tolerances)
+            continue
+        richer = None if builder is None else _refined(solution, [observation.fine], builder)
+        if richer is None:
+            break
+        solution = richer
+    return solution.mode.model
+
+
+def solve_jointly(fine: Sequence[TimeSlice], model: Model, builder: ModelBuilder) -> Model:
+    """Fit all the slices `fine` roughly, from `model`, until its structure has settled."""
+    solution = optimise(model, fine, FROM_A_GUESS)
+    for _ in range(MAX_ROUNDS):
+        richer = _refined(solution, fine, builder)
+        if richer is None:
+            break
+        solution = richer
+    return solution.mode.model
+
+
+def _refined(
+    solution: Solution, fine: Sequence[TimeSlice], builder: ModelBuilder
+) -> Solution | None:
+    """Return the first of the builder's refinements that earns its place, at its rough mode."""
+    model = solution.mode.model
+    for refinement in builder.refinements(model, fine, solution.slices):
+        trial = optimise(refinement.model, fine, FROM_A_GUESS)
+        if refinement.min_gain is None:
+            return trial
+        gain = log_likelihood_of(trial.mode.model, fine) - log_likelihood_of(model, fine)
+        if gain > refinement.min_gain:
+            return trial
+    return None
+
+
+def optimise(model: Model, fine: Sequence[TimeSlice], tolerances: Sequence[float]) -> Solution:
+    """Find the mode to each tolerance [nats] in turn, on bins made with the spectrum so far."""
+    for tolerance in tolerances:
+        slices = [coarse_slice(model, one) for one in fine]
+        mode = find_mode(replace(model, edges=slices[0].edges), slices, tolerance)
+        model = mode.model
+    return Solution(mode, slices)
+
+
+def coarse_slice(model: Model, fine: TimeSlice) -> TimeSlice:
+    """Average the slice `fine` into the few bins that the optimiser and the samplers work on."""
+    spectral, theta = model.spectral, model.start
+    edges = spectral.bin_edges(theta, fine) if spectral.places_its_bins else model.edges
+    independent = spectral.cores(theta, fine.stretch).reweighted(fine.bins)
+    guess = partial(spectral.evaluate, theta, stretch=fine.stretch)
+    return TimeSlice(fine.stretch, edges, rebin_whitened(independent, edges, guess))
+
+
+def log_likelihood_of(model: Model, fine: Sequence[TimeSlice]) -> float:
+    """Return ln L at the model's start on the slices `fine`, which any two models can share."""
+    spectra = (model.spectral.evaluate(model.start, one.bins.f, one.stretch) for one in fine)
+    return sum(map(whittle, spectra, (one.bins for one in fine)))

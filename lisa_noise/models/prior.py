@@ -1,4 +1,4 @@
-"""Priors. All are Gaussian in the sampled parameters; a model maps those to bounded quantities where it needs to."""
+"""Priors. All are Gaussian; a model maps its parameters to bounded quantities where it must."""
 
 from dataclasses import dataclass
 
@@ -9,22 +9,26 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
-    """Adds sum_r (shares @ weights)_r (rows @ theta)_r^2 to -2 ln prior, with weights that maximise the evidence."""
+    """Combinations of parameters that should be small, such as the roughness of a spline.
+
+    It adds sum_r (shares @ weights)_r (rows @ (theta - mean))_r^2 to -2 ln prior. The optimiser
+    sets the weights to maximise the evidence.
+    """
 
     rows: scipy.sparse.csr_array  # (row, parameter)
-    shares: np.ndarray  # (row, weight), not negative
+    shares: np.ndarray  # (row, weight), not negative: how much of each weight falls on each row
     weights: np.ndarray  # (weight,)
-    spare: np.ndarray | float = (
-        0.0  # (weight,): degrees of freedom left free beyond those that the data ask for
-    )
+    spare: np.ndarray | float = 0.0  # (weight,): degrees of freedom kept beyond the evidence's
 
     def precision(self) -> np.ndarray:
-        return self.rows.T @ (self.rows.toarray() * (self.shares @ self.weights)[:, None])
+        """Return its part of the prior's precision, (parameter, parameter)."""
+        row_weights = scipy.sparse.diags_array(self.shares @ self.weights)
+        return (self.rows.T @ row_weights @ self.rows).toarray()
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Independent normals, times an optional penalty on the distance from `mean`."""
+    """Independent normal distributions, times an optional penalty."""
 
     mean: np.ndarray  # (parameter,)
     sigma: np.ndarray  # (parameter,)
@@ -32,9 +36,11 @@ class Prior:
 
     @classmethod
     def normal(cls, mean: ArrayLike, sigma: ArrayLike) -> "Prior":
+        """Return independent normals. Either argument may be one number for all parameters."""
         mean, sigma = np.broadcast_arrays(np.asarray(mean, float), np.asarray(sigma, float))
         return cls(mean.copy(), sigma.copy())
 
     def precision(self) -> np.ndarray:
-        """(parameter, parameter)"""
-        return np.diag(self.sigma**-2.0) + (0 if self.penalty is None else self.penalty.precision())
+        """Return the inverse of its covariance, (parameter, parameter)."""
+        independent = np.diag(self.sigma**-2.0)
+        return independent if self.penalty is None else independent + self.penalty.precision()

@@ -62,6 +62,8 @@ class FitSettings:
     fmax: float = 0.1  # [Hz]
     seed: int = 0
     transients: bool = True  # find glitches and bad samples, and cut them out
+    lines: bool = True  # find narrow lines, and fit them apart from the smooth spectrum
+    slice_days: float | None = None  # of a time slice; by default a week, or 60 periods of fmin
     matrix: MatrixSettings = field(default_factory=MatrixSettings)
     akima: AkimaSettings = field(default_factory=AkimaSettings)
     nuts: NutsSettings = field(default_factory=NutsSettings)
@@ -100,6 +102,11 @@ class FitSettings:
                 "The blocked likelihood fits each PSD and each coherency on its own, and only the akima model has "
                 "separate parameters for them. Use the akima model, or the full likelihood."
             )
+
+    @property
+    def finds_lines(self) -> bool:
+        """Whether the fit looks for lines. A matrix model that may not adapt has none."""
+        return self.lines and (self.model != "matrix" or self.matrix.adapt)
 
 
 def _frozen(value: Any) -> Any:

@@ -3,7 +3,7 @@ import pytest
 import scipy.signal
 
 from lisa_noise import TimeSeries
-from lisa_noise.bins import average, flattened, unbinned
+from lisa_noise.bins import average, rebin_whitened, unbinned
 from lisa_noise.linalg.algebra import RealImag, inverse_factor, lower_factor, whitened
 from lisa_noise.periodogram import Periodogram, periodogram
 from lisa_noise.stretch import tukey
@@ -50,6 +50,6 @@ def test_flattening_removes_the_bias_of_wide_bins():
     def steep(f):
         return RealImag(f[None, None] ** 4, 0 * f[None, None])
 
-    plain, flat = average(data, edges), flattened(unbinned(data), edges, steep)
+    plain, flat = average(data, edges), rebin_whitened(unbinned(data), edges, steep)
     assert np.all(plain.power.re / steep(plain.f).re > 1.5)
     np.testing.assert_allclose(flat.power.re, steep(flat.f).re)

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 import lisa_noise
-from lisa_noise.inference.evidence import reweigh
+from lisa_noise.inference.evidence import update_weights
 from lisa_noise.linalg.runtime import jnp
 from lisa_noise.models.prior import Penalty, Prior
 
@@ -17,7 +17,9 @@ def test_a_penalty_weight_settles_where_the_closed_form_says(signal, spare, weig
     """Ten means, each measured as `signal` +- 1. With h = 1 / (1 + weight), 10 h = 10 signal^2 h (1 - h) + spare."""
     penalty = Penalty(scipy.sparse.csr_array(np.eye(10)), np.ones((10, 1)), np.ones(1), spare)
     prior = Prior(np.zeros(10), np.full(10, 1e6), penalty)
-    tuned = reweigh(prior, np.zeros(10), np.full(10, float(signal)), np.eye(10), rounds=60)
+    tuned = prior
+    for _ in range(30):
+        tuned = update_weights(tuned, np.zeros(10), np.full(10, float(signal)), np.eye(10))
     assert tuned.penalty.weights[0] == pytest.approx(weight, rel=1e-3)
 
 

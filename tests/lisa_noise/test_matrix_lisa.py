@@ -97,7 +97,7 @@ def test_other_epochs_and_instruments_need_no_settings(scenario, limit):
     assert fit.diagnostics.converged and kl(fit, run) <= limit
     assert null_errors(fit, run).max() <= 3e-4
     assert (
-        fit.continuum.shape.linearity == LINEARITIES[0]
+        fit.continuum.spectral.linearity == LINEARITIES[0]
     )  # the spectrum is steep at the bottom of the band
 
 

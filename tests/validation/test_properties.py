@@ -7,7 +7,8 @@ import pytest
 
 import lisa_noise
 from lisa_noise import bins, periodogram
-from lisa_noise.inference import blocked, likelihood, mode
+from lisa_noise.inference import blocked, likelihood
+from lisa_noise.models.fisher import Linearisation
 from lisa_noise.models.interface import SpectralModel
 from validation.checks.blocked import data_check, gap, theory_checks
 from validation.checks.properties import law_check
@@ -43,7 +44,7 @@ BREAKS = {
         lambda found, data, _: found._replace(weight=found.weight * data.inflation),
     ),
     "dense_gaussian": (bins, "unbinned", lambda found, _: found._replace(power=found.power.conj())),
-    "gradient": (mode, "score_and_fisher", lambda both, *_: (1.01 * both[0], both[1])),
+    "gradient": (Linearisation, "score_and_fisher", lambda both, *_: (1.01 * both[0], both[1])),
     "taper": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d / np.sqrt(d.inflation))),
     "delay": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d.conj())),
     "save_and_load": (lisa_noise, "load", lambda fit, _: replace(fit, start=0.0)),

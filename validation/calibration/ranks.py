@@ -10,8 +10,8 @@ import numpy as np
 
 from lisa_noise.bins import Bins, average
 from lisa_noise.inference.likelihood import whittle
-from lisa_noise.inference.mode import find_mode, score_and_fisher
-from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.mode import find_mode
+from lisa_noise.inference.likelihood import Likelihood
 from lisa_noise.inference.samplers import sample
 from lisa_noise.inference.samplers.chains import thinned
 from lisa_noise.linalg.algebra import RealImag
@@ -44,9 +44,7 @@ def frozen(model: Model, bins: Bins) -> Model:
     The model's own prior is too wide to draw from: it spans tens of e-folds in power. So this one also holds the
     parameters within `WIDENING` times the error that data like `bins` leave.
     """
-    fisher = score_and_fisher(
-        Posterior.of(model, bins), model.start, model.spectral.sparsity(bins.f)
-    )[1]
+    fisher = Likelihood(model.spectral, bins).expansion(model.start).fisher
     precision = model.prior.precision() + fisher / WIDENING**2
     return replace(model, prior=FrozenPrior(model.start, model.prior.sigma, matrix=precision))
 

@@ -108,7 +108,7 @@ def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
     assert isinstance(full.continuum, Exact)
     theta = np.random.default_rng(0).standard_normal((PRIOR_DRAWS, full.theta.shape[1]))
     f = np.geomspace(full.fmin, full.fmax, 100)
-    usable = sum(definite(full.continuum.shape.evaluate(one, f).joined()).all() for one in theta)
+    usable = sum(definite(full.continuum.spectral.evaluate(one, f).joined()).all() for one in theta)
     return [
         converges(
             0,

@@ -20,8 +20,8 @@ TEXT = (
 
 
 def section(fit: Fit) -> Section:
-    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.shape, AkimaModel)
-    shape, theta = fit.continuum.shape, fit.chains.theta
+    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.spectral, AkimaModel)
+    shape, theta = fit.continuum.spectral, fit.chains.theta
     f = stiff.judged_frequencies(np.array([fit.fmin + fit.df, fit.fmax]))
     rhat = stiff.rhat_by_frequency(stiff.judged_spectra(shape, theta, f))
     eigenvalue = smallest_eigenvalue(coherency(fit.spectrum(f)))

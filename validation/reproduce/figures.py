@@ -100,8 +100,8 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
 
 def _components(entry: Entry) -> Figure:
     fit = entry.fit
-    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.shape, AkimaModel)
-    shape = fit.continuum.shape
+    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.spectral, AkimaModel)
+    shape = fit.continuum.spectral
     theta = fit.theta[np.argmax(np.nan_to_num(fit.chains.log_likelihood, nan=0))]
     values, nulls = shape.physical(theta)[: shape.psd_size], shape.null_parameters(theta)[0]
     knots = np.exp(shape.knots), np.exp(values[: len(shape.knots)])

@@ -16,9 +16,9 @@ from zipfile import BadZipFile
 import joblib
 import numpy as np
 
-from lisa_noise.bins import Bins
 from lisa_noise.errors import InputError
 from lisa_noise.files import check_version, check_writable, replacing
+from lisa_noise.inference.likelihood import Binned
 from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.posterior import Posterior
 from lisa_noise.inference.samplers.chains import Chains, diagnose
@@ -72,7 +72,7 @@ def _batch(posterior: Posterior, theta: Array) -> Array:
     return jax.vmap(posterior.log_likelihood)(theta)
 
 
-def vectorised(model: Model, bins: Bins) -> Callable[[np.ndarray], np.ndarray]:
+def vectorised(model: Model, bins: Binned) -> Callable[[np.ndarray], np.ndarray]:
     """ln L at any number of points (point, parameter)."""
     posterior = Posterior.of(model, bins)
 
@@ -85,7 +85,7 @@ def vectorised(model: Model, bins: Bins) -> Callable[[np.ndarray], np.ndarray]:
     return log_likelihood
 
 
-def expected_seconds(model: Model, bins: Bins, plan: Schedule) -> float:
+def expected_seconds(model: Model, bins: Binned, plan: Schedule) -> float:
     """The time on one core until convergence is first judged, from a timing of the likelihood."""
     log_likelihood, points = vectorised(model, bins), np.tile(model.start, (10 * BATCH, 1))
     log_likelihood(points[:1])
@@ -106,13 +106,13 @@ def announce(seconds: float, settings: FitSettings) -> None:
     )
 
 
-def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
+def sample(mode: Mode, bins: Binned, settings: FitSettings) -> Chains:
     """Run until R-hat and ESS meet `settings.eryn`, or its cap is reached. Each cold walker is a chain."""
     announce(expected_seconds(mode.model, bins, settings.eryn.schedule), settings)
     return run(mode, bins, settings)
 
 
-def run_in_processes(jobs: list[tuple[Mode, Bins, FitSettings]]) -> list[Chains]:
+def run_in_processes(jobs: list[tuple[Mode, Binned, FitSettings]]) -> list[Chains]:
     """`run` each job. Threads would take turns at Eryn's global random state."""
     if len(jobs) < 2 or joblib.cpu_count() < 2:
         return [run(*job) for job in jobs]
@@ -123,7 +123,7 @@ def run_in_processes(jobs: list[tuple[Mode, Bins, FitSettings]]) -> list[Chains]
         return joblib.Parallel(workers)(joblib.delayed(run)(*job, os.getpid()) for job in jobs)
 
 
-def run(mode: Mode, bins: Bins, settings: FitSettings, parent: int | None = None) -> Chains:
+def run(mode: Mode, bins: Binned, settings: FitSettings, parent: int | None = None) -> Chains:
     """`sample`, for callers that have announced the cost. A worker stops if its `parent` process was killed."""
     eryn, plan = settings.eryn, settings.eryn.schedule
     if plan.moves == "stretch" and plan.walkers < 2 * len(mode.theta):
@@ -238,7 +238,7 @@ def _advance(
     return Progress(stop, burn, thin, walkers, sampler.temperature_control.betas, archive, kept)
 
 
-def _checkpoint(mode: Mode, bins: Bins, settings: FitSettings) -> Path | None:
+def _checkpoint(mode: Mode, bins: Binned, settings: FitSettings) -> Path | None:
     """A file named after everything that decides the draws, so that no other run is ever resumed by mistake."""
     if settings.eryn.checkpoint is None:
         return None

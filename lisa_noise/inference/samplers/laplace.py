@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from lisa_noise.bins import Bins
-from lisa_noise.inference.mode import Mode, score_and_fisher
-from lisa_noise.inference.posterior import Posterior, log_likelihood
+from lisa_noise.inference.likelihood import Binned, Likelihood
+from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.samplers.chains import Chains
 from lisa_noise.records import Diagnostics
 from lisa_noise.settings import FitSettings
@@ -17,7 +16,7 @@ ROUNDS = 6
 STREAM = 1  # keeps the probes apart from the draws
 
 
-def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
+def sample(mode: Mode, bins: Binned, settings: FitSettings) -> Chains:
     return gaussian_draws(
         mode, narrowed(mode, bins, np.random.default_rng([settings.seed, STREAM])), settings.seed
     )
@@ -37,25 +36,25 @@ def gaussian_draws(mode: Mode, root: np.ndarray, seed: int) -> Chains:
     )
 
 
-def narrowed(mode: Mode, bins: Bins, rng: np.random.Generator) -> np.ndarray:
+def narrowed(mode: Mode, bins: Binned, rng: np.random.Generator) -> np.ndarray:
     """The root of a covariance whose draws the posterior accepts.
 
     Where S depends on a parameter's square or exponential, as on the floor of a null that the data hardly show, the
     Fisher matrix at the mode misses the curvature, and some draws land far too low. Those at such draws see it.
     """
-    posterior, root, prior = Posterior.of(mode.model, bins), mode.root(), mode.model.prior
-    precision, sparsity = prior.precision(), mode.model.spectral.sparsity(bins.f)
+    likelihood, root, prior = Likelihood(mode.model.spectral, bins), mode.root(), mode.model.prior
+    precision = prior.precision()
     slope = precision @ (mode.theta - prior.mean)  # of ln L at the mode
     for _ in range(ROUNDS):
         offsets = rng.standard_normal((PROBES, len(root))) @ root.T
         found = (
-            np.array([log_likelihood(posterior, theta) for theta in mode.theta + offsets])
+            np.array([likelihood(theta) for theta in mode.theta + offsets])
             - mode.log_likelihood
         )
         shortfall = np.vecdot(offsets, slope - offsets @ (mode.precision - precision) / 2) - found
         worst = mode.theta + offsets[np.argsort(shortfall)[-CURVATURES:]]
         fisher = np.mean(
-            [score_and_fisher(posterior, theta, sparsity)[1] for theta in worst], axis=0
+            [likelihood.expansion(theta).fisher for theta in worst], axis=0
         )
         excess, turn = np.linalg.eigh(root.T @ (fisher + precision) @ root)
         root = (

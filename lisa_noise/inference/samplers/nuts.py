@@ -7,8 +7,8 @@ from typing import NamedTuple
 import blackjax
 import numpy as np
 
-from lisa_noise.bins import Bins
-from lisa_noise.inference.mode import Mode, linearised
+from lisa_noise.inference.likelihood import Binned, Likelihood
+from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.posterior import Posterior, log_likelihood
 from lisa_noise.inference.samplers.chains import Chains, diagnose, joined, run_chains
 from lisa_noise.linalg.algebra import Array
@@ -148,26 +148,23 @@ def _reframed(mode: Mode, walk: Walk, draws: Draws) -> Walk:
 
 
 def begun(
-    posterior: Posterior, mode: Mode, bins: Bins, chains: int, rng: np.random.Generator
+    posterior: Posterior, mode: Mode, bins: Binned, chains: int, rng: np.random.Generator
 ) -> Walk:
     """Start from draws of the Gaussian at the mode, pulled in where the posterior is far below it."""
     frame, states = Frame.of(mode, mode.root()), []
+    likelihood = Likelihood(mode.model.spectral, bins)
     floor = float(log_likelihood(posterior, mode.theta)) - 2 * len(mode.theta) - 20
     for z in rng.standard_normal((chains, len(mode.theta))):
         while not (value := float(log_likelihood(posterior, mode.theta + frame.root @ z))) > floor:
             z /= 2
-        score = np.matmul(
-            *linearised(
-                posterior, mode.theta + frame.root @ z, mode.model.spectral.sparsity(bins.f)
-            )
-        )
+        score = likelihood.expansion(mode.theta + frame.root @ z).score
         states.append(
             (z, value + frame.log_prior(z), score @ frame.root + frame.pull - frame.stiffness * z)
         )
     return Walk(frame, State(*map(np.array, zip(*states, strict=True))))
 
 
-def sample(mode: Mode, bins: Bins, settings: FitSettings) -> Chains:
+def sample(mode: Mode, bins: Binned, settings: FitSettings) -> Chains:
     """Run until R-hat and ESS meet `settings.nuts`, or its cap is reached."""
     nuts, rng, posterior = (
         settings.nuts,

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from lisa_noise.bins import TimeSlice, edges_of_density
 from lisa_noise.linalg.algebra import (
     ZERO,
     Array,
@@ -21,12 +22,16 @@ from lisa_noise.linalg.algebra import (
     unstacked,
 )
 from lisa_noise.linalg.runtime import jnp
+from lisa_noise.models.cores import Cores
 from lisa_noise.models.interface import Formula, NullDraws, Sparsity, SpectralModel
 from lisa_noise.models.spline import splines
 from lisa_noise.models.spline.factors import Factor
+from lisa_noise.stretch import Stretch
 
 SHIFT = 1e-3  # unit of the parameters that shift or mix a null, relative to its frequency
 MARGIN = 0.25  # of a comb's spacing: a mixing null this far outside the band still has parameters
+BINS_PER_KNOT, BINS_PER_CORE = 3, 16
+BIN_MULTIPLE = 32  # the count of bins is rounded up to this
 
 
 class ChannelNull(NamedTuple):
@@ -195,6 +200,8 @@ def formula(theta: Array, design: Design) -> RealImag:
 
 @dataclass(frozen=True, eq=False)
 class SplineModel(SpectralModel):
+    places_its_bins: ClassVar[bool] = True
+
     fmin: float  # [Hz]
     fmax: float  # [Hz]
     linearity: float  # of the splines' coordinate
@@ -237,15 +244,18 @@ class SplineModel(SpectralModel):
     def basis(self, f: np.ndarray) -> np.ndarray:
         return splines.bumps(self.coordinate(f), self.centres, self.spacings)
 
-    def precompute(self, f: np.ndarray) -> Design:
+    def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Design:
+        windowed = stretch is None or stretch.duration > 0
+        kernel_width = self.kernel_width if windowed else 0.0
         mixing, own = (
-            [self._grid(factor, f) for factor in self.factors(kind)] for kind in (True, False)
+            [self._grid(factor, f, kernel_width) for factor in self.factors(kind)]
+            for kind in (True, False)
         )
         return Design(self.basis(f), f / self.fmax, self.frame, mixing, own)
 
-    def _grid(self, factor: Factor, f: np.ndarray) -> Grid:
+    def _grid(self, factor: Factor, f: np.ndarray, kernel_width: float) -> Grid:
         phase, dphase_dlnf = factor.phase(f)
-        leakage = (self.kernel_width * dphase_dlnf / f * np.cos(phase)) ** 2
+        leakage = (kernel_width * dphase_dlnf / f * np.cos(phase)) ** 2
         if factor.mixing:  # each zero's parameters act as far as the next zero
             distance = np.abs(f - self.zeros(factor)[:, None]) / factor.centre
             dphase_dlnf = dphase_dlnf * np.cos(np.pi / 2 * np.minimum(distance, 1)) ** 2
@@ -278,7 +288,37 @@ class SplineModel(SpectralModel):
             1.0 * (seeded & (group == np.arange(curves + others)[:, None])), group, weight
         )
 
-    def nulls(self, theta: np.ndarray) -> list[NullDraws]:
+    def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
+        """Return each channel's own zeros, and the zeros of each coupling matrix's eigenvalues."""
+        parameters, found = self.unpack(theta), [np.zeros((2, 0))]
+        for factor, own in zip(self.factors(False), parameters.own, strict=True):
+            relative = np.array([1 + SHIFT * own.shift, np.exp(own.log_width)])
+            found += [zero * relative for zero in self.zeros(factor)]
+        for factor, mixing in zip(self.factors(True), parameters.mixing, strict=True):
+            for k, zero in enumerate(self.zeros(factor)):
+                roots = SHIFT * np.sort(np.linalg.eigvals(mixing.matrix[k]))
+                width = np.hypot(roots.imag, np.exp(mixing.log_width[k].mean()))
+                found.append(zero * np.array([1 + roots.real, width]))
+        frequency, drift = np.hstack(found)
+        return Cores(frequency, drift, stretch.kernel_width)
+
+    def bin_edges(self, theta: np.ndarray, fine: TimeSlice) -> np.ndarray:
+        """Return edges that resolve the splines and the cores."""
+        return self.edges_resolving(self.cores(theta, fine.stretch), fine)
+
+    def edges_resolving(self, cores: Cores, fine: TimeSlice) -> np.ndarray:
+        """Return edges [Hz] that resolve the splines and `cores`, within the slice `fine`."""
+        f, width = (fine.edges[1:] + fine.edges[:-1]) / 2, np.diff(fine.edges)
+        u = self.coordinate(f)
+        inside = np.abs(u - self.centres[:, None]) < 2 * self.spacings[:, None]
+        per_u = np.max(inside * BINS_PER_KNOT / self.spacings[:, None], axis=0)
+        for_splines = per_u * (self.coordinate(f + width) - u)
+        density = np.maximum(for_splines, width * cores.bins_per_hertz(f))
+        # The count depends on the structure alone, so that like data share compiled code.
+        count = BINS_PER_KNOT * len(self.centres) + BINS_PER_CORE * len(cores.frequency)
+        return edges_of_density(f, width, BIN_MULTIPLE * -(-count // BIN_MULTIPLE), density)
+
+    def nulls(self, theta: np.ndarray, stretch: Stretch | None = None) -> list[NullDraws]:
         parameters = self.unpack(theta)
         found = []  # zero [Hz], order, and (draw, channel) frequencies
         for factor, own in zip(self.factors(False), parameters.own, strict=True):

@@ -1,0 +1,76 @@
+"""One slice's data as the smooth model sees them: in fine bins, without lines or missing samples.
+
+Both lines and gaps can only be taken out given a spectrum, so the fit revises this view of its
+data between rounds of the optimiser.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from lisa_noise.bins import Bins, TimeSlice, rebin
+from lisa_noise.conditioning import Conditioned
+from lisa_noise.inference.gaps import fourier_bins
+from lisa_noise.linalg.algebra import RealImag
+from lisa_noise.models.interface import Model
+from lisa_noise.models.lines import search as line_search
+from lisa_noise.models.lines.profiles import Lines
+
+# Lines pull a first fit up, and their gain in ln L grows as it comes back down. They have settled
+# when a round changes that gain by less than this many nats, plus this share of it.
+SETTLED_GAIN, SETTLED_SHARE = 10.0, 0.02
+GAP_ROUNDS = 3
+
+
+class Observation:
+    """The fine bins of one slice, and the lines that have been taken out of them.
+
+    Parameters
+    ----------
+    data : Conditioned
+        The slice.
+    edges : ndarray
+        The edges of the fine bins [Hz].
+    find_lines : bool
+        Whether to look for lines.
+    lines : Lines, optional
+        Those of an earlier fit, to start the search from.
+    """
+
+    def __init__(
+        self, data: Conditioned, edges: np.ndarray, find_lines: bool, lines: Lines | None = None
+    ) -> None:
+        self.data, self.edges, self.find_lines = data, edges, find_lines
+        self.stretch = data.periodogram.stretch
+        self.lines = Lines.none(data.periodogram) if lines is None else lines
+        self.revisions = 0
+        self.raw = fourier_bins(data, None)
+        quiet = line_search.quiet(data.periodogram) if find_lines else True
+        self.is_raw = bool(np.all(quiet))  # nothing has been left out of `fine`
+        self.fine = self._binned(self.raw._replace(weight=self.raw.weight * quiet))
+
+    def revise(self, model: Model) -> bool:
+        """Take out lines and gaps again, given `model`. Return whether the model should follow."""
+        periodogram, has_holes = self.data.periodogram, len(self.data.holes) > 0
+        if not (self.find_lines or has_holes):
+            return False
+        self.revisions += 1
+        gain_before = self.lines.gain.sum()
+        if has_holes:
+            self.raw = fourier_bins(self.data, partial(self._spectrum, model))
+        smooth = model.spectral.evaluate(model.start, periodogram.f, self.stretch)
+        if self.find_lines:
+            searchable = model.spectral.cores(model.start, self.stretch).outside(periodogram.f)
+            self.lines = line_search.search(periodogram, smooth, self.lines, searchable)
+        if len(self.lines) or has_holes or not self.is_raw:
+            self.fine = self._binned(line_search.without(self.lines, smooth, self.raw))
+            self.is_raw = not len(self.lines)
+        gain = self.lines.gain.sum()
+        lines_moved = abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain
+        return bool(lines_moved or (has_holes and self.revisions <= GAP_ROUNDS))
+
+    def _spectrum(self, model: Model, f: np.ndarray) -> RealImag:
+        return self.lines.added_to(model.spectral.evaluate(model.start, f, self.stretch), f)
+
+    def _binned(self, bins: Bins) -> TimeSlice:
+        return TimeSlice(self.stretch, self.edges, rebin(bins, self.edges))
