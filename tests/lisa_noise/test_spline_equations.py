@@ -40,7 +40,7 @@ def with_channel_nulls(spectrum, null, offset, f):
     shifted = phase * (1 - SHIFT_UNIT * (null.shift + offset))
     slope = np.cos(shifted) * phase * (1 - np.exp(-((3 * f / FIRST_NULL) ** 2)))
     root = np.eye(size)
-    root[np.tril_indices(size, -1)] = null.agreement
+    root[np.tril_indices(size, -1)] = null.drift_correlation
     root *= (np.exp(null.log_width) / np.linalg.norm(root, axis=1))[:, None]
     leakage = (np.pi * KERNEL_WIDTH / FIRST_NULL * np.cos(phase)) ** 2
     sines = np.sin(shifted)
