@@ -30,6 +30,14 @@ class Request:
     baseline: Baseline | None
 
     @property
+    def fit_names(self) -> list[str]:
+        """The files in which the run folder keeps the fits, one for each segment."""
+        if self.settings.fit is not None:
+            return []
+        count = len(self.source.bounds)
+        return ["fit.nc"] if count == 1 else [f"fit_{number + 1}.nc" for number in range(count)]
+
+    @property
     def options(self) -> config.Options:
         """Resolved: a run from these repeats this one."""
         simulated = (

@@ -29,11 +29,14 @@ def suite(
 
     @cache
     def results() -> "Results":
-        from validation.report.folder import write_run
+        from validation.report.folder import check_folder, write_run
         from validation.request import resolve
         from validation.run import run
 
-        done = run(resolve(options, estimators))
+        request = resolve(options, estimators)
+        if out is not None:
+            check_folder(out, fits=request.fit_names)
+        done = run(request)
         if out is not None:
             write_run(out, done.results, done.files)
         return done.results

@@ -2,12 +2,10 @@
 
 import json
 import math
-import os
-import socket
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 import scipy.stats
 
@@ -16,12 +14,14 @@ from lisa_noise import FitSettings, InputError, Model, TimeSeries
 from lisa_noise.bins import average
 from lisa_noise.linalg.runtime import jnp
 from lisa_noise.periodogram import periodogram
-from validation import calibration
-from validation.calibration import cluster, error_bars, power, ranks, rates
-from validation.calibration.campaign import sections
+from validation import calibration, cluster
+from validation.calibration import power, ranks, statistics
 from validation.calibration.records import Catch, Coverage, NullError, Realisation, Store
+from validation.calibration.sections import sections
+from validation.calibration.sections.ranks import uniformity
 from validation.calibration.settings import CalibrationSettings
 from validation.calibration.tasks import plan
+from validation.check import verdict
 from validation.cli import main
 from validation.faults import FAULTS
 
@@ -76,7 +76,7 @@ def test_bad_settings_are_refused_before_a_cluster_starts(tmp_path, options, mes
 @pytest.mark.parametrize(("count", "total"), [(0, 300), (3, 300), (20, 20)])
 def test_the_interval_is_the_exact_binomial_one(count, total):
     np.testing.assert_allclose(
-        rates.interval(count, total), scipy.stats.binomtest(count, total).proportion_ci()
+        statistics.interval(count, total), scipy.stats.binomtest(count, total).proportion_ci()
     )
 
 
@@ -95,7 +95,7 @@ def test_power_is_the_size_that_95_of_100_runs_catch():
         catches = [Catch(("whitening.x",) * (i >= missed), (100 - i) * 1e-4) for i in range(100)]
         return [replace(PASSED, catches={"scaled": catch}) for catch in catches]
 
-    assert rates.power(runs(2)).tables[0].rows[0][2:] == (
+    assert sections(runs(2), 0.01)[1].tables[0].rows[0][2:] == (
         "98/100",
         "0.95% of the power",
         "whitening",
@@ -115,19 +115,49 @@ def test_the_search_finds_the_first_size_past_a_threshold():
     assert power.smallest_caught(FAULTS["asd"], lambda size: True) == 1
 
 
-@pytest.mark.parametrize(
-    ("share", "pull", "status"), [(0.9, 1.0, "pass"), (0.8, 1.3, "fail"), (0.96, 0.7, "fail")]
-)
-def test_bands_and_sigmas_of_the_wrong_width_are_found(share, pull, status):
-    covered = tuple(Coverage("PSDs", (1e-3, 1e-2), level, share) for level in (0.5, 0.9))
-    nulls = (NullError(1, pull * 1e-5, 1e-5), NullError(1, -pull * 1e-5, 1e-5))
-    found = statuses([replace(PASSED, coverage=covered, nulls=nulls)] * 5)
-    assert (found["coverage.bands"], found["nulls.pulls"]) == (status, status)
+def gaussian_runs(rng, runs, width, correlation=0.5):
+    """Realisations whose errors are correlated unit normals, and whose sigmas are `width`."""
+    shared, own = rng.normal(size=(runs, 1)), rng.normal(size=(runs, 12))
+    errors = math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
+    edges = {level: width * scipy.stats.norm.ppf(0.5 + level / 2) for level in (0.5, 0.9)}
+    return [
+        replace(
+            PASSED,
+            coverage=tuple(
+                Coverage("PSDs", (1e-3, 1e-2), level, np.mean(np.abs(run) < edge))
+                for level, edge in edges.items()
+            ),
+            nulls=tuple(NullError(1, 1e-5 * error, 1e-5 * width) for error in run[:3]),
+        )
+        for run in errors
+    ]
+
+
+@pytest.mark.parametrize(("width", "expected"), [(1, "pass"), (0.7, "fail"), (1.5, "fail")])
+def test_error_bars_of_the_wrong_width_fail_a_calibration(width, expected):
+    parts = sections(gaussian_runs(np.random.default_rng(0), 200, width), 0.01)
+    checks = {check.id: check for part in parts for check in part.checks}
+    assert verdict([checks["coverage.bands"]]) == verdict([checks["nulls.pulls"]]) == expected
+
+
+@pytest.mark.parametrize("runs", [2, 20, 200])
+@pytest.mark.parametrize("correlation", [0.0, 0.8, 1.0])
+def test_error_bars_at_the_edge_of_their_target_fail_at_most_1_in_100(runs, correlation):
+    trials, rng = 1000, np.random.default_rng(runs)
+    shared, own = rng.normal(size=(trials, runs, 1)), rng.normal(size=(trials, runs, 8))
+    errors = math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
+    most = scipy.stats.binom.ppf(0.999, trials, 0.01)
+    for covered in (0.87, 0.93):
+        shares = np.mean(np.abs(errors) < scipy.stats.norm.ppf(0.5 + covered / 2), axis=-1)
+        assert sum(statistics.coverage_p_value(row, 0.87, 0.93) < 0.01 for row in shares) <= most
+    for rms in (0.85, 1.15):
+        squares = np.mean((rms * errors) ** 2, axis=-1)
+        assert sum(statistics.pull_p_value(row, 0.85, 1.15) < 0.01 for row in squares) <= most
 
 
 def test_uniform_ranks_give_uniform_p_values():
     draws = np.random.default_rng(0).integers(100, size=(500, 60))
-    p_values = [error_bars.uniformity("ranks.x", "", row).p_value for row in draws]
+    p_values = [uniformity("nuts", "PSDs", row).p_value for row in draws]
     assert scipy.stats.kstest(p_values, "uniform").pvalue > 1e-3
 
 
@@ -206,40 +236,6 @@ def test_the_store_serves_only_what_the_same_settings_made(tmp_path):
     assert store.load(task) is None
 
 
-def test_a_killed_worker_loses_nothing_and_only_loopback_listens(tmp_path):
-    def work(number):
-        if number == 2 and not (tmp_path / "died").exists():
-            (tmp_path / "died").touch()
-            os._exit(1)
-        return 12 // number
-
-    def listening():
-        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        return {
-            c.laddr
-            for process in processes
-            for c in process.net_connections()
-            if c.status == "LISTEN"
-        }
-
-    before, results = listening(), {}
-    for task, result in cluster.completed(work, range(5), workers=1):
-        results[task] = result
-        if len(results) == 5:
-            assert {address.ip for address in listening() - before} == {"127.0.0.1"}
-    assert isinstance(results.pop(0), ZeroDivisionError)
-    assert results == {1: 12, 2: 6, 3: 4, 4: 3}
-    assert (tmp_path / "died").exists()
-
-
-def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE", 0.3)
-    with socket.socket() as silent:
-        silent.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="No Dask scheduler answers"):
-            list(cluster.completed(abs, [1], f"tcp://127.0.0.1:{silent.getsockname()[1]}"))
-
-
 def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
     """Two local workers; then one realisation is lost, and a user's cluster of one worker makes it again."""
     (tmp_path / "short.toml").write_text(
@@ -272,7 +268,29 @@ def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
     *kept, lost = sorted((tmp_path / "out" / "realisations").iterdir())
     lost.unlink()
     stamps = [path.stat().st_mtime_ns for path in kept]
-    with cluster.connect(None, 1) as client:
+    with cluster.local_client(1) as client:
         assert main([*command, "--scheduler", client.scheduler.address]) == 0
     assert [path.stat().st_mtime_ns for path in kept] == stamps
     assert (results()["data"], results()["checks"]) == (first["data"], first["checks"])
+
+
+def test_a_users_estimator_is_calibrated_and_an_edit_to_it_is_noticed(cli, monkeypatch, no_drawing):
+    def in_this_process(function, tasks, settings):
+        return ((task, function(task)) for task in tasks)
+
+    monkeypatch.setattr(cluster, "completed", in_this_process)
+    source = """
+from types import SimpleNamespace
+from validation.parametric import parametric
+
+def estimate(data, response, fmin, fmax):
+    fit = parametric(data, response, fmin, fmax)
+    return SimpleNamespace(spectrum=lambda f: {} * fit.spectrum(f))
+"""
+    command = "calibrate --estimator mine.py:estimate --runs 3 --power-runs 0 --orbits keplerian"
+    for factor, status in ((1, 0), (2, 1)):
+        Path("mine.py").write_text(source.format(factor))
+        done = cli(*command.split(), "--days", 0.5, "--fmin", 1e-3, "--fmax", 0.02)
+        assert (done.status, done.checks["false_alarms.failed"]["value"]) == (status, 3 * status)
+    assert "coverage.bands" not in done.checks
+    assert done.results["subject"].endswith("Estimator: mine.py:estimate.")

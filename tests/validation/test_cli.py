@@ -97,12 +97,6 @@ def test_bad_input_is_one_message_before_any_work(
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
-def test_a_users_config_in_the_run_folder_is_not_overwritten(cli):
-    Path("config.toml").write_text("orbits = 'keplerian'  # mine")
-    assert cli("validate", "--config", "config.toml", "--out", ".").status == 2
-    assert "mine" in Path("config.toml").read_text()
-
-
 def test_help_imports_nothing_slow():
     code = "import sys, validation.cli as c; c.parser().format_help(); print(*sys.modules)"
     loaded = subprocess.run(

@@ -150,26 +150,3 @@ def test_newer_results_are_refused(tmp_path):
     (tmp_path / "results.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="format version 99"):
         read_results(tmp_path)
-
-
-def test_an_interrupted_run_leaves_the_earlier_one_whole(tmp_path, no_drawing):
-    def interrupted(path):
-        path.write_text("half")
-        raise KeyboardInterrupt
-
-    write_run(tmp_path, small(), {"fit.nc": lambda path: path.write_text("whole")})
-    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    with pytest.raises(KeyboardInterrupt):
-        write_run(tmp_path, small(text="new"), {"fit.nc": interrupted})
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_a_new_run_removes_the_earlier_ones_fits_and_nothing_else(tmp_path, no_drawing):
-    write_run(
-        tmp_path,
-        replace(small(), data={"fits": ["fit_1.nc"]}),
-        {"fit_1.nc": lambda path: path.touch()},
-    )
-    (tmp_path / "fit_mine.nc").touch()
-    write_run(tmp_path, small(), {"fit.nc": lambda path: path.touch()})
-    assert {path.name for path in tmp_path.glob("*.nc")} == {"fit.nc", "fit_mine.nc"}

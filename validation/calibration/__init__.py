@@ -1,4 +1,4 @@
-"""Many realisations of a validation: how often it cries wolf, what it catches, and whether the error bars hold."""
+"""Many validations of one estimator: false alarms, power, and whether its error bars hold."""
 
 from validation.calibration.campaign import run
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from validation.calibration.records import Catch
-from validation.checks.judge import Judgement, judge
+from validation.checks.judge import judge
 from validation.data.dataset import Dataset
 from validation.faults import FAULTS, Fault, plant
+from validation.settings.limits import Limits
 
 
-class Remembered:
+class _Remembered:
     """An estimate that works out its spectrum and draws once per grid: half the cost of judging it again."""
 
     def __init__(self, estimate: Any) -> None:
@@ -49,21 +50,17 @@ def smallest_caught(fault: Fault, caught: Callable[[float], bool]) -> float | No
     return [*sizes, beyond][bisect_left(sizes, True, key=caught)]
 
 
-def catches(estimate: Any, other: Any, evidence: Dataset, unplanted: Judgement) -> dict[str, Catch]:
-    """By fault. It is caught when it fails a required check that the right estimate does not fail.
+def catches(estimate: Any, other: Any, dataset: Dataset, limits: Limits) -> dict[str, Catch]:
+    """What becomes of each fault in an `estimate` that passes its checks.
 
     `other` is the same estimator's fit to another realisation.
     """
-    already = {check.id for check in unplanted.checks if check.status == "fail"}
+    estimate = _Remembered(estimate)
 
     @cache
     def failures(name: str, size: float) -> tuple[str, ...]:
-        checks = judge(plant(name, estimate, size, other), evidence, unplanted.limits).checks
-        failed = [
-            check
-            for check in checks
-            if check.required and check.status == "fail" and check.id not in already
-        ]
+        checks = judge(plant(name, estimate, size, other), dataset, limits).checks
+        failed = [check for check in checks if check.required and check.status == "fail"]
         return tuple(dict.fromkeys(check.topic for check in failed))
 
     def caught(name: str, size: float) -> bool:

@@ -19,9 +19,9 @@ from lisa_noise.models.interface import Model
 from lisa_noise.models.prior import Prior
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.settings import FitSettings
+from validation.calibration.records import RANKS
 from validation.checks import scores
 
-DRAWS = 99  # so that ranks run from 0 to 99
 WIDENING = 5.0  # the prior's width over the likelihood's
 STREAM = 1  # keeps these draws apart from the sampler's, which has the same seed
 
@@ -78,7 +78,7 @@ def replicate(
     truth = model.prior.mean + np.linalg.solve(lower.T, rng.standard_normal(len(lower)))
     bins = drawn_bins(model.spectral.evaluate(truth, bins.f).joined(), bins, rng)
     draws = infer(model, bins, settings)
-    theta = np.vstack([truth, thinned(draws, DRAWS)])
+    theta = np.vstack([truth, thinned(draws, RANKS - 1)])
     spectra = model.spectral.evaluate(theta, bins.f)
 
     # One member of each family, picked afresh for every replicate: a family's ranks are then independent.

@@ -12,6 +12,17 @@ def add_config(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, metavar="N", help="of every random draw (0)")
 
 
+def add_cluster(parser: ArgumentParser) -> None:
+    """Where parallel work runs."""
+    group = parser.add_argument_group("cluster")
+    group.add_argument(
+        "--scheduler", metavar="ADDRESS", help="of a Dask cluster (a local one, on 127.0.0.1)"
+    )
+    group.add_argument(
+        "--workers", type=int, metavar="N", help="of the local cluster (one per core)"
+    )
+
+
 def add_orbits(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--orbits",

@@ -8,6 +8,7 @@ from validation.cli import arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the options."""
     parser.epilog = (
         f"Here the defaults are --fidelity spectral and --sampler laplace. {parser.epilog}"
     )
@@ -30,10 +31,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="epochs run from --start-day to here (all)",
     )
     parser.add_argument(
-        "--scheduler", metavar="ADDRESS", help="of a Dask cluster (a local one, on 127.0.0.1)"
-    )
-    parser.add_argument(
-        "--workers", type=int, metavar="N", help="of the local cluster (one per core)"
+        "--estimator",
+        metavar="FILE.py:FUNCTION",
+        help="calibrate this, or a built-in estimator (our own fit)",
     )
     parser.add_argument(
         "--out",
@@ -41,14 +41,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="run again with the same one to resume (reports/calibration)",
     )
     arguments.add_config(parser)
+    arguments.add_cluster(parser)
     arguments.add_scenario(parser)
     arguments.add_fit(parser)
 
 
 def run(typed: dict[str, Any]) -> int:
+    """Run with the options that were typed, and return the exit status."""
     from validation.calibration import campaign
     from validation.cli import shared
+    from validation.report.folder import write_run
 
     options = shared.options(typed, *campaign.SETTINGS)
     out = Path(options.get("out", "reports/calibration"))
-    return shared.finish(out, campaign.run(options, out))
+    results = campaign.run(options, out)
+    return shared.finish(results, write_run(out, results))

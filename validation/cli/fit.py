@@ -2,17 +2,25 @@
 
 import logging
 from argparse import ArgumentParser
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from validation.cli import arguments
+
+if TYPE_CHECKING:
+    from lisa_noise import Fit
+
+MAX_LISTED = 10  # transients in the terminal; the file has all
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the options."""
     parser.add_argument(
-        "data", nargs="?", metavar="DATA", help="Mojito, HDF5, .npy, .npz or a text table"
+        "data", nargs="?", metavar="DATA", help="Mojito, HDF5, netCDF, .npy, .npz or a text table"
     )
     parser.add_argument(
         "--out", metavar="FILE.nc", help="the fit; several segments go to FILE_1.nc, FILE_2.nc, ..."
@@ -23,47 +31,68 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(typed: dict[str, Any]) -> int:
+    """Run with the options that were typed, and return the exit status."""
     import lisa_noise
-    from lisa_noise.settings import FitSettings
-    from validation.cli import shared
+    from lisa_noise.files import FIT, scratch_folder
+    from validation.cli import outputs, shared
     from validation.data.reading import file_bounds, file_segments
+    from validation.report.folder import move_in
     from validation.settings import DataSettings, config
 
     options = shared.pipeline_options(typed)
-    settings, data = config.build(FitSettings, options), config.build(DataSettings, options)
+    settings = config.build(lisa_noise.FitSettings, options)
+    data = config.build(DataSettings, options)
     if data.data is None:
         raise InputError("DATA is needed: the file to fit.")
-    out, bounds = shared.output_file(options, data.data), file_bounds(data)
-    refused, converged = [], []
-    for number, ((start, stop), series) in enumerate(
-        zip(bounds, file_segments(data, settings.fmax), strict=True), 1
-    ):
-        path = out if len(bounds) == 1 else out.with_stem(f"{out.stem}_{number}")
-        log.info("Fitting days %.4g to %.4g", start, stop)
-        try:
-            fit = lisa_noise.fit(series, settings)
-        except InputError as error:  # a week lost to a gap should not cost the rest of a year
-            refused.append((start, stop, error))
-            continue
-        fit.save(path)
-        converged.append(fit.diagnostics.converged)
-        print(f"Days {start:.4g} to {stop:.4g}: {_described(fit)}\nFit: {path}")
-    if not converged:
-        raise refused[0][2]
-    shared.write_settings(out, data, settings)
-    for start, stop, refusal in refused:
-        print(f"Days {start:.4g} to {stop:.4g} were not fitted: {refusal}")
-    return shared.EXIT["pass" if all(converged) and not refused else "inconclusive"]
+    out = outputs.output_file(options.get("out"), data.data, typed.get("config"))
+    bounds = file_bounds(data)
+    paths = [out.with_stem(f"{out.stem}_{number + 1}") for number in range(len(bounds))]
+    if len(bounds) == 1:
+        paths = [out]
+    outputs.check_outputs(out, paths, FIT, typed)
+    earlier = outputs.earlier_outputs(out, FIT)
+
+    written, refusals, lines, converged = [], [], [], True
+    with scratch_folder(out.parent, out) as scratch:
+        pieces = zip(bounds, file_segments(data, settings.fmax), strict=True)
+        for path, ((start, stop), piece) in zip(paths, pieces, strict=True):
+            days = f"Days {start:.4g} to {stop:.4g}"
+            log.info("Fitting %s", days.lower())
+            try:
+                fit = lisa_noise.fit(piece, settings)
+            except InputError as error:  # a week lost to a gap should not cost the rest of a year
+                refusals.append(error)
+                lines.append(f"{days} were not fitted: {error}")
+                continue
+            fit.save(scratch / path.name)
+            written.append(path)
+            converged &= fit.diagnostics.converged
+            lines += [f"{days}: {_convergence(fit)}", *_features(fit, piece.t0 - start * DAY)]
+            lines.append(f"Fit: {path}")
+        if not written:
+            raise refusals[0]
+        beside = outputs.settings_path(out)
+        (scratch / beside.name).write_bytes(outputs.settings_text(written, data, settings))
+        move_in(scratch, [path.name for path in (*written, beside)])
+    for path in set(earlier) - set(written):
+        path.unlink()
+        lines.append(f"Removed {path}, which the earlier run wrote.")
+    print("\n".join(lines))
+    return shared.EXIT["pass" if converged and not refusals else "inconclusive"]
 
 
-def _described(fit: Any) -> str:
+def _convergence(fit: "Fit") -> str:
     found = fit.diagnostics
-    lines = ["converged" if found.converged else f"NOT CONVERGED. {found.message}"]
+    text = "converged" if found.converged else f"NOT CONVERGED. {found.message}"
     if found.max_rhat > 0:  # NaN without chains
-        lines[0] += f" (R-hat {found.max_rhat:.3f}, ESS {found.min_ess:,.0f})"
+        text += f" (R-hat {found.max_rhat:.3f}, ESS {found.min_ess:,.0f})"
+    return text
+
+
+def _features(fit: "Fit", origin: float) -> Iterator[str]:
+    """What the fit found, as indented lines. Days count from the time `origin` [s]."""
     for channel in dict.fromkeys(null.channel for null in fit.nulls):
         nulls = (f"{1e3 * null.frequency:.4f}" for null in fit.nulls if null.channel == channel)
-        lines.append(f"  nulls of {channel}: {', '.join(nulls)} mHz")
+        yield f"  nulls of {channel}: {', '.join(nulls)} mHz"
     if fit.lines:
-        lines.append(f"  lines at: {', '.join(f'{line.frequency:.6g}' for line in fit.lines)} Hz")
-    return "\n".join(lines)
+        yield f"  lines at: {', '.join(f'{line.frequency:.6g}' for line in fit.lines)} Hz"

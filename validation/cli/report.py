@@ -6,19 +6,23 @@ from typing import Any
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the options."""
     parser.add_argument(
         "run", metavar="RUN_FOLDER", help="what `validate`, `calibrate` or `reproduce` wrote"
     )
 
 
 def run(typed: dict[str, Any]) -> int:
+    """Run with the options that were typed, and return the exit status."""
     from lisa_noise.files import replacing
-    from validation.report.folder import REPORT
+    from validation.report.folder import REPORT, check_report
     from validation.report.html import render
     from validation.results import read_results
 
     folder = Path(typed["run"])
-    page = render(read_results(folder))
+    results = read_results(folder)
+    check_report(folder, results.title)
+    page = render(results)
     with replacing(folder / REPORT) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
     print(f"Report: {folder / REPORT}")

@@ -1,13 +1,13 @@
 """Run the paper's analysis, and test each of its claims."""
 
 from argparse import ArgumentParser
-from pathlib import Path
 from typing import Any
 
 from validation.cli import arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the options."""
     parser.add_argument(
         "--paper", action="store_true", help="full fidelity and every segment, which takes hours"
     )
@@ -17,13 +17,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(typed: dict[str, Any]) -> int:
+    """Run with the options that were typed, and return the exit status."""
     from validation.cli import shared
-    from validation.report.folder import check_folder
+    from validation.report.folder import check_folder, write_run
     from validation.reproduce import run as reproduce
     from validation.reproduce.settings import ReproduceSettings
     from validation.settings import config
 
     options = shared.options(typed, ReproduceSettings)
     settings = config.build(ReproduceSettings, options)
-    out = check_folder(Path(options.get("out", "reports/reproduce")))
-    return shared.finish(out, reproduce(settings, out))
+    out = check_folder(options.get("out", "reports/reproduce"), "The paper, reproduced")
+    results = reproduce(settings, out)
+    return shared.finish(results, write_run(out, results))

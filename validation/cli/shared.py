@@ -1,11 +1,10 @@
 """What the commands do alike once they run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lisa_noise.errors import InputError, require_known
-from lisa_noise.files import check_writable, replacing
 from lisa_noise.settings import FitSettings
 from simulate.scenario import Scenario
 from validation.settings import DataSettings, ValidateSettings, config, layered
@@ -14,16 +13,12 @@ if TYPE_CHECKING:
     from validation.results import Results
 
 EXIT = {"pass": 0, "fail": 1, "inconclusive": 3}
-PIPELINE = (
-    Scenario,
-    DataSettings,
-    FitSettings,
-    ValidateSettings,
-)  # one file may serve simulate, fit and validate
+# One settings file may serve simulate, fit and validate.
+PIPELINE = (Scenario, DataSettings, FitSettings, ValidateSettings)
 
 
 def options(typed: Mapping[str, Any], *kinds: Any) -> config.Options:
-    """The file named by --config, under what was typed. Only `out` and the fields of `kinds` are allowed."""
+    """The file named by --config, under what was typed: `out`, and the fields of `kinds`."""
     typed = dict(typed)
     stored = config.read_toml(Path(typed.pop("config"))) if "config" in typed else {}
     found = layered(stored, typed)
@@ -41,35 +36,10 @@ def pipeline_options(typed: Mapping[str, Any]) -> config.Options:
     return found
 
 
-def output_file(found: Mapping[str, Any], *inputs: str | None) -> Path:
-    """The path in `out`, which must be writable and none of `inputs`."""
-    if not found.get("out"):
-        raise InputError("--out is needed: the file to write.")
-    out = check_writable(found["out"])
-    if any(
-        source and out.exists() and Path(source).exists() and out.samefile(source)
-        for source in inputs
-    ):
-        raise InputError(
-            f"--out is {out}, which is also the input and would be lost. Choose another name."
-        )
-    return out
-
-
-def write_settings(beside: Path, *settings: Any) -> None:
-    """The resolved settings of FILE go to FILE.toml, from which --config repeats the run."""
-    with replacing(beside.with_name(beside.name + ".toml")) as scratch:
-        scratch.write_text(config.to_toml(config.options_of(*settings)), encoding="utf-8")
-
-
-def finish(
-    folder: Path, results: "Results", files: Mapping[str, Callable[[Path], object]] | None = None
-) -> int:
-    """Write the run folder, show the results, and return their exit status."""
-    from validation.report.folder import write_run
+def finish(results: "Results", report: Path) -> int:
+    """Show the results and where their report is, and return their exit status."""
     from validation.report.terminal import show
 
-    report = write_run(folder, results, files)
     show(results)
     print(f"Report: {report}")
     return EXIT[results.verdict]

@@ -9,6 +9,7 @@ from validation.cli import arguments
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the options."""
     parser.add_argument(
         "data", nargs="?", metavar="DATA", help="a data file; without one, data are simulated"
     )
@@ -40,6 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(typed: dict[str, Any]) -> int:
+    """Run with the options that were typed, and return the exit status."""
     from validation.cli import shared
 
     options = shared.pipeline_options(typed)
@@ -50,15 +52,13 @@ def run(typed: dict[str, Any]) -> int:
         )
     out = Path(options.pop("out", "reports/latest"))
 
-    from validation.report.folder import check_folder
+    from validation.report.folder import check_folder, write_run
     from validation.request import resolve
 
     request = resolve(options)
-    check_folder(out)
+    check_folder(out, fits=request.fit_names)
 
     from validation.run import run as run_request
 
     done = run_request(request)
-    stored = request.settings.fit
-    in_place = stored is not None and Path(stored).resolve().parent == out.resolve()
-    return shared.finish(out, done.results, None if in_place else done.files)
+    return shared.finish(done.results, write_run(out, done.results, done.files))

@@ -1,76 +1,162 @@
-"""A run folder: every view of the results, put in place together."""
+"""A run folder: every view of the results, put in place together, over nothing of the user's."""
 
 import logging
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 from lisa_noise.errors import InputError
-from lisa_noise.files import PathLike, check_writable
+from lisa_noise.files import FIT, Kind, PathLike, check_replaceable, check_writable, scratch_folder
 from validation.report.html import render
 from validation.report.text import junit, summary
 from validation.results import Results, plots_json, read_versioned, results_json
-from validation.settings.config import to_toml
+from validation.settings import config
 
-REPORT = "report.html"
+VALIDATION = "LISA noise validation"  # the title of a run of `validate`; a suite's starts with it
+REPORT, SETTINGS, RESULTS = "report.html", "config.toml", "results.json"
+VIEWS = (REPORT, SETTINGS, "plots.json", "junit.xml", "summary.md", RESULTS)
+
+type Writer = Callable[[Path], object]
+
+log = logging.getLogger(__name__)
 
 
-def check_folder(folder: PathLike) -> Path:
-    """Make `folder`, and refuse one that cannot take a run. Call it before any long work."""
+def check_folder(folder: PathLike, title: str = VALIDATION, fits: Iterable[str] = ()) -> Path:
+    """Make `folder`, and refuse it if a run would replace a file that no such run wrote.
+
+    Call it before any long work. `title` is that of the results, which tells the commands' runs
+    apart, and `fits` are the names of the fits that will be stored.
+    """
     folder = check_writable(Path(folder) / REPORT).parent
-    if (folder / "config.toml").exists() and not (folder / "results.json").exists():
-        raise InputError(
-            f"{folder} holds a config.toml that no run wrote, which would be lost. Choose another folder."
-        )
+    earlier = _EarlierRun(folder, title)
+    for name in (*VIEWS, *fits):
+        check_replaceable(folder / name, earlier.kind(name))
     return folder
 
 
-def write_run(
-    folder: PathLike, results: Results, files: Mapping[str, Callable[[Path], object]] | None = None
-) -> Path:
-    """Write the run, with further `files` by name and writer, and return the report's path.
+def check_report(folder: Path, title: str) -> None:
+    """Refuse to render the run in `folder` again over a page that no such run wrote."""
+    check_replaceable(folder / REPORT, _EarlierRun(folder, title).kind(REPORT))
 
-    All files are finished in a scratch folder before the first is moved, so that an interrupted run leaves an earlier
-    one as it was. The earlier run's fits go with it, unless `files` is None. Other files are left alone.
+
+def write_run(
+    folder: PathLike,
+    results: Results,
+    fits: Mapping[str, Writer] | None = None,
+    page: Callable[[Results], str] = render,
+) -> Path:
+    """Write a run in place of the earlier one, and return the path of its report.
+
+    `fits` are further files, by name and writer. `page` renders the report.
     """
-    folder = check_folder(folder)
-    logging.getLogger(__name__).info("Writing the report")
+    log.info("Writing the report")
+    judged = results.settings.get("fit")  # a stored fit, which needs no copy
+    fits = {} if judged or fits is None else fits
+    results = replace(results, data=results.data | {"fits": list(fits)})
     texts = {
-        REPORT: render(results),
-        "config.toml": to_toml(results.settings),
+        REPORT: page(results),
+        SETTINGS: config.stamped(results.settings),
         "plots.json": plots_json(results),
         "junit.xml": junit(results),
         "summary.md": summary(results),
-        "results.json": results_json(results),
+        RESULTS: results_json(results),
     }
-    with TemporaryDirectory(prefix=".", suffix=".partial", dir=folder) as scratch:
-        for name, write in (files or {}).items():
-            write(Path(scratch, name))
-        for name, text in texts.items():
-            Path(scratch, name).write_text(text, encoding="utf-8", errors="replace")
-        finished = sorted(Path(scratch).iterdir(), key=lambda path: path.name == "results.json")
-        stale = (
-            set() if files is None else _earlier_fits(folder) - {folder / name for name in files}
-        )
-        try:
-            _move(finished, folder)
-        except KeyboardInterrupt:  # too late to keep the earlier run, so complete this one
-            _move([path for path in finished if path.exists()], folder)
-            raise
+    contents = {name: text.encode(errors="replace") for name, text in texts.items()}
+    scenarios = _inner_runs(check_writable(Path(folder) / REPORT).parent)
+    replace_run(folder, results.title, {**fits, **contents}, judged)
+    for inner in scenarios:
+        if inner.name not in results.data.get("folders", ()):
+            _remove_run(inner)
+    return Path(folder) / REPORT
+
+
+def replace_run(
+    folder: PathLike, title: str, files: Mapping[str, Writer | bytes], judged: str | None = None
+) -> None:
+    """Put `files` in place of the run in `folder`. Its fits go, but for the one that was `judged`.
+
+    All files are finished before the first is moved in, so that an interrupted run leaves the
+    earlier one as it was.
+    """
+    folder = check_folder(folder, title, files.keys() - set(VIEWS))
+    stale = [path for path in _EarlierRun(folder, title).files() if path.name not in files]
+    with scratch_folder(folder) as scratch:
+        for name, content in files.items():
+            if isinstance(content, bytes):
+                (scratch / name).write_bytes(content)
+            else:
+                content(scratch / name)
+        move_in(scratch, sorted(files, key=lambda name: name == RESULTS))
     for path in stale:
-        path.unlink(missing_ok=True)
-    return folder / REPORT
+        if judged is None or path.resolve() != Path(judged).resolve():
+            path.unlink()
 
 
-def _earlier_fits(folder: Path) -> set[Path]:
-    """Those that the run now in `folder` lists as its own."""
+def move_in(scratch: Path, names: Collection[str]) -> None:
+    """Move finished files from a scratch folder to its parent. Once begun, Ctrl-C has to wait."""
     try:
-        names = read_versioned(folder / "results.json", "a run's results")["data"]["fits"]
-    except (InputError, LookupError, TypeError):
-        return set()
-    return {path for path in folder.glob("fit*.nc") if path.name in names}
+        for name in names:
+            (scratch / name).replace(scratch.parent / name)
+    except KeyboardInterrupt:
+        move_in(scratch, [name for name in names if (scratch / name).exists()])
+        raise
 
 
-def _move(paths: list[Path], folder: Path) -> None:
-    for path in paths:
-        path.replace(folder / path.name)
+def _inner_runs(folder: Path) -> list[Path]:
+    """The folders of the scenarios, if `folder` holds a suite."""
+    names = _EarlierRun(folder, VALIDATION).listed("folders")
+    return [path for path in folder.iterdir() if path.name in names and path.is_dir()]
+
+
+def _remove_run(folder: Path) -> None:
+    """Remove what a validation wrote in `folder`, and the folder too if that was all."""
+    for path in _EarlierRun(folder, VALIDATION).files():
+        path.unlink()
+    with suppress(OSError):
+        folder.rmdir()
+
+
+class _EarlierRun:
+    """Tells which files in a folder were written by a run of the same command."""
+
+    def __init__(self, folder: Path, title: str) -> None:
+        self.folder = folder
+        self.title = VALIDATION if title.startswith(VALIDATION) else title
+        self.results: dict[str, Any] = {}
+        with suppress(InputError):
+            stored = read_versioned(folder / RESULTS, "a run's results")
+            if str(stored.get("title")).startswith(self.title):
+                self.results = stored
+
+    def listed(self, key: str) -> list[str]:
+        return self.results.get("data", {}).get(key, [])
+
+    def files(self) -> list[Path]:
+        names = {*VIEWS, *self.listed("fits")}
+        found = [path for path in self.folder.iterdir() if path.name in names]
+        return [path for path in found if self.kind(path.name).holds(path)]
+
+    def kind(self, name: str) -> Kind:
+        described, title = f"part of a run of this kind ({self.title})", re.escape(self.title)
+        marks = {
+            REPORT: f"<title>{title}",
+            "plots.json": r'\A\{"format_version":\d+,"figures"',
+            "junit.xml": f'<testsuite name="{title}',
+            "summary.md": rf"\A# {title}",
+        }
+        if name in marks:
+            return Kind.text(described, marks[name])
+        if name == RESULTS:
+            return Kind(described, lambda path: bool(self.results))
+        if name == SETTINGS:
+            return Kind(described, self._wrote_settings)
+        return Kind(described, lambda path: name in self.listed("fits") and FIT.holds(path))
+
+    def _wrote_settings(self, path: Path) -> bool:
+        """A stamped file without results is the user's copy. Release 0.2.0 did not stamp it."""
+        if not self.results:
+            return False
+        return config.STAMPED.holds(path) or config.read_toml(path) == self.results["settings"]

@@ -1,4 +1,7 @@
-"""Settings to and from TOML. Options are top-level keys, and each settings class takes the ones it has fields for."""
+"""Settings to and from TOML.
+
+Options are top-level keys, and each settings class takes those that it has fields for.
+"""
 
 import tomllib
 from collections.abc import Mapping
@@ -10,8 +13,12 @@ import tomli_w
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from lisa_noise.errors import InputError
+from lisa_noise.files import Kind
 
 type Options = dict[str, Any]
+
+STAMP = "# Written by lisa-noise, and replaced by its next run. Give it to --config to repeat this."
+STAMPED = Kind.text("a file of settings", r"\A# Written by lisa-noise")
 
 
 def read_toml(path: Path) -> Options:
@@ -45,7 +52,13 @@ def plain(value: Any) -> Any:
 
 
 def to_toml(options: Mapping[str, Any]) -> str:
+    """The text of a settings file."""
     return tomli_w.dumps(plain(options))
+
+
+def stamped(options: Mapping[str, Any]) -> str:
+    """The same, under a line which says that we wrote it."""
+    return f"{STAMP}\n{to_toml(options)}"
 
 
 def options_of(*settings: Any) -> Options:
@@ -59,8 +72,12 @@ def names(*kinds: Any) -> set[str]:
 
 
 def build[T](kind: type[T], options: Mapping[str, Any]) -> T:
-    """The settings class `kind` from those `options` that are its own. An unknown key in its tables is refused."""
+    """The settings class `kind`, from those `options` that are its own.
+
+    An unknown key in one of its tables is refused.
+    """
     own = {name: value for name, value in options.items() if name in names(kind)}
+    # pydantic takes a configuration for a tuple of a dataclass, but not for the dataclass itself.
     adapter = TypeAdapter(tuple[kind], config=ConfigDict(extra="forbid"))  # type: ignore[valid-type]
     try:
         return adapter.validate_python((own,))[0]
@@ -70,15 +87,13 @@ def build[T](kind: type[T], options: Mapping[str, Any]) -> T:
 
 def _explained(problems: list[Any]) -> str:
     for problem in problems:
-        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        cause = problem.get("ctx", {}).get("error")
+        if isinstance(cause, InputError):
             return str(cause)
     problem = problems[0]
-    parts = [
-        part
-        for part in problem["loc"][1:]
-        if str(part).isidentifier() and part not in ("float", "int", "str")
-    ]
-    name = ".".join(parts)
+    # The location also holds list indices, and the members of unions that were tried.
+    keys = [part for part in problem["loc"][1:] if str(part).isidentifier()]
+    name = ".".join(key for key in keys if key not in ("float", "int", "str"))
     if problem["type"] == "unexpected_keyword_argument":
         return f"Unknown setting '{name}'. Any run's config.toml lists the known ones."
     if problem["type"] == "missing":
