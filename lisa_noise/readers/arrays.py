@@ -1,210 +1,192 @@
-"""Named arrays, as plain HDF5, .npz, .npy and text tables hold them: which is time, which are channels."""
+"""Named arrays, as netCDF, plain HDF5, .npz and .npy hold them, turned into columns."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+import h5py
 import numpy as np
 
 from lisa_noise.errors import InputError
-from lisa_noise.limits import MAX_VALUES
-from lisa_noise.readers.contents import Contents, pick_channels, stack
-from lisa_noise.readers.times import even_grid, spread, time_unit
-from lisa_noise.series import default_channels
+from lisa_noise.readers.columns import LDC_OBSERVED, Column, columns_contents
+from lisa_noise.readers.contents import Contents
+from lisa_noise.readers.metadata import START_NAMES, STEP_NAMES, as_text
+from lisa_noise.readers.times import SECONDS, seconds_per
 
-STEP_NAMES = ("dt", "delta_t", "deltat", "xspacing", "dx")
-RATE_NAMES = ("fs", "sample_rate", "sampling_rate", "sampling_frequency")
-START_NAMES = ("t0", "start_time", "xstart", "x0")
-FLAG_NAMES = ("flag", "flags", "gap", "gaps", "tdi_flags")
-SHORTEST_STEP = 1e-7  # an unnamed column that rises more slowly is a channel with a trend
-MAX_COLUMNS = 1000
-GLIMPSE = 1000  # rows looked at to tell a time column from a channel
+MAX_COLUMNS = 1000  # an array that is wider both ways is an image
+# The attributes by which the Climate and Forecast conventions of netCDF pack and mask values.
+PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
+DATE_UNIT = re.compile(r"\w+ since \d")
+BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"  # as netCDF marks them
 
 
-@dataclass(frozen=True)
-class Column:
-    """One value per row, read on demand. `label` is empty if the file gives none."""
+@dataclass(frozen=True, eq=False)
+class Array:
+    """One array of a file, not yet read."""
 
-    label: str
-    rows: Callable[[slice], np.ndarray]
-    size: int
+    path: PurePosixPath
+    stored: Any  # of numpy, h5py or xarray
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    axes: Sequence[PurePosixPath | None] = ()  # the coordinate of each dimension, in netCDF
+
+    @property
+    def unit(self) -> str:
+        """As its attributes state it."""
+        return as_text(self.attributes.get("units", self.attributes.get("unit", "")))
+
+    def decoded(self, values: Any) -> np.ndarray:
+        """Stored `values` as what they stand for. Dates become seconds since 1970."""
+        values = np.asarray(values)
+        conventions = {key: self.attributes[key] for key in PACKING if key in self.attributes}
+        if DATE_UNIT.match(self.unit):
+            calendar = as_text(self.attributes.get("calendar", "standard"))
+            conventions |= {"units": self.unit, "calendar": calendar}
+        if conventions and values.dtype.kind in "fiu":
+            values = _decode_netcdf(values, conventions)
+        if values.dtype.kind == "M":
+            values = values - np.datetime64(0, "s")
+        return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
 
 
-def arrays_record(
-    arrays: Mapping[str, Any],
-    attributes: Mapping[str, Any],
+def hdf5_contents(file: h5py.File, dt: float | None, channels: Sequence[str] | None) -> Contents:
+    """The time series in a plain HDF5 file, or in netCDF-4, which is one."""
+    arrays, groups = [], {PurePosixPath(): dict(file.attrs)}
+
+    def visit(name: str, item: h5py.HLObject) -> None:
+        if isinstance(item, h5py.Group):
+            groups[PurePosixPath(name)] = dict(item.attrs)
+        elif isinstance(item, h5py.Dataset) and item.size:
+            if as_text(item.attrs.get("NAME", "")).startswith(BARE_DIMENSION):
+                return
+            axes = [PurePosixPath(axis[0].name[1:]) if len(axis) else None for axis in item.dims]
+            arrays.append(Array(PurePosixPath(name), item, dict(item.attrs), axes))
+
+    file.visititems(visit)
+    return arrays_contents(arrays, groups, dt, channels)
+
+
+def classic_netcdf_contents(
+    path: Path, dt: float | None, channels: Sequence[str] | None
+) -> Contents:
+    """The time series in a netCDF-3 file, which is read whole."""
+    import xarray
+
+    dataset = xarray.load_dataset(
+        path, engine="scipy", mask_and_scale=False, decode_times=False, decode_timedelta=False
+    )
+    arrays = []
+    for name, variable in dataset.variables.items():
+        axes = [PurePosixPath(str(axis)) if axis != name else None for axis in variable.dims]
+        arrays.append(Array(PurePosixPath(str(name)), variable.values, variable.attrs, axes))
+    return arrays_contents(arrays, {PurePosixPath(): dataset.attrs}, dt, channels)
+
+
+def numpy_contents(
+    arrays: Mapping[str, np.ndarray], dt: float | None, channels: Sequence[str] | None
+) -> Contents:
+    """The time series in the arrays of a .npz or .npy file."""
+    found = [Array(PurePosixPath(name), array) for name, array in arrays.items() if array.size]
+    return arrays_contents(found, {}, dt, channels)
+
+
+def arrays_contents(
+    arrays: Sequence[Array],
+    groups: Mapping[PurePosixPath, Mapping[str, Any]],
     dt: float | None,
     channels: Sequence[str] | None,
 ) -> Contents:
-    """The longest arrays are the record. Single numbers and lists of names among them count as attributes."""
-    facts = {name.lower(): value for name, value in attributes.items()}
-    columns: list[Column] = []
-    for path, array in arrays.items():
-        name = path.rsplit("/", 1)[-1]
-        if not array.shape or array.size == 1 or array.dtype.kind in "SUO":
-            facts[name.lower()] = array[()]
+    """Single numbers and lists of names describe the other arrays, which hold the samples."""
+    metadata: dict[PurePosixPath, dict[str, Any]] = defaultdict(dict)
+    for path, attributes in [*groups.items(), *((one.path, one.attributes) for one in arrays)]:
+        metadata[path] = {name.lower(): value for name, value in attributes.items()}
+    samples = []
+    for array in arrays:
+        if array.stored.size == 1 or array.stored.dtype.kind in "SUOT":
+            metadata[array.path.parent][array.path.name.lower()] = _fact(array)
         else:
-            columns += _columns(name, array)
-    if not columns:
+            samples.append(array)
+    if not samples:
         raise InputError("it holds no array of samples.")
-    longest = max(column.size for column in columns)
-    short = [column for column in columns if column.size < longest and _is_series(column, longest)]
-    if short and (
-        channels is None or any(column.label in channels or _is_special(column) for column in short)
-    ):
+    largest = max(samples, key=lambda array: (array.path == LDC_OBSERVED, array.stored.size))
+    if not _holds_columns(largest.stored):
         raise InputError(
-            f"{short[0].label} has {short[0].size:,} samples, but another array has {longest:,}."
+            f"{largest.path.name or 'its array'} is {largest.stored.dtype} of shape "
+            f"{largest.stored.shape}, but real samples are needed, as (sample,), (channel, sample) "
+            "or (sample, channel)."
         )
-    return columns_record(
-        [column for column in columns if column.size == longest], facts, dt, channels
-    )
-
-
-def columns_record(
-    columns: Sequence[Column],
-    facts: Mapping[str, Any],
-    dt: float | None,
-    channels: Sequence[str] | None,
-) -> Contents:
-    """Sort columns of equal length into time, flags, window and channels."""
-    dt = _step(facts, dt)
-    time = _time_column(columns, dt)
-    flags = next((column for column in columns if column.label.lower() in FLAG_NAMES), None)
-    window = next((column for column in columns if column.label.lower() == "window"), None)
-    data = [
-        column for column in columns if not any(column is other for other in (time, flags, window))
+    columns = [one for array in samples if _holds_columns(array.stored) for one in _columns(array)]
+    axes = {column.axis for column in columns}
+    columns = [
+        replace(one, is_time=True) if one.path in axes and one.unit in SECONDS else one
+        for one in columns
     ]
-    if not data:
-        raise InputError("it has a time column, but no channel.")
-    labels = [column.label for column in data]
-    if not all(labels):
-        labels = _listed_names(facts, len(data), channels)
-    picked = pick_channels(labels, channels)
-    load = stack([data[i].rows for i in picked.values()], flags.rows if flags else None)
-    taper = None if window is None else stack([window.rows], None)
-    size, t0 = data[0].size, _number(facts, START_NAMES) or 0.0
-    if time is not None:
-        size, dt, t0, index = _sampling(time, dt)
-        if index is not None:
-            load, taper = spread(load, index), taper and spread(taper, index)
-    if dt is None:
+    return columns_contents(columns, metadata, dt, channels)
+
+
+def _fact(array: Array) -> Any:
+    """The value of a small array. A step or a start is in seconds."""
+    value = array.stored[()]
+    if array.path.name.lower() not in STEP_NAMES + START_NAMES:
+        return value
+    if array.unit and not DATE_UNIT.match(array.unit):
+        return array.decoded(value) * seconds_per(array.unit)
+    return array.decoded(value)
+
+
+def _holds_columns(stored: Any) -> bool:
+    if stored.dtype.names:
+        is_table = stored.size == max(stored.shape)
+        return is_table and all(stored.dtype[name].kind != "c" for name in stored.dtype.names)
+    is_narrow = stored.ndim == 1 or (stored.ndim == 2 and min(stored.shape) <= MAX_COLUMNS)
+    return is_narrow and stored.dtype.kind in "fiubmM"
+
+
+def _columns(array: Array) -> list[Column]:
+    """Split an array by its fields, or along its short axis."""
+    stored, shape = array.stored, array.stored.shape
+    long_axis = 1 if len(shape) == 2 and shape[0] < shape[1] else 0
+
+    def column(
+        label: str, group: PurePosixPath, source: Any, dtype: np.dtype, across: int = 0
+    ) -> Column:
+        def rows(part: slice) -> np.ndarray:
+            index = (across, part) if long_axis else (part, across)
+            return array.decoded(source[index[: len(shape)]])
+
+        is_date = dtype.kind in "mM" or DATE_UNIT.match(array.unit) is not None
+        unit = array.unit if group != array.path else ""  # a table's unit is that of its channels
+        return Column(
+            label,
+            rows,
+            shape[long_axis],
+            group,
+            unit="s" if is_date else unit,
+            is_time=is_date,
+            axis=array.axes[long_axis] if array.axes else None,
+        )
+
+    if stored.dtype.names:
+        fields = getattr(stored, "fields", stored.__getitem__)
+        numeric = [name for name in stored.dtype.names if stored.dtype[name].kind in "fiubmM"]
+        return [column(name, array.path, fields(name), stored.dtype[name]) for name in numeric]
+    if stored.size == shape[long_axis]:
+        return [column(array.path.name, array.path.parent, stored, stored.dtype)]
+    return [column("", array.path, stored, stored.dtype, i) for i in range(min(shape))]
+
+
+def _decode_netcdf(values: np.ndarray, conventions: Mapping[str, Any]) -> np.ndarray:
+    import xarray
+
+    attributes = {key: np.squeeze(value)[()] for key, value in conventions.items()}
+    variable = xarray.Variable([f"axis{i}" for i in range(values.ndim)], values, attributes)
+    dates = xarray.coders.CFDatetimeCoder(use_cftime=False)
+    try:
+        return xarray.decode_cf(xarray.Dataset({"v": variable}), decode_times=dates)["v"].values
+    except ValueError as error:
         raise InputError(
-            "it has no rising time column and does not say how far apart its samples are. Give dt, in seconds."
-        )
-    weights = None if taper is None else lambda first, last: np.nan_to_num(taper(first, last)[0])
-    return Contents(load, size, dt, t0, tuple(picked), weights)
-
-
-def _columns(name: str, array: Any) -> list[Column]:
-    """RealImag an array, of numpy or h5py, along its short axis or by its fields."""
-    if array.dtype.names:
-        fields = getattr(array, "fields", array.__getitem__)
-        return [Column(field, fields(field).__getitem__, array.size) for field in array.dtype.names]
-    if (
-        array.dtype.kind not in "fiub"
-        or array.ndim > 2
-        or (array.ndim == 2 and min(array.shape) > MAX_COLUMNS)
-    ):
-        raise InputError(
-            f"{name or 'its array'} is {array.dtype} of shape {array.shape}, but real samples are needed, "
-            "as (sample,), (channel, sample) or (sample, channel)."
-        )
-    if array.ndim == 1:
-        return [Column(name, array.__getitem__, array.size)]
-
-    def rows(i: int) -> Callable[[slice], np.ndarray]:
-        return lambda part: array[i, part] if array.shape[0] < array.shape[1] else array[part, i]
-
-    return [
-        Column(name if min(array.shape) == 1 else "", rows(i), max(array.shape))
-        for i in range(min(array.shape))
-    ]
-
-
-def _is_special(column: Column) -> bool:
-    return column.label.lower() in (*FLAG_NAMES, "window") or time_unit(column.label) is not None
-
-
-def _is_series(column: Column, longest: int) -> bool:
-    """Whether a shorter array is a damaged part of the record, and not something else kept beside it."""
-    return (
-        column.size > longest // 2
-        or column.label.upper() in ("X", "Y", "Z", "A", "E")
-        or _is_special(column)
-    )
-
-
-def _time_column(columns: Sequence[Column], dt: float | None) -> Column | None:
-    """The one named as time, unless that is TDI's T; else an unnamed first column that rises like a clock."""
-    named = [column for column in columns if time_unit(column.label) is not None]
-    has_aet = {"a", "e"} <= {column.label.lower()[:1] for column in columns}
-    for column in named:
-        if not (has_aet and column.label.lower().split()[0] == "t") or _rises(column, None):
-            return column
-    return columns[0] if len(columns) > 1 and _rises(columns[0], dt) else None
-
-
-def _rises(column: Column, dt: float | None) -> bool:
-    steps = np.diff(np.ravel(column.rows(slice(GLIMPSE))).astype(float))
-    if not len(steps) or np.mean(steps > 0) < 0.9:
-        return False
-    step = np.nanmedian(steps)
-    return bool(step > SHORTEST_STEP if dt is None else abs(step / dt - 1) < 0.1)
-
-
-def _sampling(time: Column, dt: float | None) -> tuple[int, float, float, np.ndarray | None]:
-    """Size, dt and t0 of the even grid, and the sample number of each row if some are missing."""
-    unit = time_unit(time.label) or 1.0
-
-    def seconds(first: int, last: int) -> np.ndarray:
-        return np.ravel(time.rows(slice(first, last))).astype(float) * unit
-
-    piece = MAX_VALUES // 25  # a year of times at 4 Hz is never held whole, unless rows are missing
-    if time.size > piece:
-        step, t0 = even_grid(seconds(0, piece), dt)[1:]
-        ranges = ((first, min(first + piece, time.size)) for first in range(0, time.size, piece))
-        if all(
-            np.all(np.abs((seconds(*span) - t0) / step - np.arange(*span)) < 0.25)
-            for span in ranges
-        ):
-            return time.size, step, t0, None
-    index, step, t0 = even_grid(seconds(0, time.size))
-    if dt is not None and abs(step / dt - 1) > 1e-3:
-        raise InputError(
-            f"its time column steps by {step:g} s, but dt is given as {dt:g} s. Correct one of them."
-        )
-    size = int(index[-1]) + 1
-    return size, dt or step, t0, None if size == time.size else index
-
-
-def _step(facts: Mapping[str, Any], given: float | None) -> float | None:
-    rate = _number(facts, RATE_NAMES)
-    stored = _number(facts, STEP_NAMES) or (1 / rate if rate else None)
-    if given is not None and stored is not None and abs(stored / given - 1) > 1e-6:
-        raise InputError(
-            f"it says that its samples are {stored:g} s apart, but dt is given as {given:g} s."
-        )
-    return stored or given
-
-
-def _number(facts: Mapping[str, Any], names: Sequence[str]) -> float | None:
-    return next((float(np.ravel(facts[name])[0]) for name in names if name in facts), None)
-
-
-def _listed_names(facts: Mapping[str, Any], count: int, wanted: Sequence[str] | None) -> list[str]:
-    """The names in a `channels` entry, as a list, "A,E,T" or "AET"; else those wanted, else the default ones."""
-    if "channels" not in facts:
-        default = default_channels(count)
-        return list(
-            wanted if wanted and len(wanted) == count and set(wanted) != set(default) else default
-        )
-    names = [
-        name.decode() if isinstance(name, bytes) else str(name)
-        for name in np.ravel(facts["channels"])
-    ]
-    if len(names) == 1 < count:
-        names = names[0].replace(",", " ").split()
-        names = list(names[0]) if len(names) == 1 else names
-    if len(names) != count:
-        raise InputError(f"it has {count} channels, but names {len(names)}: {', '.join(names)}.")
-    return names
+            f"the netCDF attributes {dict(conventions)} cannot be decoded. Save plain values, and "
+            "times in seconds."
+        ) from error

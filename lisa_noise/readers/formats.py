@@ -4,17 +4,21 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike
-from lisa_noise.readers.arrays import arrays_record
+from lisa_noise.readers.arrays import classic_netcdf_contents, hdf5_contents, numpy_contents
 from lisa_noise.readers.contents import Contents
-from lisa_noise.readers.mojito import mojito_record
-from lisa_noise.readers.processed import processed_record
+from lisa_noise.readers.mojito import mojito_contents
+from lisa_noise.readers.processed import processed_contents
+
+NPY = b"\x93NUMPY"
+ZIP = b"PK\x03\x04"
+CLASSIC_NETCDF = (b"CDF\x01", b"CDF\x02")
+BEATNOTES = ("sci_carrier", "isi_carrier")  # lisainstrument's names, since version 2 and before
 
 
 def existing_file(path: PathLike) -> Path:
@@ -36,8 +40,13 @@ def blaming(path: PathLike) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {error}") from error
     except UnicodeDecodeError as error:
         raise InputError(
-            f"Cannot read {path}: it is neither HDF5, .npy, .npz nor UTF-8 text. If it is a table, save it as UTF-8."
+            f"Cannot read {path}: it is neither HDF5, netCDF, .npy, .npz nor UTF-8 text. "
+            "If it is a table, save it as UTF-8."
         ) from error
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: permission is denied.") from error
+    except BlockingIOError as error:
+        raise InputError(f"Cannot read {path}: another program is still writing it.") from error
     except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
             f"Cannot read {path}: it is truncated, damaged or incomplete ({str(error).strip()})."
@@ -49,33 +58,36 @@ def open_contents(
 ) -> Contents:
     """The record in `path`. Its `load` works until `handles` is closed."""
     with path.open("rb") as stream:
-        magic = stream.read(6)
+        magic = stream.read(len(NPY))
     if h5py.is_hdf5(path):
-        return _hdf5_record(handles.enter_context(h5py.File(path, "r")), dt, channels)
-    if magic == b"\x93NUMPY":
-        return arrays_record({"": np.load(path, mmap_mode="r")}, {}, dt, channels)
-    if magic.startswith(b"PK\x03\x04"):
+        return _open_hdf5(handles.enter_context(h5py.File(path, "r")), dt, channels)
+    if magic.startswith(CLASSIC_NETCDF):
+        return classic_netcdf_contents(path, dt, channels)
+    if magic == NPY:
+        return numpy_contents({"": np.load(path, mmap_mode="r")}, dt, channels)
+    if magic.startswith(ZIP):
         with path.open("rb") as stream, np.load(stream) as archive:
-            arrays = {
-                name: array for name, array in archive.items() if isinstance(array, np.ndarray)
-            }
-        return arrays_record(arrays, {}, dt, channels)
-    from lisa_noise.readers.text import text_record  # pandas is slow to import
+            members = dict(archive)
+        arrays = {name: one for name, one in members.items() if isinstance(one, np.ndarray)}
+        if not arrays:
+            raise InputError("it is a zip archive or a spreadsheet. Unpack it, or save it as CSV.")
+        return numpy_contents(arrays, dt, channels)
+    from lisa_noise.readers.text import text_contents  # pandas is slow to import
 
-    return text_record(path, dt, channels)
+    return text_contents(path, dt, channels)
 
 
-def _hdf5_record(file: h5py.File, dt: float | None, channels: Sequence[str] | None) -> Contents:
+def _open_hdf5(file: h5py.File, dt: float | None, channels: Sequence[str] | None) -> Contents:
     if "tdis/sampling" in file:
-        return mojito_record(file, channels)
+        return mojito_contents(file, channels)
     if "processed" in file and "pipeline_params" in file:
-        return processed_record(file, channels)
+        return processed_contents(file, channels)
     if "noise_estimates" in file or "posterior" in file:
         raise InputError("it holds a noise estimate, but a time series is needed.")
-    datasets: dict[str, Any] = {}
-    file.visititems(
-        lambda name, item: datasets.update({name: item}) if isinstance(item, h5py.Dataset) else None
-    )
-    longest = max(datasets.values(), key=lambda dataset: dataset.size or 0, default=file)
-    attributes = dict(file.attrs) | dict(longest.parent.attrs) | dict(longest.attrs)
-    return arrays_record(datasets, attributes, dt, channels)
+    picks_by_path = any("/" in name for name in channels or ())
+    if any(name.startswith(BEATNOTES) for name in file) and not picks_by_path:
+        raise InputError(
+            "it holds the raw beatnotes of lisainstrument, which laser noise swamps. Put them "
+            "through time-delay interferometry first, with pytdi, and save X, Y and Z."
+        )
+    return hdf5_contents(file, dt, channels)

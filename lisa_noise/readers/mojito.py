@@ -18,39 +18,37 @@ FLAGS = ("tdi_flags", "eta_flags")
 
 
 def laser_frequency(file: h5py.File) -> float:
-    """[Hz]: what turns the file's Hz into fractional frequency."""
+    """What turns the file's Hz into fractional frequency [Hz]."""
     value = float(file.attrs.get("laser_frequency", 0.0))
     if not value > 0:
         raise InputError(
-            "it has no positive laser_frequency attribute, which turns its Hz into fractional frequency."
+            "it has no positive laser_frequency attribute, which turns its Hz into fractional "
+            "frequency."
         )
     return value
 
 
-def mojito_record(file: h5py.File, channels: Sequence[str] | None) -> Contents:
+def mojito_contents(file: h5py.File, channels: Sequence[str] | None) -> Contents:
     """The TDI channels in fractional frequency, with flagged samples as gaps."""
     group = file["tdis"]
     sampling = group["sampling"].attrs
-    labels = [
-        name for name, item in group.items() if isinstance(item, h5py.Dataset) and name not in FLAGS
-    ]
+    size, dt, t0 = int(sampling["size"]), float(sampling["dt"]), float(sampling["t0"])
+    labels = [name for name in group if isinstance(group[name], h5py.Dataset) and name not in FLAGS]
     picked = pick_channels(labels, channels)
     datasets = [group[labels[i]] for i in picked.values()]
-    flags = group.get(
-        "eta_flags" if all(name.startswith("eta") for name in picked) else "tdi_flags"
-    )
-    size = int(sampling["size"])
-    for dataset in datasets if flags is None else [*datasets, flags]:
+    flag_names = {"eta_flags" if name.startswith("eta") else "tdi_flags" for name in picked}
+    flags = [group[name] for name in flag_names if name in group]
+    for dataset in datasets + flags:
         if dataset.shape != (size,):
             raise InputError(
-                f"{dataset.name} has shape {dataset.shape}, but tdis/sampling promises {size} samples."
+                f"{dataset.name} has shape {dataset.shape}, but tdis/sampling promises {size} "
+                "samples."
             )
     load = stack(
         [dataset.__getitem__ for dataset in datasets],
-        flags and flags.__getitem__,
+        [dataset.__getitem__ for dataset in flags],
         laser_frequency(file),
     )
-    dt, t0 = float(sampling["dt"]), float(sampling["t0"])
     return Contents(load, size, dt, t0, tuple(picked), light_travel_times=light_travel_times(file))
 
 

@@ -10,11 +10,10 @@ import numpy as np
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike
+from lisa_noise.readers.contents import SAME_STEP
 from lisa_noise.readers.formats import blaming, existing_file, open_contents
 from lisa_noise.readers.record import Record, kept_samples
 from lisa_noise.series import TimeSeries, sample_range, segment_bounds
-
-SAME_STEP = 1e-6  # relative: float32 holds a step this well
 
 log = logging.getLogger(__name__)
 

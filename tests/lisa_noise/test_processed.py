@@ -17,10 +17,13 @@ PRESET = {
 }
 
 
+def raw(values, rate):
+    tdis = dict(zip("XYZ", values * 1e14, strict=True))
+    return {"tdis": tdis, "fs": rate, "t_tdi": [500.0], "metadata": {"laser_frequency": 1e14}}
+
+
 def process(**settings):
-    tdis = dict(zip("XYZ", WHITE * 1e14, strict=True))
-    data = {"tdis": tdis, "fs": 4.0, "t_tdi": [500.0], "metadata": {"laser_frequency": 1e14}}
-    return process_pipeline(data, **PRESET, **settings)
+    return process_pipeline(raw(WHITE, 4.0), **PRESET, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +76,39 @@ def test_a_segment_left_out_is_a_gap(tmp_path, bare):
     assert series.t0 == 500 + 21600
 
 
-def test_an_unrecorded_window_is_not_guessed(tmp_path):
-    write(tmp_path / "a.h5", process(window_kwargs={"window": "hann"}))
-    with pytest.raises(InputError, match="window_kwargs"):
+@pytest.mark.parametrize("name", ["tukey", "hann", "hamming", "blackman", "blackmanharris"])
+def test_an_unrecorded_window_is_not_guessed(tmp_path, name):
+    write(tmp_path / "a.h5", process(window_kwargs={"window": name}))
+    with pytest.raises(InputError, match="does not say how"):
         read(tmp_path / "a.h5")
+
+
+def test_a_recorded_window_that_was_not_applied_is_refused(tmp_path):
+    write(tmp_path / "a.h5", process(), window_kwargs={"window": "hann"})
+    with pytest.raises(InputError, match="the same window_kwargs"):
+        read(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize(("rate", "target"), [(0.4, 0.4), (0.4, None), (4.0, 0.4)])
+def test_the_passband_ends_where_the_filter_keeps_92_percent(tmp_path, rate, target):
+    settings = {
+        "filter_kwargs": PRESET["filter_kwargs"],
+        "downsample_kwargs": {"target_fs": target},
+    }
+    impulse = np.zeros((3, round(40_000 * rate)))
+    impulse[:, impulse.shape[1] // 2] = rate / 0.4
+    filtered = process_pipeline(raw(impulse, rate), **settings)["segment0"].data["X"]
+    response = np.abs(np.fft.rfft(filtered)) ** 2
+    edge = np.flatnonzero(response > 0.92)[-1] / 40_000
+    write(tmp_path / "b.h5", process_pipeline(raw(WHITE[:, :50_000], rate), **settings), **settings)
+    assert read(tmp_path / "b.h5").passband[1] == pytest.approx(edge, rel=0.01)
+
+
+def test_light_travel_times_are_read_across_the_segments(tmp_path):
+    def arms(t):
+        return 8.3 + 0.01 * np.arange(6) + 0.05 * np.sin(t[:, None] / 3e6 + np.arange(6))
+
+    t = 500 + np.arange(0, 86400, 10.0)
+    links = dict(zip(("12", "23", "31", "13", "32", "21"), arms(t).T, strict=True))
+    write(tmp_path / "a.h5", process(), {"ltts": links, "ltt_times": t}, **PRESET)
+    np.testing.assert_allclose(read(tmp_path / "a.h5").light_travel_times(t), arms(t), rtol=1e-12)

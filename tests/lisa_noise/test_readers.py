@@ -1,10 +1,11 @@
-"""Every format, and every way of saving it, gives the same time series or a message that names the cause."""
+"""Every format, however it was saved, gives the same series or a message that names the cause."""
 
 import tracemalloc
 
 import h5py
 import numpy as np
 import pytest
+import xarray
 
 from lisa_noise import InputError
 from lisa_noise.basis import rotate_series
@@ -108,6 +109,16 @@ STRUCTURED = np.rec.fromarrays([TIMES, *VALUES], names="t,X,Y,Z")
         ({"data": VALUES[::-1]}, {"fs": 0.4, "t0": 1000, "channels": ["Z", "Y", "X"]}),
         ({"obs/tdi": STRUCTURED[:, None]}, {}),
         ({"table": np.column_stack([TIMES, *VALUES])}, {}),
+        ({**XYZ, "meta/dt": 2.5, "meta/t0": 1000, "orbits/t": np.arange(5.0)}, {}),
+        ({**XYZ, "t": TIMES, "orbits/t": 7 * TIMES, "orbits/position": np.ones((5, 3, 3))}, {}),
+        (
+            {
+                f"{name}/{key}": row
+                for name in XYZ
+                for key, row in (("t", TIMES), (name, XYZ[name]))
+            },
+            {},
+        ),
     ],
 )
 def test_plain_hdf5_and_npz_layouts(tmp_path, arrays, attributes):
@@ -177,7 +188,10 @@ TEXTS = {
     "numbers in the title": ["Run 7 of 12 in 2027", *table(" ")],
     "pandas index": [f"{i - 1 if i else ''},{line}" for i, line in enumerate(table())],
     "time last": [",".join([*line.split(",")[1:], line.split(",")[0]]) for line in table()],
-    "milliseconds": table(header="time_ms,X,Y,Z", times=TIMES * 1000),
+    "ms": table(header="time_ms,X,Y,Z", times=TIMES * 1000),
+    "milliseconds": table(header="GPS time (milliseconds),X,Y,Z", times=TIMES * 1000),
+    "times as the pandas index": table(header=",X,Y,Z"),
+    "banner": ["#" * 30, *table(), "#" * 30],
 }
 
 
@@ -226,6 +240,15 @@ def test_missing_rows_and_empty_cells_are_gaps(tmp_path):
         ([*table()[:7], "1015.0,1,oops,3", *table()[8:]], "row 7 has 'oops' in Y"),
         ([table()[0], "about 1000,1,2,3", *table()[2:]], "row 1 has 'about 1000' in time"),
         (table(header="time [fortnights],X,Y,Z"), "fortnights"),
+        (table(header="t [yr],X,Y,Z"), "'yr'"),
+        (table(header="time_years,X,Y,Z"), "'years'"),
+        (table(header="frequency,X,Y,Z"), "samples in time"),
+        (table(header="index,X,Y,Z", times=np.arange(200)), "Give dt"),
+        ([*table()[:7], "#VALUE!,1,2,3", *table()[8:]], "row 7 has '#VALUE!' in time"),
+        ([*table()[:7], "#####,1,2,3", *table()[8:]], "row 7 has '#####' in time"),
+        ([*table(), "#N/A,1,2,3"], "row 201 has no time"),
+        (["t,X", "oops,1.5", "2,1.5", "3,1.5"], "row 1 has 'oops' in t"),
+        (["date,X", "2035-01-01,1", "2035-01-32,2"], "row 2 has '2035-01-32' in date"),
         ([*table()[:7], "1015.0,1,2,3,4", *table()[8:]], "line 8"),
     ],
 )
@@ -339,3 +362,94 @@ def test_light_travel_times_come_from_the_file_and_stay_with_the_series(tmp_path
             file[f"ltts/ltt_{link}"] = column
     series = rotate_series(read(path).between(2, 9), tuple("AET"))
     np.testing.assert_allclose(series.light_travel_times(t + 7), arms(t + 7), rtol=1e-12)
+
+
+def test_an_empty_row_keeps_its_place_in_a_table_without_times(tmp_path):
+    lines = [line.split(",", 1)[1] for line in table()]
+    lines[1], lines[10], lines[20] = "nan,nan,nan", ",,", "#N/A,#N/A,#N/A"
+    expected = VALUES.copy()
+    expected[:, [0, 9, 19]] = np.nan
+    np.testing.assert_allclose(read_text(tmp_path, lines, dt=2.5).values, expected, rtol=1e-15)
+
+
+DATES = np.datetime64("1970-01-01", "ns") + (TIMES * 1000).astype("timedelta64[ms]")
+
+
+@pytest.mark.parametrize("engine", ["h5netcdf", "scipy"])
+@pytest.mark.parametrize(
+    ("axis", "times"),
+    [
+        ("time", DATES),
+        ("epoch", DATES),
+        ("time", (TIMES * 1000).astype("timedelta64[ms]")),
+        ("elapsed", ("elapsed", TIMES / 60, {"units": "minutes"})),
+    ],
+)
+def test_netcdf_times_are_in_their_stated_unit(tmp_path, engine, axis, times):
+    apart = xarray.Dataset({name: (axis, row) for name, row in XYZ.items()}, {axis: times})
+    together = apart[["Z", "Y", "X"]].to_dataarray("channel", name="tdi")
+    for number, table in enumerate([apart, together, together.T]):
+        table.to_netcdf(tmp_path / f"{number}.nc", engine=engine)
+        series = read(tmp_path / f"{number}.nc")
+        assert series.t0 == pytest.approx(1000, rel=1e-14)
+        assert_clean(series, t0=series.t0)
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        {"_FillValue": -9999.0},
+        {"_FillValue": None, "missing_value": -9999.0},
+        {"dtype": "int16", "scale_factor": 1e-3, "add_offset": 2.0, "_FillValue": -32768},
+    ],
+)
+def test_netcdf_values_are_unpacked(tmp_path, encoding):
+    x = np.where(np.arange(200) // 10 == 3, np.nan, 1e21 * VALUES[0])
+    table = xarray.Dataset({"X": ("sample", x)}, attrs={"dt": 2.5})
+    table.to_netcdf(tmp_path / "a.nc", engine="h5netcdf", encoding={"X": encoding})
+    np.testing.assert_allclose(read(tmp_path / "a.nc").values, [x], atol=5e-4)
+
+
+def test_numpy_dates_are_times(tmp_path):
+    np.save(tmp_path / "a.npy", np.rec.fromarrays([DATES, *VALUES], names="time,X,Y,Z"))
+    np.savez(tmp_path / "a.npz", when=DATES, **XYZ)
+    assert_clean(read(tmp_path / "a.npy"))
+    assert_clean(read(tmp_path / "a.npz"))
+
+
+@pytest.mark.parametrize(("t0", "dt"), [(1000.0, 1.25), (1100.0, 2.5)])
+def test_channels_on_different_clocks_are_read_only_apart(tmp_path, t0, dt):
+    times = t0 + dt * np.arange(200)
+    with h5py.File(tmp_path / "attributes.h5", "w") as file:
+        file.create_dataset("X", data=VALUES[0]).attrs.update(x0=1000.0, dx=2.5)
+        file.create_dataset("Y", data=VALUES[1]).attrs.update(t0=t0, fs=1 / dt)
+    write_hdf5(tmp_path / "groups.h5", {"a/X": TIMES, "a/t": TIMES, "b/Y": TIMES, "b/t": times})
+    write_hdf5(tmp_path / "names.h5", {"X": TIMES, "t_X": TIMES, "Y": TIMES, "t_Y": times})
+    axes = {"u": ("u", TIMES, {"units": "s"}), "v": ("v", times, {"units": "s"})}
+    table = xarray.Dataset({"X": ("u", VALUES[0]), "Y": ("v", VALUES[1])}, axes)
+    table.to_netcdf(tmp_path / "axes.nc", engine="h5netcdf")
+    for path in tmp_path.iterdir():
+        alone = read(path, channels=["Y"])
+        assert (alone.t0, alone.dt) == (t0, dt)
+        with pytest.raises(InputError, match="sampled together"):
+            read(path)
+
+
+def test_the_data_challenge_s_observation_is_read_and_other_groups_on_request(tmp_path):
+    quiet = np.rec.fromarrays([TIMES, *VALUES / 2], names="t,X,Y,Z")[:, None]
+    catalogue = np.zeros((5000, 1), [("Name", "S8"), ("Amplitude", float), ("Time", float)])
+    arrays = {"obs/tdi": STRUCTURED[:, None], "sky/mbhb/tdi": quiet, "sky/dgb/cat": catalogue}
+    path = write_hdf5(tmp_path / "a.h5", arrays | {"obs/config/dt": 0.25, "instru/dt": 0.0625})
+    assert_clean(read(path))
+    assert_clean(read(path, channels=[f"obs/tdi/{name}" for name in "XYZ"]))
+    np.testing.assert_array_equal(read(path, channels=["sky/mbhb/tdi"]).values, VALUES / 2)
+    both = ("obs/tdi/X", "sky/mbhb/tdi/X")
+    assert read(path, channels=both).channels == both
+    with pytest.raises(InputError, match="any of a/X, b/X"):
+        read(write_hdf5(tmp_path / "b.h5", {"a": quiet, "b": quiet}))
+
+
+def test_raw_beatnotes_are_sent_through_tdi_first(tmp_path):
+    path = write_hdf5(tmp_path / "a.h5", {"sci_carriers/12": VALUES[0]}, dt=0.25)
+    with pytest.raises(InputError, match="time-delay interferometry first"):
+        read(path)
