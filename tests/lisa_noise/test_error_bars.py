@@ -1,4 +1,4 @@
-"""What keeps the credible bands honest: spare freedom in the penalties, narrowed Gaussians, and draws of the lines."""
+"""What keeps the credible bands honest: spare freedom, narrowed Gaussians and draws of lines."""
 
 import numpy as np
 import pytest
@@ -6,15 +6,23 @@ import scipy.sparse
 
 import lisa_noise
 from lisa_noise.inference.evidence import update_weights
+from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.runtime import jnp
+from lisa_noise.models.lines.draws import LineErrors
+from lisa_noise.models.lines.profiles import Lines
+from lisa_noise.models.lines.search import search
 from lisa_noise.models.prior import Penalty, Prior
+from lisa_noise.periodogram import periodogram
 
 
 @pytest.mark.parametrize(
     ("signal", "spare", "weight"), [(0, 0, 1e9), (0, 1, 9), (2, 0, 1 / 3), (2, 1, 0.27882)]
 )
 def test_a_penalty_weight_settles_where_the_closed_form_says(signal, spare, weight):
-    """Ten means, each measured as `signal` +- 1. With h = 1 / (1 + weight), 10 h = 10 signal^2 h (1 - h) + spare."""
+    """Ten means, each measured as `signal` +- 1.
+
+    With h = 1 / (1 + weight), 10 h = 10 signal^2 h (1 - h) + spare.
+    """
     penalty = Penalty(scipy.sparse.csr_array(np.eye(10)), np.ones((10, 1)), np.ones(1), spare)
     prior = Prior(np.zeros(10), np.full(10, 1e6), penalty)
     tuned = prior
@@ -28,7 +36,7 @@ def level_and_squared_slope(theta, f):
 
 
 def test_laplace_sees_the_curvature_that_the_fisher_matrix_misses():
-    """At a slope of zero S does not change with it, so the Gaussian at the mode has the whole prior's width."""
+    """S does not change with a slope of zero, so the Gaussian there has the prior's width."""
     series = lisa_noise.TimeSeries(np.random.default_rng(0).standard_normal(4096), dt=1.0)
 
     def model(data):
@@ -41,21 +49,40 @@ def test_laplace_sees_the_curvature_that_the_fisher_matrix_misses():
     assert fit.spectrum([0.5])[0, 0, 0].real == pytest.approx(2, rel=0.2)  # 227 with that Gaussian
 
 
-def test_the_bands_across_a_resonance_carry_its_uncertainty():
-    size, covered = 2**14, []
-    f = np.fft.rfftfreq(2 * size)
-    at = 0.2 + np.array([-8, 0, 8]) / size
+SIZE = 2**13
+ACROSS = 0.2 + np.array([-16, -8, 0, 8, 16]) / SIZE  # the resonance's half width is 8 bins
 
-    def psd(f):
-        return 2 + 60 / (1 + ((f - 0.2) * size / 8) ** 2)
 
-    for seed in range(30):
-        white = np.fft.rfft(np.random.default_rng(seed).standard_normal(2 * size))
-        series = lisa_noise.TimeSeries(np.fft.irfft(white * np.sqrt(psd(f) / 2))[:size], dt=1.0)
-        fit = lisa_noise.fit(series, fmin=0.01, fmax=0.5, sampler="laplace")
-        assert len(fit.lines) == 1
-        low, high = np.quantile(fit.draws(at, 200)[..., 0, 0].real, [0.05, 0.95], axis=0)
-        covered.append((low < psd(at)) & (psd(at) < high))
-    # Four standard errors of 60 free values around the 82% in docs/fitting.md. The continuum's draws alone cover none.
-    assert 0.62 < np.mean(covered) < 1
-    np.testing.assert_array_equal(fit.draws(at, 5)[:, 1:], fit.draws(at[1:], 5))
+def resonance(f):
+    return 2 + 60 / (1 + ((f - 0.2) * SIZE / 8) ** 2)
+
+
+def resonating(seed):
+    white = np.fft.rfft(np.random.default_rng(seed).standard_normal(2 * SIZE))
+    coloured = white * np.sqrt(resonance(np.fft.rfftfreq(2 * SIZE)) / 2)
+    return lisa_noise.TimeSeries(np.fft.irfft(coloured)[:SIZE], dt=1.0)
+
+
+def floor(f, *draws):
+    return RealImag(np.full((*draws, 1, 1, len(f)), 2.0), np.zeros((*draws, 1, 1, len(f))))
+
+
+def test_the_bands_across_a_resonance_cover_it():
+    covered = []
+    for seed in range(1000, 1200):
+        data = periodogram(resonating(seed), 0.01, 0.5)
+        lines = search(data, floor(data.f), Lines.none(data), np.ones(len(data.f), bool))
+        errors = LineErrors.of(lines, floor, (0.01, 0.5))
+        draws = errors.added_to(floor(ACROSS, 200), ACROSS, np.random.default_rng(seed))
+        low, high = np.quantile(draws.re[:, 0, 0], [0.05, 0.95], axis=0)
+        covered.append((low < resonance(ACROSS)) & (resonance(ACROSS) < high))
+    # A line has about three free parameters, so these are 600 values, with a standard error of
+    # 1.4%. The range is three of those around the 87% in docs/lines.md.
+    assert 0.83 < np.mean(covered) < 0.92
+
+
+def test_a_fits_draws_carry_the_errors_of_its_lines():
+    fit = lisa_noise.fit(resonating(0), fmin=0.01, fmax=0.5, sampler="laplace")
+    assert len(fit.lines) == 1
+    peak = fit.draws(ACROSS, 200)[:, 2, 0, 0].real
+    assert 0.15 < np.log(peak).std() < 0.5  # about 15 Fourier bins set the peak's height

@@ -1,94 +1,118 @@
 """Draws of the narrow lines, from a Gaussian around each one's best values.
 
-A line's parameters are its shift and the logarithms of its two widths, then the change of its amplitude in the frame
-that whitens the continuum there. The Fisher matrix follows from what a fit stores, so it is not stored itself.
+A line's parameters are the four of `_log_slopes`, which scale its profile, and then the turn of its
+amplitude a towards each direction at right angles to a. The Fisher matrix follows from what a fit
+stores, so it is not stored itself.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.matrices import cholesky, whitening
 from lisa_noise.models.lines.profiles import Lines
 
 NODES = np.linspace(-1, 1, 401)  # of the sum over Fourier bins, which are spread as their sinh
-STEPS = np.array([0.1, 0.25, 0.25])  # of the shape's finite differences
-SHAPE_PRIOR = np.array([1.0, 0.7, 0.7])  # sigma: the data may leave one width, or both, free
-STREAM = 2  # keeps these draws apart from the samplers'
+# For the shift, ln width and the Lorentzian's share of the width. Steps of about the errors of a
+# weak line average over the sidelobes of its profile.
+DIFFERENCES = np.array([0.1, 0.25, 0.1])
+# The prior's sigma for ln power and those three. The data leave a sinusoid's widths free, and
+# 0.29 is the spread of the share's flat prior.
+PRIOR_SIGMA = np.array([2.0, 1.0, 1.0, 0.29])
+MAX_LOG_CHANGE = 3.0  # of a profile: the linear picture holds no further
+
+
+class _Errors(NamedTuple):
+    """Matrices that turn unit normals (parameter,) into the changes of one line."""
+
+    profile: np.ndarray  # (4, parameter)
+    amplitude: np.ndarray  # (channel, parameter), complex
 
 
 @dataclass(frozen=True, eq=False)
 class LineErrors:
+    """The posterior of `lines`, each taken on its own and given the continuum."""
+
     lines: Lines
-    shapes: list[np.ndarray]  # (3, parameter) each: from unit normals to the change of shape
-    amplitudes: list[np.ndarray]  # (channel, parameter), complex: the same for the amplitude
+    errors: list[_Errors]
 
     @classmethod
     def of(
         cls, lines: Lines, continuum: Callable[[np.ndarray], RealImag], band: tuple[float, float]
     ) -> "LineErrors":
-        roots = [_roots(lines, k, continuum, band) for k in range(len(lines))]
-        return cls(lines, [shape for shape, _ in roots], [amplitude for _, amplitude in roots])
+        """From the lines' best values, `continuum(f)` and the fitted `band` [Hz]."""
+        return cls(lines, [_errors(lines, k, continuum, band) for k in range(len(lines))])
 
-    def added_to(self, draws: RealImag, f: np.ndarray, seed: int) -> RealImag:
-        """`draws` (draw, p, p, frequency) of the continuum, each with its own draw of the lines."""
-        for k, (shape, amplitude) in enumerate(zip(self.shapes, self.amplitudes, strict=True)):
-            near = self.lines.near(k, f)
+    def added_to(self, draws: RealImag, f: np.ndarray, rng: np.random.Generator | int) -> RealImag:
+        """Add a draw of the lines to each of the continuum's `draws` (draw, p, p, frequency).
+
+        `draws` is changed in place. The same state of `rng` gives the same lines at any `f` [Hz].
+        """
+        rng = np.random.default_rng(rng)
+        for k, (near, errors) in enumerate(zip(self.lines.reached(f), self.errors, strict=True)):
+            z = rng.standard_normal((len(draws.re), errors.profile.shape[1]))
             if not len(near):
                 continue
-            z = np.random.default_rng([seed, STREAM, k]).standard_normal(
-                (len(draws.re), shape.shape[1])
-            )
-            profile, slopes = _profile(self.lines, k, f[near])
-            a = self.lines.amplitude[k] + z @ amplitude.T
-            power = profile * np.exp(np.clip(z @ shape.T @ slopes, -3, 3))
-            line = (a[:, :, None] * a[:, None].conj())[..., None] * power[:, None, None]
+            profile, slopes = _log_slopes(self.lines, k, f[near])
+            change = np.clip(z @ errors.profile.T @ slopes, -MAX_LOG_CHANGE, MAX_LOG_CHANGE)
+            a = self.lines.amplitude[k] + z @ errors.amplitude.T
+            matrices = a[:, :, None] * a[:, None].conj()
+            line = matrices[..., None] * (profile * np.exp(change))[:, None, None]
             draws.re[..., near] += line.real
             draws.im[..., near] += line.imag
         return draws
 
 
-def _profile(lines: Lines, k: int, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Line `k`'s profile (frequency,), and the slopes of its logarithm by the shape, (3, frequency)."""
+def _log_slopes(lines: Lines, k: int, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Line `k`'s profile (frequency,), and the slopes of its logarithm (4, frequency).
 
-    def moved(x: np.ndarray) -> np.ndarray:
-        offset = f - lines.frequency[k] - x[0] * (lines.df + lines.width[k].sum())
-        return lines.profile(offset, lines.width[k] * np.exp(x[1:]))
+    They are by ln power, the shift over the line's width, ln width and the Lorentzian's share.
+    """
+    total = lines.width[k].sum()
+    share = lines.width[k, 0] / total
 
-    up, down = (np.array([moved(sign * step) for step in np.diag(STEPS)]) for sign in (1, -1))
-    return moved(np.zeros(3)), (up - down) / (up + down + np.finfo(float).tiny) / STEPS[:, None]
+    def profile(shift: float, log_width: float, new_share: float) -> np.ndarray:
+        width = total * np.exp(log_width) * np.array([new_share, 1 - new_share])
+        return lines.profile(f - lines.frequency[k] - shift * (lines.df + total), width)
+
+    centre, slopes = np.array([0, 0, share]), [np.ones(len(f))]
+    for step in np.diag(DIFFERENCES):
+        below, above = (np.clip(centre + sign * step, [-1, -1, 0], 1) for sign in (-1, 1))
+        low, high = profile(*below), profile(*above)
+        slopes.append(2 * (high - low) / (high + low + np.finfo(float).tiny) / sum(above - below))
+    return profile(*centre), np.array(slopes)
 
 
-def _roots(
+def _errors(
     lines: Lines, k: int, continuum: Callable[[np.ndarray], RealImag], band: tuple[float, float]
-) -> tuple[np.ndarray, np.ndarray]:
+) -> _Errors:
     unit, a = lines.df + lines.width[k].sum(), lines.amplitude[k]
-    f = np.clip(
-        lines.frequency[k] + unit * np.sinh(NODES * np.arcsinh(lines.reach(lines.width[k]) / unit)),
-        *band,
-    )
+    spread = np.sinh(NODES * np.arcsinh(lines.reach(lines.width[k]) / unit))
+    f = np.clip(lines.frequency[k] + unit * spread, *band)
     weight = np.gradient(f) / lines.df / lines.inflation
-    under = continuum(f)
-    colour = cholesky(under.joined()[len(f) // 2]) * np.sqrt(unit)
-    directions = np.hstack([colour, 1j * colour])  # (channel, 2 channel)
-    white = whitening(lines.added_to(under, f).joined())[0]
-    profile, slopes = _profile(lines, k, f)
-    # Every parameter changes the whitened S by u v^H + v u^H, with one v for all.
-    v = white @ a
-    u = (
-        np.concatenate([v[..., None] * slopes.T[:, None] / 2, white @ directions], axis=-1)
-        * profile[:, None, None]
-    )
+    smooth = continuum(f)
+    # Turns of a by one radian, in the frame that whitens the continuum under the line.
+    colour = cholesky(smooth.joined()[len(f) // 2])
+    white_a = np.linalg.solve(colour, a)
+    turns = colour @ scipy.linalg.null_space(white_a.conj()[None]) * np.linalg.norm(white_a)
+    turns = np.hstack([turns, 1j * turns])
+    profile, slopes = _log_slopes(lines, k, f)
+    # Each parameter changes S by u a^H + a u^H: u is (frequency, channel, parameter).
+    scalings = a[:, None] * slopes.T[:, None] / 2
+    u = np.dstack([scalings, np.broadcast_to(turns, (len(f), *turns.shape))])
+    white, _ = whitening(lines.added_to(smooth, f).joined())
+    fisher = _rank_two_fisher(white @ u * profile[:, None, None], white @ a, weight)
+    prior_sigma = np.concatenate([PRIOR_SIGMA, np.ones(turns.shape[1])])
+    root = np.linalg.inv(np.linalg.cholesky(fisher + np.diag(prior_sigma**-2))).T
+    return _Errors(root[:4], turns @ root[4:])
+
+
+def _rank_two_fisher(u: np.ndarray, v: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The sum of `weight` tr(dS_k dS_l), in closed form for whitened dS_k = u_k v^H + v u_k^H."""
     along = np.einsum("fi,fik->fk", v.conj(), u)
-    fisher = np.einsum("f,fik,fil->kl", weight * np.sum(np.abs(v) ** 2, axis=1), u.conj(), u)
-    fisher = 2 * (fisher + (weight * along.T) @ along).real
-    # The amplitude's overall phase means nothing, and is held.
-    own = np.linalg.solve(colour, a)
-    phase = np.concatenate([np.zeros(3), -own.imag, own.real]) / np.linalg.norm(own)
-    prior = np.concatenate([SHAPE_PRIOR, np.full(2 * len(a), np.linalg.norm(own))]) ** -2
-    root = np.linalg.inv(
-        np.linalg.cholesky(fisher + np.diag(prior) + np.outer(phase, phase) * np.trace(fisher))
-    ).T
-    return root[:3], directions @ root[3:]
+    across = np.einsum("f,fik,fil->kl", weight * np.vecdot(v, v).real, u.conj(), u, optimize=True)
+    return 2 * (across + (weight * along.T) @ along).real

@@ -1,164 +1,247 @@
-"""Finding and fitting narrow lines, and keeping them out of the continuum's fit."""
+"""Finding narrow lines, and keeping them out of the continuum's fit."""
+
+from typing import NamedTuple
 
 import numpy as np
 import scipy.special
 
 from lisa_noise.bins import Bins
-from lisa_noise.linalg.algebra import RealImag, whitened, whitener
+from lisa_noise.errors import InputError
+from lisa_noise.linalg import algebra
+from lisa_noise.linalg.algebra import RealImag, inverse_factor, whitened
+from lisa_noise.linalg.matrices import PIECE
+from lisa_noise.models.lines.one_line import FittedLine, fit_line
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.periodogram import Periodogram
 
-FALSE_ALARM = 1e-4  # of any line, in a fit to data that have none
-WIDTHS = (1, 3, 9, 27)  # Fourier bins; wider features are the splines' job
-MAX_LINES = 400
-MIN_GAIN = (
-    12.0  # nats that a line must keep earning as the continuum and its neighbours are refitted
-)
-RULING = (
-    0.5  # a line's power over the continuum's, in the combination of channels where it shows most
-)
-WIDEST = 100.0  # Fourier bins of half width
-BROADEST = 0.1  # half width over frequency
-
-
-def _local_level(power: np.ndarray, block: int) -> np.ndarray:
-    """A running median of `power`, interpolated between blocks."""
-    block = min(block, len(power))
-    starts = np.append(np.arange(0, len(power) - block, block), len(power) - block)
-    median = np.median(power[starts[:, None] + np.arange(block)], axis=1)
-    return np.exp(
-        np.interp(
-            np.arange(len(power)), starts + (block - 1) / 2, np.log(median + np.finfo(float).tiny)
-        )
-    )
+FALSE_ALARM = 1e-4  # the chance of any line in a fit to data that have none
+SCANNED_WIDTHS = (1, 3, 9, 27)  # [Fourier bins]; wider features are the continuum's job
+FIRST_WIDTHS = np.array([0.03, 0.3])  # a candidate's two widths, over the width it was found at
+# A sharp peak is this many times the median within `FLANK` Fourier bins of it. A sinusoid reaches
+# 80 or more if it is loud, and the noise within a resonance seldom reaches 10.
+SHARP, FLANK = 12.0, 6
+PEAK_WIDTHS = np.array([0.1, 0.1])  # [Fourier bins]: enough to cover a sinusoid's sidelobes
+PASSES = 3  # of the scan: a line of full rank in three channels takes one for each
+MAX_LINES = 2000  # which take about a minute
+MIN_GAIN = 12.0  # nats that a line must keep earning: about what noise gives the best of 1e5 bins
+MAX_WIDTH = 100.0  # [Fourier bins]
+MAX_RELATIVE_WIDTH = 0.1  # over the line's frequency
+# A line dominates a Fourier bin where it adds this much to the continuum, in the combination of
+# channels in which it shows most.
+DOMINANT = 0.5
+LOUD = 100.0  # times the median of a bin's neighbours; noise gets there with a chance of 1e-30
+NEIGHBOURS = 49  # Fourier bins in that median
+MIN_QUIET = 0.3  # share of the bins that a first fit needs
 
 
 def quiet(data: Periodogram) -> np.ndarray:
-    """(frequency,): False around bins so far above their neighbours that they would wreck a first fit."""
+    """(frequency,): False around bins so loud that they would wreck a first fit."""
     power = data.d.real**2 + data.d.imag**2
-    ratio = np.max([channel / _local_level(channel, 49) for channel in power], axis=0)
+    ratio = np.max([channel / _running_median(channel, NEIGHBOURS) for channel in power], axis=0)
     keep = np.ones(len(data.f), bool)
-    for index in np.flatnonzero(ratio > 100):
-        radius = int(4 * ratio[index] ** (1 / 6))  # a taper's sidelobes fall as the sixth power
+    for index in np.flatnonzero(ratio > LOUD):
+        radius = int(4 * ratio[index] ** (1 / 6))  # the window's sidelobes fall as the sixth power
         keep[max(index - radius, 0) : index + radius + 1] = False
-    return keep if keep.mean() > 0.3 else ratio <= 100
+    return keep if keep.mean() > MIN_QUIET else ratio <= LOUD
 
 
 def without(lines: Lines, continuum: RealImag, raw: Bins) -> Bins:
-    """The continuum's data. Bins that a line rules are dropped; the others hold the continuum's expected share."""
+    """The data that the continuum is fitted to, from the unbinned data `raw`.
+
+    Bins in which a line dominates get no weight. The others hold the power that the continuum is
+    expected to have, given the data: the output of a Wiener filter, plus its error.
+    """
     if not len(lines):
         return raw
-    total = lines.added_to(continuum, raw.f)
-    excess = np.einsum("iin->n", whitened(continuum, total).re) - len(total.re)
-    white = whitener(total)[0]
-    wiener = continuum.dot(white.adjoint()).dot(white)
-    return Bins(
-        raw.f,
-        raw.weight * (excess < RULING),
-        continuum.plus(wiener.congruence(raw.power.minus(total))),
-    )
+    near = np.unique(np.concatenate(lines.reached(raw.f)))
+    weight, power = raw.weight.copy(), RealImag(raw.power.re.copy(), raw.power.im.copy())
+    for piece in np.array_split(near, len(near) // PIECE + 1):
+        smooth, observed = _taken(continuum, piece), _taken(raw.power, piece)
+        total = lines.added_to(smooth, raw.f[piece])
+        excess = np.trace(whitened(smooth, total).re) - len(total.re)
+        white, _ = inverse_factor(total)
+        wiener = smooth.dot(white.adjoint()).dot(white)
+        weight[piece] *= excess < DOMINANT
+        expected = smooth.plus(wiener.congruence(observed.minus(total)))
+        power.re[..., piece], power.im[..., piece] = expected
+    return raw._replace(weight=weight, power=power)
 
 
 def search(data: Periodogram, continuum: RealImag, lines: Lines, searchable: np.ndarray) -> Lines:
-    """Refit `lines` against `continuum`, then add any that stand out where `searchable` (frequency,) is true."""
-    for _ in range(len(lines)):
-        others = lines.take(np.arange(1, len(lines)))
-        lines = _with_line(data, continuum, others, lines.frequency[0], lines.width[0])
-    for _ in range(3):  # a line of full rank takes one pass for each channel
-        before = len(lines)
-        for index, width in _candidates(data, lines.added_to(continuum, data.f), searchable)[
-            : MAX_LINES - len(lines)
-        ]:
-            lines = _with_line(
-                data, continuum, lines, data.f[index], np.array([0.03, 0.3]) * width * data.df
-            )
-        if len(lines) == before:
+    """The lines that `data` ask for on top of `continuum`.
+
+    Parameters
+    ----------
+    data
+        The Fourier data. They need not be those that `lines` were fitted to.
+    continuum : RealImag, shape (p, p, frequency)
+        The smooth part of the spectrum at `data.f`.
+    lines
+        Earlier lines. Each is fitted again, and dropped unless it still gains `MIN_GAIN`.
+    searchable : ndarray of bool, shape (frequency,)
+        Where new lines are looked for.
+    """
+    catalogue = _Catalogue(data, continuum)
+    for earlier in zip(lines.frequency, lines.width, lines.amplitude, lines.gain, strict=True):
+        catalogue.add(FittedLine(*earlier))
+    catalogue.fit_again(len(lines))
+    power = catalogue.whitened_power() * searchable
+    # All sharp peaks enter before any is fitted, or the first would widen to cover its neighbours.
+    peaks = _sharp_peaks(data, power)
+    for peak in peaks:
+        catalogue.add(peak)
+    if catalogue.fit_again(len(peaks)):
+        power = catalogue.whitened_power() * searchable
+    for _ in range(PASSES):
+        added = [catalogue.fit(candidate) for candidate in _excesses(data, power)]
+        if not any(added):
             break
-    return lines
+        power = catalogue.whitened_power() * searchable
+    return catalogue.lines()
 
 
-def _candidates(
-    data: Periodogram, spectrum: RealImag, searchable: np.ndarray
-) -> list[tuple[int, int]]:
-    """(index, width) of the runs of bins that hold too much whitened power, loudest first."""
-    z = whitener(spectrum)[0].dot(RealImag(data.d.real[:, None], data.d.imag[:, None]))
-    power, p = (z.re**2 + z.im**2).sum(axis=(0, 1)), len(data.d)
-    level = _local_level(power, 9 * WIDTHS[-1]) / scipy.special.gammaincinv(p, 0.5)
-    power = (
-        power / np.maximum(level, 1) * searchable
-    )  # a continuum that is too low for now makes no lines
-    found = []
-    for width in (width for width in WIDTHS if 8 * width < len(power)):
-        shape = p * max(width / data.inflation, 1)
-        limit = scipy.special.gammainccinv(shape, FALSE_ALARM / len(WIDTHS) / len(power)) / shape
-        mean = np.convolve(power, np.ones(width) / (width * p), "same")
-        found += [
-            ((mean[i] - 1 - np.log(mean[i])) * shape, i, width)
-            for i in np.flatnonzero(mean > limit)
-        ]
+class _Entry(NamedTuple):
+    line: FittedLine
+    first: int  # the Fourier bins that it reaches
+    stop: int
+    spectrum: RealImag  # (p, p, bin): what it adds there
+
+
+class _Catalogue:
+    """The lines so far. Each keeps its spectrum, so that a neighbour's background is a sum."""
+
+    def __init__(self, data: Periodogram, continuum: RealImag) -> None:
+        self.data, self.continuum, self.empty = data, continuum, Lines.none(data)
+        self.entries: list[_Entry] = []
+
+    def spectrum(self, bins: slice) -> RealImag:
+        """The continuum and the lines in the Fourier bins `bins`."""
+        total = self.continuum.at(..., bins)
+        reaching = [one for one in self.entries if one.first < bins.stop and one.stop > bins.start]
+        if reaching:
+            total = RealImag(total.re.copy(), total.im.copy())
+        for _, first, stop, spectrum in reaching:
+            low, high = max(first, bins.start), min(stop, bins.stop)
+            for part, added in zip(total, spectrum, strict=True):
+                part[..., low - bins.start : high - bins.start] += added[
+                    ..., low - first : high - first
+                ]
+        return total
+
+    def whitened_power(self) -> np.ndarray:
+        """(frequency,): d^H S^-1 d, over its local level wherever that is too high.
+
+        A continuum that is still too low over a wide stretch must not make lines.
+        """
+        d = self.data.d
+        power = np.empty(d.shape[1])
+        for first in range(0, len(power), PIECE):
+            piece = slice(first, min(first + PIECE, len(power)))
+            triangle, pivots = algebra.factorised(algebra.entries(self.spectrum(piece)))
+            column = [[RealImag(channel.real, channel.imag)] for channel in d[:, piece]]
+            rows = zip(algebra.product(triangle, column), pivots, strict=True)
+            power[piece] = sum((z.re**2 + z.im**2) / pivot for (z,), pivot in rows)
+        median_of_noise = scipy.special.gammaincinv(len(d), 0.5)
+        level = _running_median(power, 9 * SCANNED_WIDTHS[-1]) / median_of_noise
+        return power / np.maximum(level, 1)
+
+    def fit_again(self, count: int) -> bool:
+        """Fit the last `count` lines in turn, each against all others. Says whether any stays."""
+        first = len(self.entries) - count
+        for _ in range(count):
+            self.fit(self.entries.pop(first).line)
+        return len(self.entries) > first
+
+    def fit(self, start: FittedLine) -> bool:
+        """Add the best line near `start` if it is narrow and earns its place, and say so."""
+        f, df = self.data.f, self.data.df
+        bins = self._within(start.frequency, 2 * self.empty.reach(start.width))  # room to widen
+        line = fit_line(start, f[bins], self.data.d[:, bins], self.spectrum(bins), self.empty)
+        widest = np.clip(MAX_RELATIVE_WIDTH * line.frequency, 3 * df, MAX_WIDTH * df)
+        in_band = f[0] - widest < line.frequency < f[-1] + widest
+        kept = line.gain > MIN_GAIN and line.width.sum() < widest and in_band
+        if kept:
+            self.add(line)
+        return bool(kept)
+
+    def add(self, line: FittedLine) -> None:
+        """Add `line` as it is."""
+        if len(self.entries) == MAX_LINES:
+            raise InputError(
+                f"The data hold more than {MAX_LINES:,} narrow lines between {self.data.f[0]:g} "
+                f"and {self.data.f[-1]:g} Hz, and that is the limit. Subtract the loudest "
+                "sources first, or fit the band in parts."
+            )
+        assert line.amplitude is not None
+        bins = self._within(line.frequency, self.empty.reach(line.width))
+        profile = self.empty.profile(self.data.f[bins] - line.frequency, line.width)
+        matrix = np.outer(line.amplitude, line.amplitude.conj())[..., None]
+        spectrum = RealImag(matrix.real * profile, matrix.imag * profile)
+        self.entries.append(_Entry(line, bins.start, bins.stop, spectrum))
+
+    def lines(self) -> Lines:
+        """The catalogue as a value."""
+        if not self.entries:
+            return self.empty
+        fields = zip(*(entry.line for entry in self.entries), strict=True)
+        return Lines(self.data.df, self.data.window, *map(np.array, fields))
+
+    def _within(self, frequency: float, reach: float) -> slice:
+        return slice(*np.searchsorted(self.data.f, [frequency - reach, frequency + reach]).tolist())
+
+
+def _threshold(data: Periodogram, shape: float) -> float:
+    """What noise seldom reaches anywhere, for a gamma variable of mean 1 and this `shape`."""
+    chance = FALSE_ALARM / len(SCANNED_WIDTHS) / len(data.f)
+    return scipy.special.gammainccinv(shape, chance) / shape
+
+
+def _sharp_peaks(data: Periodogram, power: np.ndarray) -> list[FittedLine]:
+    """Rough sinusoids, loudest first, for the single bins that tower over their surroundings."""
+    channels = len(data.d)
+    loud = np.flatnonzero(power > channels * _threshold(data, channels))
+    around = power.take(loud[:, None] + np.arange(-FLANK, FLANK + 1), mode="clip")
+    is_peak = power[loud] == around[:, FLANK - 2 : FLANK + 3].max(axis=1)
+    peaks = loud[is_peak & (power[loud] > SHARP * np.median(around, axis=1))]
+    return [_sinusoid_at(data, index) for index in peaks[np.argsort(-power[peaks])]]
+
+
+def _sinusoid_at(data: Periodogram, index: int) -> FittedLine:
+    """A first guess, with the frequency from three Fourier bins (Jacobsen and Kootsookos 2007)."""
+    d = data.d.take([index - 1, index, index + 1], axis=1, mode="clip")
+    below, centre, above = d[:, 1].conj() @ d
+    shift = np.clip(((below - above) / (2 * centre - below - above)).real, -0.5, 0.5)
+    frequency = data.f[index] + shift * data.df
+    return FittedLine(frequency, PEAK_WIDTHS * data.df, d[:, 1] * np.sqrt(data.df))
+
+
+def _excesses(data: Periodogram, power: np.ndarray) -> list[FittedLine]:
+    """The runs of bins that hold too much whitened `power`, most significant first."""
+    channels, found = len(data.d), []
+    for width in SCANNED_WIDTHS:
+        if 8 * width >= len(power):
+            break
+        shape = channels * max(width / data.inflation, 1)
+        mean = np.convolve(power, np.ones(width) / (width * channels), "same")
+        for index in np.flatnonzero(mean > _threshold(data, shape)):
+            found.append((shape * (mean[index] - 1 - np.log(mean[index])), index, width))
     taken, chosen = np.zeros(len(power), bool), []
     for _, index, width in sorted(found, reverse=True):
-        if not taken[max(index - width, 0) : index + width + 1].any():
-            chosen.append((int(index), width))
-        taken[max(index - width, 0) : index + width + 1] = True
+        run = slice(max(index - width, 0), index + width + 1)
+        if not taken[run].any():
+            chosen.append(FittedLine(data.f[index], FIRST_WIDTHS * width * data.df))
+        taken[run] = True
     return chosen
 
 
-def _with_line(
-    data: Periodogram, continuum: RealImag, lines: Lines, frequency: float, width: np.ndarray
-) -> Lines:
-    """`lines` and the best further line near `frequency`, if that is narrow and earns its place."""
-    from scipy.optimize import minimize
+def _running_median(power: np.ndarray, block: int) -> np.ndarray:
+    """The medians of blocks of `power`, interpolated in the logarithm."""
+    block = min(block, len(power))
+    starts = np.append(np.arange(0, len(power) - block, block), len(power) - block)
+    median = np.median(power[starts[:, None] + np.arange(block)], axis=1) + np.finfo(float).tiny
+    return np.exp(np.interp(np.arange(len(power)), starts + (block - 1) / 2, np.log(median)))
 
-    near = np.flatnonzero(np.abs(data.f - frequency) < 2 * lines.reach(width))
-    f, unit = data.f[near], data.df + width.sum()
-    white = whitener(lines.added_to(continuum.at(..., near), f))[0].joined()
-    d, central = data.d[:, near].T, white[np.argmin(np.abs(f - frequency))]
-    z, local = np.einsum("nij,nj->ni", white, d), d @ central.T
-    weight = 1.0 * (np.abs(f - frequency) < 1.5 * unit)
 
-    def shaped(x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """Centre, widths and profile from a shift and the logarithms of the widths and the peak, all near 1."""
-        sizes = np.exp(np.clip(x[1:], -40, 60)) * unit
-        return (
-            frequency + x[0] * unit,
-            sizes[:2],
-            sizes[2] * lines.profile(f - frequency - x[0] * unit, sizes[:2]),
-        )
-
-    def loss(x: np.ndarray, norm: np.ndarray, along: np.ndarray) -> float:
-        """-ln L, with a flat prior on each width's share: one that shrank to nothing could not grow back."""
-        profile, lopsided = shaped(x)[2], 2 * np.logaddexp(x[1], x[2]) - x[1] - x[2] - np.log(4)
-        return float(
-            np.sum(np.log1p(profile * norm) - profile * along / (1 + profile * norm)) + lopsided
-        )
-
-    x = np.array([0.0, *np.log(width / unit), np.nan])
-    for _ in range(2):  # the line's direction and its profile, in turn
-        values, vectors = np.linalg.eigh((local.T * weight) @ local.conj())
-        direction = np.linalg.solve(central, vectors[:, -1])
-        seen = white @ direction
-        terms = np.sum(np.abs(seen) ** 2, axis=1), np.abs(np.sum(seen.conj() * z, axis=1)) ** 2
-        x = np.nan_to_num(x, nan=np.log(values[-1] * data.df / unit))
-        simplex = x + np.vstack([np.zeros(4), np.diag([0.2, -2.0, -1.0, 0.5])])
-        best = minimize(
-            loss,
-            x,
-            terms,
-            "Nelder-Mead",
-            options={"initial_simplex": simplex, "xatol": 99, "fatol": 0.05},
-        )
-        x = best.x
-        centre, widths, profile = shaped(x)
-        weight = profile * terms[0] / (1 + profile * terms[0]) + 1e-12
-    gain, widest = (
-        -best.fun / data.inflation,
-        np.clip(BROADEST * centre, 3 * data.df, WIDEST * data.df),
-    )
-    if (
-        gain > MIN_GAIN
-        and widths.sum() < widest
-        and data.f[0] - widest < centre < data.f[-1] + widest
-    ):
-        return lines.plus(centre, widths, direction * np.sqrt(np.exp(x[3]) * unit), gain)
-    return lines
+def _taken(matrices: RealImag, index: np.ndarray) -> RealImag:
+    """At the frequencies `index`. Unlike indexing, `take` keeps frequency the fastest axis."""
+    return RealImag(matrices.re.take(index, axis=-1), matrices.im.take(index, axis=-1))
