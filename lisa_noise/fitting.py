@@ -174,9 +174,7 @@ def fit(
     # A, E and T each mix three different nulls, so our own models work on X, Y and Z.
     unmix = function is None and not akima and set(channels) == set(AET)
     model_channels = XYZ if unmix else channels
-    bounds = (
-        [span] if akima or not (function or settings.slice_days) else _slice_bounds(span, settings)
-    )
+    bounds = [span] if akima else _slice_bounds(span, settings)
     read = _SliceReader(data, data.t0, model_channels, settings, len(bounds) > 1)
 
     with threadpool_limits(1, "blas"):  # the matrices are small, and the samplers use the cores
@@ -296,9 +294,9 @@ def _builder(
     log.info("Fitting %d Fourier bins of %s", len(data.periodogram.f), ", ".join(data.channels))
     if function is not None:
         return FunctionBuilder(function, data.periodogram)
-    from lisa_noise.models.spline.builder import SplineBuilder
+    from lisa_noise.models.evolving.builder import EvolvingBuilder
 
-    return SplineBuilder(data.periodogram, settings)
+    return EvolvingBuilder(data.periodogram, settings)
 
 
 def _continuum(solution: Solution, chains: Chains, settings: FitSettings) -> Exact:

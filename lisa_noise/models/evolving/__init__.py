@@ -1,0 +1,1 @@
+"""The default model as a function of time. docs/time.md states the method."""

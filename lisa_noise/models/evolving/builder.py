@@ -1,0 +1,115 @@
+"""How the default model goes from slice to slice, and how it grows over a whole record."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lisa_noise.bins import Bins, TimeSlice, rebin
+from lisa_noise.linalg.algebra import RealImag, lower_factor, whitened
+from lisa_noise.models.builder import Refinement
+from lisa_noise.models.evolving.drifts import find_drifts
+from lisa_noise.models.evolving.model import EvolvingModel
+from lisa_noise.models.evolving.motion import first_recipe, with_fitted_tracks
+from lisa_noise.models.evolving.terms import Recipe
+from lisa_noise.models.interface import Model
+from lisa_noise.models.nulls import find_nulls
+from lisa_noise.models.spline import knot_search
+from lisa_noise.models.spline.builder import SplineBuilder, spline_of
+from lisa_noise.models.spline.model import SHIFT
+from lisa_noise.models.spline.penalties import prior_of
+from lisa_noise.periodogram import Periodogram
+
+SAME_NULL = 0.05  # a dip this near to a null, relative to its frequency, is that null
+MAX_GROWTH = 5  # rounds of it: each costs a few passes over all slices, and the last gain little
+
+log = logging.getLogger(__name__)
+
+
+class EvolvingBuilder(SplineBuilder):
+    """Builds the default model for a record of any length. One slice gets the stationary one."""
+
+    recipe: Recipe
+    first_terms: int  # of the recipe's terms, so many are there in every fit
+    rounds = 0
+
+    def following(self, model: Model, data: Periodogram) -> Model:
+        """Move the nulls of the slice before to where `data` have their dips."""
+        spline = replace(spline_of(model), kernel_width=data.kernel_width)
+        theta = model.start.copy()
+        parameters = spline.unpack(theta)
+        before = spline.nulls(model.start[None])
+        for dip in sorted(find_nulls(data), key=lambda dip: dip.order)[:1]:
+            near = [one for one in before if abs(one.frequency[0] / dip.centre - 1) < SAME_NULL]
+            if len(near) != len(dip.frequencies):
+                continue
+            moved = (dip.frequencies / [null.frequency[0] for null in near] - 1) / SHIFT
+            for own in parameters.own:
+                own.shift[:] += moved
+                own.log_width[:] = np.log(dip.widths / dip.centre)
+            for coupled in parameters.mixing:
+                coupled.matrix[:] += np.diag(moved)
+                coupled.log_width[:] = np.log(
+                    np.hypot(moved.std() * SHIFT, dip.widths.max() / dip.centre)
+                )
+        return replace(model, spectral=spline, start=theta)
+
+    def in_time(
+        self, models: Sequence[Model], fine: Sequence[TimeSlice], steps: Sequence[float]
+    ) -> Model:
+        """Return the model with moving nulls, and as yet without drifts."""
+        self.recipe = first_recipe(models, fine, steps)
+        self.first_terms = len(self.recipe.terms)
+        return self.recipe.assembled()
+
+    def refinements(
+        self, model: Model, fine: Sequence[TimeSlice], coarse: Sequence[TimeSlice]
+    ) -> Iterator[Refinement]:
+        """Add the drifts and the knots that the whole record asks for, and renew the tracks."""
+        if not isinstance(model.spectral, EvolvingModel):
+            yield from super().refinements(model, fine, coarse)
+            return
+        self.rounds += 1
+        if self.rounds > MAX_GROWTH:
+            return
+        recipe = self.recipe.at(model)
+        present = recipe.terms[self.first_terms :]
+        drifts = find_drifts(model.spectral, model.start, coarse, present)
+        grown = replace(recipe, terms=(*recipe.terms, *drifts))
+        if self.settings.adapt:
+            grown = _with_knots(grown, _pooled(model, recipe.mean, fine))
+        new_knots = len(spline_of(grown.mean).centres) - len(spline_of(recipe.mean).centres)
+        if drifts or new_knots or self.rounds == 1:
+            log.info("Adding %d drifts or steps, and %d knots", len(drifts), new_knots)
+            self.recipe = with_fitted_tracks(grown)
+            yield Refinement(self.recipe.assembled())
+
+
+def _pooled(model: Model, mean: Model, fine: Sequence[TimeSlice]) -> Bins:
+    """Return all slices as one: whitened by `model`, averaged, and coloured by the model `mean`."""
+    parts = []
+    for one in fine:
+        spectrum = model.spectral.evaluate(model.start, one.bins.f, one.stretch)
+        outside = model.spectral.cores(model.start, one.stretch).outside(one.bins.f)
+        white = Bins(one.bins.f, one.bins.weight * outside, whitened(spectrum, one.bins.power))
+        parts.append(rebin(white, fine[0].edges))
+    power = RealImag(*np.concatenate([one.power for one in parts], axis=-1))
+    f, weight = np.hstack([(one.f, one.weight) for one in parts])
+    white = rebin(Bins(f, weight, power), fine[0].edges)
+    colour = lower_factor(mean.spectral.evaluate(mean.start, white.f))
+    return white._replace(power=colour.congruence(white.power))
+
+
+def _with_knots(recipe: Recipe, pooled: Bins) -> Recipe:
+    """Return `recipe`, with finer splines in the mean where the `pooled` data are not white."""
+    spline, theta = spline_of(recipe.mean), recipe.mean.start
+    misfits = knot_search.misfits(spline, theta, pooled)
+    grown, start = knot_search.with_knots(spline, theta, misfits)
+    if grown.size == spline.size:
+        return recipe
+    _, numbers = knot_search.with_knots(spline, np.arange(1.0, spline.size + 1), misfits)
+    embedding = np.eye(spline.size + 1)[numbers.astype(int), 1:]  # (new parameter, old parameter)
+    prior = prior_of(grown, start, pooled, recipe.mean.prior)
+    terms = tuple(replace(term, patterns=embedding @ term.patterns) for term in recipe.terms)
+    return replace(recipe, mean=Model(grown, prior, start, recipe.mean.edges), terms=terms)
