@@ -47,7 +47,7 @@ def _spline_model(
     fields: dict[str, Any], theta: np.ndarray, grid: np.ndarray, lines: Lines
 ) -> Model:
     """Give the spline model its usual prior, which needs only the number of Fourier bins."""
-    from lisa_noise.models.spline.penalties import prior_of
+    from lisa_noise.models.spline.prior import prior_of
 
     spline = class_named("SplineModel")(**fields)
     weight = np.gradient(grid) / lines.df / lines.inflation

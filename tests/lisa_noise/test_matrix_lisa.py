@@ -12,7 +12,7 @@ import simulate
 from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.conditioning import prepare
 from lisa_noise.constants import AET
-from lisa_noise.models.spline.splines import LINEARITIES
+from lisa_noise.models.spline.basis import LOGARITHMIC
 from simulate.injections import Binary, Bump, Tone
 from validation.checks import scores
 
@@ -97,7 +97,7 @@ def test_other_epochs_and_instruments_need_no_settings(scenario, limit):
     assert fit.diagnostics.converged and kl(fit, run) <= limit
     assert null_errors(fit, run).max() <= 3e-4
     assert (
-        fit.continuum.spectral.linearity == LINEARITIES[0]
+        fit.continuum.spectral.linearity == LOGARITHMIC
     )  # the spectrum is steep at the bottom of the band
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import BSpline
 
-from lisa_noise.models.spline import splines
+from lisa_noise.models.spline import basis
 from lisa_noise.models.spline.model import SplineModel
 
 FMIN, FMAX, FIRST_NULL, KNOTS, KERNEL_WIDTH, LINEARITY = 1e-4, 0.1, 0.03, 8, 2e-5, 3.0
@@ -49,7 +49,7 @@ def with_channel_nulls(spectrum, null, offset, f):
 
 def transcription(parameters, frame, f):
     root = smooth_root(parameters, frame, f)
-    coupled, null = parameters.mixing[0], parameters.own[0]
+    coupled, null = parameters.coupled_nulls[0], parameters.channel_nulls[0]
     spectrum = with_coupled_null(root @ root.conj().T, coupled, f)
     offset = coupled.offset[0] * np.exp(-(((f / (2 * FIRST_NULL) - 1) / 0.1) ** 2))
     spectrum = with_channel_nulls(spectrum, null, offset, f)
@@ -63,12 +63,12 @@ def test_the_fast_formula_is_the_documented_one(channels):
     frame = 1e-20 * (np.eye(channels) + 0.3 * rng.normal(size=(channels, channels)))
     factors = np.array([[FIRST_NULL, True, False], [2 * FIRST_NULL, True, True]])
     model = SplineModel(
-        FMIN, FMAX, LINEARITY, KERNEL_WIDTH, frame, KNOTS, *splines.even_knots(KNOTS), factors
+        FMIN, FMAX, LINEARITY, KERNEL_WIDTH, frame, KNOTS, *basis.even_knots(KNOTS), factors
     )
     theta = 0.5 * rng.normal(size=model.size)
     parameters = model.unpack(theta)
-    parameters.own[0].log_width[:] -= 7
-    parameters.mixing[0].log_width[:] -= 7
+    parameters.channel_nulls[0].log_width[:] -= 7
+    parameters.coupled_nulls[0].log_width[:] -= 7
     cores = FIRST_NULL * np.outer([1, 2, 3], 1 + np.linspace(-2e-3, 2e-3, 9))
     f = np.append(np.geomspace(FMIN, FMAX, 40), cores)
 

@@ -12,10 +12,10 @@ from lisa_noise.models.builder import ModelBuilder, Refinement
 from lisa_noise.models.interface import Model
 from lisa_noise.models.nulls import Dip, find_nulls
 from lisa_noise.models.spline import knot_search
-from lisa_noise.models.spline.factors import Factor, choose_factors
+from lisa_noise.models.spline.factors import NullFactor, choose_factors
 from lisa_noise.models.spline.knot_search import Misfit
-from lisa_noise.models.spline.model import MARGIN, SplineModel
-from lisa_noise.models.spline.penalties import prior_of
+from lisa_noise.models.spline.model import SplineModel
+from lisa_noise.models.spline.prior import prior_of
 from lisa_noise.models.spline.start import first_guess
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.settings import FitSettings
@@ -46,7 +46,7 @@ class SplineBuilder(ModelBuilder):
 
     def fine_edges(self, data: Periodogram) -> np.ndarray:
         """Return fine edges that narrow towards the zeros of the null factors."""
-        zeros = [zero for factor, _ in self.factors for zero in factor.zeros(*self.band, MARGIN)]
+        zeros = [zero for factor, _ in self.factors for zero in factor.zeros_near(*self.band)]
         return fine_edges(data, zeros)
 
     def start(self, fine: TimeSlice) -> Model:
@@ -56,7 +56,7 @@ class SplineBuilder(ModelBuilder):
     def restart(self, model: Model, fine: TimeSlice) -> Model:
         """Guess afresh until the model has grown: even the frame may change with the data."""
         spline = spline_of(model)
-        first_kinds = [factor.mixing for factor, _ in self.factors]
+        first_kinds = [factor.coupled for factor, _ in self.factors]
         coupled_since = spline.factor_table[:, 2].tolist() != first_kinds
         grown = len(spline.centres) > spline.knots
         return model if grown or coupled_since else self.start(fine)
@@ -73,7 +73,7 @@ class SplineBuilder(ModelBuilder):
         misfits = knot_search.misfits(spline, theta, independent)
 
         factors = [
-            (replace(factor, mixing=True) if _fails(spline, factor, misfits) else factor, dip)
+            (replace(factor, coupled=True) if _fails(spline, factor, misfits) else factor, dip)
             for factor, dip in self.factors
         ]
         if factors != self.factors and not self.tried_coupling:
@@ -86,7 +86,7 @@ class SplineBuilder(ModelBuilder):
             prior = prior_of(grown, start, one_slice.bins, model.prior)
             yield Refinement(Model(grown, prior, start, model.edges))
 
-    def _guess(self, fine: TimeSlice, factors: list[tuple[Factor, Dip]]) -> Model:
+    def _guess(self, fine: TimeSlice, factors: list[tuple[NullFactor, Dip]]) -> Model:
         kernel_width = fine.stretch.kernel_width
         spline, theta = first_guess(
             fine.bins, factors, self.band, kernel_width, self.settings.knots
@@ -100,9 +100,9 @@ def spline_of(model: Model) -> SplineModel:
     return model.spectral
 
 
-def _fails(spline: SplineModel, factor: Factor, misfits: list[Misfit]) -> bool:
+def _fails(spline: SplineModel, factor: NullFactor, misfits: list[Misfit]) -> bool:
     """Whether `factor` stands alone at a null where the model fails."""
     zeros = spline.zeros(factor)
-    alone = not any(spline.has_null(zero, mixing=True) for zero in zeros)
+    alone = not any(spline.vanishes_at(spline.coupled_factors, zero) for zero in zeros)
     fails = any(np.abs(misfit.frequency / zeros - 1).min() < AT_A_NULL for misfit in misfits)
     return alone and fails and len(spline.frame) > 1

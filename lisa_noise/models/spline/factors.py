@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lisa_noise.models.nulls import LOG_SCATTER, Dip, log_power
-from lisa_noise.models.spline import splines
+from lisa_noise.models.spline import basis as splines
 from lisa_noise.periodogram import Periodogram
 
 BLURRED = (
@@ -17,30 +17,36 @@ BLURRED = (
 )
 
 
+# A zero outside the band still shapes it, if it lies within this fraction of a comb's spacing.
+# Stored fits depend on this number.
+MARGIN = 0.25
+
+
 @dataclass(frozen=True)
-class Factor:
+class NullFactor:
+    """A sine, sin(phase(f)), whose zeros are nulls of the spectrum."""
+
     centre: float  # the zero, or a comb's first [Hz]
-    comb: bool
-    mixing: bool = (
-        False  # the channels mix, as each of several paths drops out at its own frequency
-    )
+    comb: bool  # it vanishes at every multiple of `centre`
+    coupled: bool = False  # the channels mix: each of several paths drops out at its own frequency
 
     def phase(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The phase, and its derivative by ln f: a zero moved up by the share s lowers the phase by s times that."""
+        """Return the phase [rad] at `f` [Hz], and its derivative by ln f."""
         if self.comb:
             return np.pi * f / self.centre, np.pi * f / self.centre
         x = 2 * (f / self.centre - 1)
         return np.arctan(x), 2 * f / self.centre / (1 + x**2)
 
-    def zeros(self, fmin: float, fmax: float, margin: float = 0.0) -> np.ndarray:
-        """The zeros from `fmin` to `fmax`, and up to `margin` times a comb's spacing outside [Hz]."""
+    def zeros_near(self, fmin: float, fmax: float) -> np.ndarray:
+        """Return the zeros [Hz] in or near the band, or else the first one above it."""
         if not self.comb:
             return np.array([self.centre])
-        first = max(np.ceil(fmin / self.centre - margin), 1)
-        return self.centre * np.arange(first, np.floor(fmax / self.centre + margin) + 1)
+        first = max(np.ceil(fmin / self.centre - MARGIN), 1)
+        last = max(np.floor(fmax / self.centre + MARGIN), first)
+        return self.centre * np.arange(first, last + 1)
 
 
-def choose_factors(data: Periodogram, dips: list[Dip]) -> list[tuple[Factor, Dip]]:
+def choose_factors(data: Periodogram, dips: list[Dip]) -> list[tuple[NullFactor, Dip]]:
     """The factors that leave the smoothest spectrum, each with the dip that shows where it starts.
 
     A comb also accounts for nulls on or past the band's edge, which show only one flank.
@@ -48,7 +54,7 @@ def choose_factors(data: Periodogram, dips: list[Dip]) -> list[tuple[Factor, Dip
     if not dips:
         return []
     separate = [
-        (Factor(dip.centre, False, mixing), dip)
+        (NullFactor(dip.centre, False, mixing), dip)
         for dip in dips
         for mixing in (False, True)[: dip.order // 2]
     ]
@@ -59,10 +65,10 @@ def choose_factors(data: Periodogram, dips: list[Dip]) -> list[tuple[Factor, Dip
     ):
         spacing = guide.centre / harmonic
         if all(_is_harmonic(dip, guide, spacing) for dip in dips):
-            own = (Factor(spacing, True), guide)
+            own = (NullFactor(spacing, True), guide)
             combs += [
                 [own],
-                *([own, (Factor(every * spacing, True, True), guide)] for every in (1, 2)),
+                *([own, (NullFactor(every * spacing, True, True), guide)] for every in (1, 2)),
             ]
     options = [separate, *combs]
     cost = _roughness(data, [[factor for factor, _ in option] for option in options])
@@ -78,7 +84,7 @@ def _is_harmonic(dip: Dip, guide: Dip, spacing: float) -> bool:
     return bool(np.all(np.abs(dip.frequencies - ratio * guide.frequencies) < allowed))
 
 
-def _roughness(data: Periodogram, options: list[list[Factor]]) -> np.ndarray:
+def _roughness(data: Periodogram, options: list[list[NullFactor]]) -> np.ndarray:
     """Chi-squared of a smooth curve through the log periodogram once each option's factors are divided out."""
     block = max(len(data.f) // 512, 1)
     count = len(data.f) // block
@@ -94,7 +100,7 @@ def _roughness(data: Periodogram, options: list[list[Factor]]) -> np.ndarray:
             left[-1] -= np.log(np.sin(phase) ** 2 + (BLURRED * dphase_dlnf / 3) ** 2)
             if factors is options[0]:
                 keep &= np.abs(f / factor.centre - 1) > BLURRED
-    basis = splines.bumps(splines.coordinate(f[keep], f[0], f[-1]), *splines.even_knots(16)).T
+    basis = splines.b_splines(splines.coordinate(f[keep], f[0], f[-1]), *splines.even_knots(16)).T
     targets = np.array(left).T[keep]
     residual = targets - basis @ np.linalg.lstsq(basis, targets)[0]
     chi2 = np.sum(residual**2, axis=0) * block / LOG_SCATTER**2

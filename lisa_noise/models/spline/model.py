@@ -1,339 +1,176 @@
-"""The matrix model's spectrum: smooth Cholesky factors, times null factors. Positive definite by construction."""
+"""The spline model's structure: its knots, its frame and its null factors."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from lisa_noise.bins import TimeSlice, edges_of_density
-from lisa_noise.linalg.algebra import (
-    ZERO,
-    Array,
-    Entries,
-    RealImag,
-    entries,
-    gram,
-    hermitian,
-    materialise,
-    product,
-    real,
-    stacked,
-    unstacked,
-)
-from lisa_noise.linalg.runtime import jnp
+from lisa_noise.linalg.algebra import gram, stacked
 from lisa_noise.models.cores import Cores
 from lisa_noise.models.interface import Formula, NullDraws, Sparsity, SpectralModel
-from lisa_noise.models.spline import splines
-from lisa_noise.models.spline.factors import Factor
+from lisa_noise.models.spline import basis
+from lisa_noise.models.spline.factors import NullFactor
+from lisa_noise.models.spline.formula import (
+    ChannelGrid,
+    CoupledGrid,
+    Grid,
+    coupling_matrix,
+    formula,
+    smooth_root,
+)
+from lisa_noise.models.spline.parameters import SHIFT_UNIT, CoupledNull, Layout, Parameters
 from lisa_noise.stretch import Stretch
 
-SHIFT = 1e-3  # unit of the parameters that shift or mix a null, relative to its frequency
-MARGIN = 0.25  # of a comb's spacing: a mixing null this far outside the band still has parameters
+# These two are part of the formula, so stored fits depend on them. Both are fractions of a
+# factor's first zero. A drift adds no floor below the first, where the splines set the level. The
+# second is how far a coupled null's offsets reach.
+DRIFT_ONSET, CORE_WIDTH = 1 / 3, 0.1
+# Bins for the likelihood. After whitening by a first fit, three resolve a cubic between two knots.
 BINS_PER_KNOT, BINS_PER_CORE = 3, 16
-BIN_MULTIPLE = 32  # the count of bins is rounded up to this
-
-
-class ChannelNull(NamedTuple):
-    """Parameters of a factor whose zero each channel has to itself."""
-
-    shift: Array  # (p,) [SHIFT]
-    log_width: Array  # (p,): ln of the zero's rms drift, relative to its frequency
-    drift_correlation: Array  # (p (p - 1) / 2,): sets the correlation of the channels' drifts
-
-
-class CoupledNull(NamedTuple):
-    """Parameters of a factor that mixes the channels; one set for each of its zeros."""
-
-    matrix: Array  # (zero, p, p) [SHIFT]
-    phase: Array  # (zero, p - 1) [rad]
-    log_width: Array  # (zero, p)
-    offset: Array  # (zero, p) [SHIFT]: drifting together with this zero, a channel's own seems moved by so much
-
-
-class Parameters(NamedTuple):
-    coefficients: Array  # (p, p, knot): ln D on the diagonal, Re T below it and Im T above it
-    delay: Array  # (p - 1,): each later channel's phase against the first, at the top of the band [rad]
-    mixing: list[CoupledNull]
-    own: list[ChannelNull]
-
-
-class Grid(NamedTuple):
-    """A factor at each frequency."""
-
-    sine: Array
-    cosine: Array
-    dphase_dlnf: (
-        Array  # the fall of the phase per relative shift; for a mixing factor (zero, frequency)
-    )
-    reach: Array  # the dphase_dlnf of drifts, which fades at zero frequency; for a mixing factor, 1 in each zero's core
-    leakage: Array  # the floor that the taper's kernel puts under the squared sine
-
-
-class Design(NamedTuple):
-    basis: Array  # (knot, frequency)
-    ramp: Array  # (frequency,): over the top of the band
-    frame: Array  # (p, p)
-    mixing: list[Grid]
-    own: list[Grid]
-
-
-def unpack(theta: Array, design: Design) -> Parameters:
-    """Views of `theta` (..., parameter), with its leading axes kept."""
-    p, used = len(design.frame), 0
-
-    def take(*shape: int) -> Array:
-        nonlocal used
-        used += (size := int(np.prod(shape)))
-        return theta[..., used - size : used].reshape(*theta.shape[:-1], *shape)
-
-    return Parameters(
-        take(p, p, len(design.basis)),
-        take(p - 1),
-        [
-            CoupledNull(take(n, p, p), take(n, p - 1), take(n, p), take(n, p))
-            for n in (len(grid.dphase_dlnf) for grid in design.mixing)
-        ],
-        [ChannelNull(take(p), take(p), take(p * (p - 1) // 2)) for _ in design.own],
-    )
-
-
-def smooth_root(coefficients: Array, design: Design) -> Entries:
-    """G = U T^-1 sqrt(D), with T unit lower triangular and U the frame. The smooth part of S is G G^H."""
-    p = len(coefficients)
-    curves = unstacked((coefficients.reshape(p * p, -1) @ design.basis).reshape(p, p, -1))
-    rows = [list(map(real, row)) for row in unstacked(design.frame)]
-    for row in rows:
-        for k in reversed(range(p)):  # back substitution
-            for i in range(k + 1, p):
-                row[k] = row[k].minus(row[i].times(RealImag(curves[i][k], curves[k][i])))
-    roots = [coefficients.__array_namespace__().exp(curves[k][k] / 2) for k in range(p)]
-    return materialise([list(map(RealImag.scaled, row, roots)) for row in rows])
-
-
-def mixing_matrix(parameters: CoupledNull) -> RealImag:
-    """F (..., zero, p, p): a real matrix conjugated by diagonal phases."""
-    xp = parameters.phase.__array_namespace__()
-    phase = xp.concat([xp.zeros((*parameters.phase.shape[:-1], 1)), parameters.phase], axis=-1)
-    turn = phase[..., :, None] - phase[..., None, :]
-    return RealImag(xp.cos(turn), xp.sin(turn)).scaled(SHIFT * parameters.matrix)
-
-
-def mixed(
-    root: Entries, floor: list[Array], parameters: CoupledNull, grid: Grid
-) -> tuple[Entries, list[Array]]:
-    """S = G G^H + diag(floor) after a mixing factor: G becomes (sine - dphase_dlnf cosine F) G, and drift adds a floor."""
-    result = [[entry.scaled(grid.sine) for entry in row] for row in root]
-    power = [
-        sum(entry.times(entry.conj()).re for entry in row) + low
-        for row, low in zip(root, floor, strict=True)
-    ]
-    floor = [low * grid.sine**2 for low in floor]
-    matrices, variances = materialise(
-        (mixing_matrix(parameters), jnp.exp(2 * parameters.log_width))
-    )
-    for k, variance in enumerate(unstacked(variances)):
-        dphase_dlnf = grid.dphase_dlnf[k] * grid.cosine
-        change = product(entries(matrices.at(k)), root)
-        result = [
-            [a.minus(b.scaled(dphase_dlnf)) for a, b in zip(*rows, strict=True)]
-            for rows in zip(result, change, strict=True)
-        ]
-        floor = [
-            low + w2 * dphase_dlnf**2 * level
-            for low, w2, level in zip(floor, variance, power, strict=True)
-        ]
-    return materialise((result, floor))
-
-
-def nulled(spectrum: Entries, parameters: ChannelNull, grid: Grid, offsets: list[Array]) -> Entries:
-    """S_ij times s_i s_j plus the covariance of the drifts. The sign flips between two channels' nulls."""
-    p, values, slopes = len(spectrum), [], []
-    for shift, offset in zip(jnp.unstack(parameters.shift), offsets, strict=True):
-        turn = SHIFT * (shift + offset) * grid.dphase_dlnf
-        sine, cosine = (
-            turn - turn**3 / 6,
-            1 - turn**2 / 2,
-        )  # the turn is a few hundredths of a radian
-        values.append(grid.sine * cosine - grid.cosine * sine)
-        slopes.append((grid.cosine * cosine + grid.sine * sine) * grid.reach)
-    root = jnp.eye(p).at[np.tril_indices(p, -1)].set(parameters.drift_correlation)
-    root *= (jnp.exp(parameters.log_width) / jnp.linalg.norm(root, axis=1))[:, None]
-    s, ds, drift = materialise((values, slopes, unstacked(root @ root.T)))
-    return hermitian(
-        p,
-        lambda i, j: materialise(
-            spectrum[i][j].scaled(s[i] * s[j] + drift[i][j] * ds[i] * ds[j] + grid.leakage)
-        ),
-    )
-
-
-def delayed(spectrum: Entries, delay: Array, ramp: Array) -> Entries:
-    """Each channel turned by a phase that grows with frequency, which spares the splines of Im T that shape."""
-    turns = [real(1.0)]
-    for half in (
-        one * ramp / 2 for one in jnp.unstack(delay)
-    ):  # (1 + i t / 2) / (1 - i t / 2) is nearly exp(i t)
-        turns.append(materialise(RealImag(1 - half**2, 2 * half).scaled(1 / (1 + half**2))))
-    return hermitian(
-        len(turns),
-        lambda i, j: spectrum[i][j].times(turns[i].times(turns[j].conj()) if i > j else real(1.0)),
-    )
-
-
-def formula(theta: Array, design: Design) -> RealImag:
-    parameters, p = unpack(theta, design), len(design.frame)
-    root, floor = smooth_root(parameters.coefficients, design), [ZERO] * p
-    offsets: list[Array] = [ZERO] * p
-    for mixing, grid in zip(parameters.mixing, design.mixing, strict=True):
-        root, floor = mixed(root, floor, mixing, grid)
-        offsets = [
-            a + b for a, b in zip(offsets, jnp.unstack(mixing.offset.T @ grid.reach), strict=True)
-        ]
-    spectrum = gram(root, root)
-    for i in range(p):
-        spectrum[i][i] = spectrum[i][i].plus(real(floor[i]))
-    for own, grid in zip(parameters.own, design.own, strict=True):
-        spectrum = nulled(spectrum, own, grid, offsets)
-    return stacked(materialise(delayed(spectrum, parameters.delay, design.ramp)))
+BIN_MULTIPLE = 32  # the count is rounded up to this, so that similar models share compiled code
 
 
 @dataclass(frozen=True, eq=False)
 class SplineModel(SpectralModel):
+    """Smooth Cholesky factors times null factors, as docs/method.md writes them out."""
+
     places_its_bins: ClassVar[bool] = True
 
     fmin: float  # [Hz]
     fmax: float  # [Hz]
     linearity: float  # of the splines' coordinate
-    kernel_width: float  # of the taper [Hz]
-    frame: (
-        np.ndarray
-    )  # (p, p): its columns are the combinations of channels that the splines describe
+    kernel_width: float  # of the window [Hz]
+    frame: np.ndarray  # (p, p): its columns are the combinations that the splines describe
     knots: int  # the first B-splines, which span the band; any others add detail in one place
     centres: np.ndarray  # (knot,), in the splines' coordinate
     spacings: np.ndarray  # (knot,)
-    factor_table: np.ndarray  # (factor, 3): the fields of each `Factor`
+    factor_table: np.ndarray  # (factor, 3): the fields of each `NullFactor`
 
     @property
     def formula(self) -> Formula:
+        """The function from the parameters and a `Grid` to S."""
         return formula
 
-    def factors(self, mixing: bool) -> list[Factor]:
-        return [
-            Factor(centre, bool(comb), mixing)
-            for centre, comb, kind in self.factor_table
-            if kind == mixing
-        ]
+    @cached_property
+    def factors(self) -> list[NullFactor]:
+        """All the null factors."""
+        return [NullFactor(row[0], bool(row[1]), bool(row[2])) for row in self.factor_table]
 
-    def zeros(self, factor: Factor) -> np.ndarray:
-        """The zeros of `factor` that shape the spectrum in the band [Hz]; never none."""
-        zeros = factor.zeros(self.fmin, self.fmax, MARGIN)
-        return zeros if len(zeros) else factor.centre * np.ceil([self.fmax / factor.centre])
+    @property
+    def channel_factors(self) -> list[NullFactor]:
+        """The factors that go with `Parameters.channel_nulls`."""
+        return [factor for factor in self.factors if not factor.coupled]
 
-    def vanishes_at(self, factor: Factor, zero: float) -> bool:
-        """Whether `zero` [Hz] is one of the zeros of `factor`."""
-        return bool(np.isclose(self.zeros(factor), zero, atol=0).any())
+    @property
+    def coupled_factors(self) -> list[NullFactor]:
+        """The factors that go with `Parameters.coupled_nulls`."""
+        return [factor for factor in self.factors if factor.coupled]
 
-    def has_null(self, zero: float, mixing: bool) -> bool:
-        """Whether some factor of this kind vanishes at `zero` [Hz]."""
-        return any(self.vanishes_at(factor, zero) for factor in self.factors(mixing))
+    def zeros(self, factor: NullFactor) -> np.ndarray:
+        """Return the zeros [Hz] of `factor` that shape the spectrum in the band; at least one."""
+        return factor.zeros_near(self.fmin, self.fmax)
 
-    def coordinate(self, f: np.ndarray) -> np.ndarray:
-        return splines.coordinate(f, self.fmin, self.fmax, self.linearity)
-
-    def basis(self, f: np.ndarray) -> np.ndarray:
-        return splines.bumps(self.coordinate(f), self.centres, self.spacings)
-
-    def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Design:
-        windowed = stretch is None or stretch.duration > 0
-        kernel_width = self.kernel_width if windowed else 0.0
-        mixing, own = (
-            [self._grid(factor, f, kernel_width) for factor in self.factors(kind)]
-            for kind in (True, False)
-        )
-        return Design(self.basis(f), f / self.fmax, self.frame, mixing, own)
-
-    def _grid(self, factor: Factor, f: np.ndarray, kernel_width: float) -> Grid:
-        phase, dphase_dlnf = factor.phase(f)
-        leakage = (kernel_width * dphase_dlnf / f * np.cos(phase)) ** 2
-        if factor.mixing:  # each zero's parameters act as far as the next zero
-            distance = np.abs(f - self.zeros(factor)[:, None]) / factor.centre
-            dphase_dlnf = dphase_dlnf * np.cos(np.pi / 2 * np.minimum(distance, 1)) ** 2
-            reach = np.exp(-((distance / 0.1) ** 2))
-        else:
-            reach = dphase_dlnf * -np.expm1(-((3 * f / factor.centre) ** 2))
-        return Grid(np.sin(phase), np.cos(phase), dphase_dlnf, reach, leakage)
+    def vanishes_at(self, factors: list[NullFactor], zero: float) -> bool:
+        """Return whether one of `factors` has a zero at `zero` [Hz]."""
+        return any(np.isclose(self.zeros(factor), zero, atol=0).any() for factor in factors)
 
     @cached_property
+    def layout(self) -> Layout:
+        """The shapes of the parameters."""
+        zeros = [len(self.zeros(factor)) for factor in self.coupled_factors]
+        return Layout(len(self.frame), len(self.centres), zeros, len(self.channel_factors))
+
+    @property
     def size(self) -> int:
         """The number of parameters."""
-        p = len(self.frame)
-        zeros = sum(len(self.zeros(factor)) for factor in self.factors(True))
-        nulls = zeros * (p * p + 3 * p - 1) + len(self.factors(False)) * p * (p + 3) // 2
-        return p * p * len(self.centres) + p - 1 + nulls
+        return self.layout.size
 
     def unpack(self, theta: np.ndarray) -> Parameters:
-        return unpack(theta, self.precompute(np.array([self.fmin])))
+        """Return named views of `theta` (..., parameter), with its leading axes kept."""
+        return self.layout.unpack(theta)
+
+    def parameters(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the draws of each parameter, under names such as ``ln_D[0][5]``."""
+        return dict(zip(self.layout.names(), theta.T, strict=True))
+
+    def coordinate(self, f: np.ndarray) -> np.ndarray:
+        """Return the splines' coordinate, from 0 to 1 across the band, at `f` [Hz]."""
+        return basis.coordinate(f, self.fmin, self.fmax, self.linearity)
+
+    def basis(self, f: np.ndarray) -> np.ndarray:
+        """Return the B-splines, (knot, frequency), at `f` [Hz]."""
+        return basis.b_splines(self.coordinate(f), self.centres, self.spacings)
+
+    def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Grid:
+        """Return the splines and the null factors at `f` [Hz]. An instant has no window."""
+        windowed = stretch is None or stretch.duration > 0
+        kernel_width = self.kernel_width if windowed else 0.0
+        coupled = [_coupled_grid(one, self.zeros(one), f) for one in self.coupled_factors]
+        channel = [_channel_grid(one, f, kernel_width) for one in self.channel_factors]
+        return Grid(self.basis(f), f / self.fmax, self.frame, coupled, channel)
 
     def sparsity(self, f: np.ndarray) -> Sparsity:
-        """Raising all of a spline's band-wide coefficients raises the curve by one, so one direction serves it."""
-        curves, count = len(self.frame) ** 2, len(self.centres)
-        others = self.size - curves * count
-        group = np.concatenate([np.repeat(np.arange(curves), count), curves + np.arange(others)])
-        seeded = np.concatenate(
-            [np.tile(np.arange(count) < self.knots, curves), np.ones(others, bool)]
-        )
+        """Return one direction for each curve, and one for each of the other parameters.
+
+        The B-splines that span the band sum to one, so raising all their coefficients gives the
+        derivative by the curve's value at every frequency at once.
+        """
+        curves, splines = len(self.frame) ** 2, len(self.centres)
+        others = self.size - curves * splines
+        group = np.append(np.repeat(np.arange(curves), splines), curves + np.arange(others))
+        spans_band = np.tile(np.arange(splines) < self.knots, curves)
+        directions = 1.0 * (group == np.arange(curves + others)[:, None])
+        directions[:, : curves * splines] *= spans_band
         weight = np.concatenate([np.tile(self.basis(f), (curves, 1)), np.ones((others, len(f)))])
-        return Sparsity(
-            1.0 * (seeded & (group == np.arange(curves + others)[:, None])), group, weight
-        )
+        return Sparsity(directions, group, weight)
 
     def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
-        """Return each channel's own zeros, and the zeros of each coupling matrix's eigenvalues."""
-        parameters, found = self.unpack(theta), [np.zeros((2, 0))]
-        for factor, own in zip(self.factors(False), parameters.own, strict=True):
-            relative = np.array([1 + SHIFT * own.shift, np.exp(own.log_width)])
+        """Return each channel's own zeros, and those that each coupling matrix leaves."""
+        parameters = self.unpack(theta)
+        found = [np.zeros((2, 0))]  # frequencies and drifts [Hz]
+        for factor, null in zip(self.channel_factors, parameters.channel_nulls, strict=True):
+            relative = np.array([1 + SHIFT_UNIT * null.shift, np.exp(null.log_width)])
             found += [zero * relative for zero in self.zeros(factor)]
-        for factor, mixing in zip(self.factors(True), parameters.mixing, strict=True):
+        for factor, coupled in zip(self.coupled_factors, parameters.coupled_nulls, strict=True):
             for k, zero in enumerate(self.zeros(factor)):
-                roots = SHIFT * np.sort(np.linalg.eigvals(mixing.matrix[k]))
-                width = np.hypot(roots.imag, np.exp(mixing.log_width[k].mean()))
-                found.append(zero * np.array([1 + roots.real, width]))
+                shifts = SHIFT_UNIT * np.sort(np.linalg.eigvals(coupled.matrix[k]))
+                width = np.hypot(shifts.imag, np.exp(coupled.log_width[k].mean()))
+                found.append(zero * np.array([1 + shifts.real, width]))
         frequency, drift = np.hstack(found)
         return Cores(frequency, drift, stretch.kernel_width)
 
     def bin_edges(self, theta: np.ndarray, fine: TimeSlice) -> np.ndarray:
-        """Return edges that resolve the splines and the cores."""
+        """Return edges [Hz] that resolve the splines and the cores."""
         return self.edges_resolving(self.cores(theta, fine.stretch), fine)
 
     def edges_resolving(self, cores: Cores, fine: TimeSlice) -> np.ndarray:
         """Return edges [Hz] that resolve the splines and `cores`, within the slice `fine`."""
         f, width = (fine.edges[1:] + fine.edges[:-1]) / 2, np.diff(fine.edges)
         u = self.coordinate(f)
-        inside = np.abs(u - self.centres[:, None]) < 2 * self.spacings[:, None]
-        per_u = np.max(inside * BINS_PER_KNOT / self.spacings[:, None], axis=0)
-        for_splines = per_u * (self.coordinate(f + width) - u)
+        in_support = np.abs(u - self.centres[:, None]) < 2 * self.spacings[:, None]
+        bins_per_u = np.max(in_support * BINS_PER_KNOT / self.spacings[:, None], axis=0)
+        for_splines = bins_per_u * (self.coordinate(f + width) - u)
         density = np.maximum(for_splines, width * cores.bins_per_hertz(f))
         # The count depends on the structure alone, so that like data share compiled code.
         count = BINS_PER_KNOT * len(self.centres) + BINS_PER_CORE * len(cores.frequency)
-        return edges_of_density(f, width, BIN_MULTIPLE * -(-count // BIN_MULTIPLE), density)
+        return edges_of_density(f, width, BIN_MULTIPLE * math.ceil(count / BIN_MULTIPLE), density)
 
     def nulls(self, theta: np.ndarray, stretch: Stretch | None = None) -> list[NullDraws]:
+        """Return where the draws `theta` (draw, parameter) put each channel's nulls in the band."""
         parameters = self.unpack(theta)
-        found = []  # zero [Hz], order, and (draw, channel) frequencies
-        for factor, own in zip(self.factors(False), parameters.own, strict=True):
+        found = []  # the factor's zero [Hz], the order, and the frequencies (draw, channel) [Hz]
+        for factor, null in zip(self.channel_factors, parameters.channel_nulls, strict=True):
             for zero in self.zeros(factor):
-                found.append(
-                    (
-                        zero,
-                        4 if self.has_null(zero, mixing=True) else 2,
-                        zero / (1 - SHIFT * own.shift),
-                    )
-                )
-        for factor, mixing in zip(self.factors(True), parameters.mixing, strict=True):
+                order = 4 if self.vanishes_at(self.coupled_factors, zero) else 2
+                found.append((zero, order, zero / (1 - SHIFT_UNIT * null.shift)))
+        for factor, coupled in zip(self.coupled_factors, parameters.coupled_nulls, strict=True):
             for k, zero in enumerate(self.zeros(factor)):
-                if not self.has_null(zero, mixing=False):
-                    found.append((zero, 2, zero * (1 + self._lowest(parameters, mixing, k, zero))))
+                if not self.vanishes_at(self.channel_factors, zero):
+                    shift = self._shift_of_minima(parameters, coupled, k, zero)
+                    found.append((zero, 2, zero * (1 + shift)))
         return [
             NullDraws(channel, order, frequencies)
             for _, order, draws in sorted(found, key=lambda null: null[0])
@@ -341,11 +178,29 @@ class SplineModel(SpectralModel):
             if self.fmin <= frequencies.mean() <= self.fmax
         ]
 
-    def _lowest(
-        self, parameters: Parameters, mixing: CoupledNull, k: int, zero: float
+    def _shift_of_minima(
+        self, parameters: Parameters, coupled: CoupledNull, k: int, zero: float
     ) -> np.ndarray:
-        """The relative shift (draw, channel) at which a mixing factor alone leaves each PSD lowest."""
+        """Return the relative shift, (draw, channel), at which zero `k` leaves each PSD lowest.
+
+        With C the smooth part, it is Re (F C)_ii / C_ii.
+        """
         root = smooth_root(parameters.coefficients.mean(axis=0), self.precompute(np.array([zero])))
         smooth = stacked(gram(root, root)).joined()[0]
-        re, im = mixing_matrix(mixing)
+        re, im = coupling_matrix(coupled)
         return np.einsum("dij,ji->di", (re + 1j * im)[:, k], smooth).real / smooth.diagonal().real
+
+
+def _channel_grid(factor: NullFactor, f: np.ndarray, kernel_width: float) -> ChannelGrid:
+    phase, dphase_dlnf = factor.phase(f)
+    drift_gain = dphase_dlnf * -np.expm1(-((f / (DRIFT_ONSET * factor.centre)) ** 2))
+    leakage = (kernel_width * dphase_dlnf / f * np.cos(phase)) ** 2
+    return ChannelGrid(np.sin(phase), np.cos(phase), dphase_dlnf, drift_gain, leakage)
+
+
+def _coupled_grid(factor: NullFactor, zeros: np.ndarray, f: np.ndarray) -> CoupledGrid:
+    phase, dphase_dlnf = factor.phase(f)
+    distance = np.abs(f - zeros[:, None]) / factor.centre
+    share = np.cos(np.pi / 2 * np.minimum(distance, 1)) ** 2  # falls to nothing at the next zero
+    in_core = np.exp(-((distance / CORE_WIDTH) ** 2))
+    return CoupledGrid(np.sin(phase), share * dphase_dlnf * np.cos(phase), in_core)

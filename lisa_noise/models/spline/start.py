@@ -6,9 +6,10 @@ from lisa_noise.bins import Bins, merge
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.matrices import psds
 from lisa_noise.models.nulls import Dip
-from lisa_noise.models.spline import splines
-from lisa_noise.models.spline.factors import Factor
-from lisa_noise.models.spline.model import SHIFT, SplineModel
+from lisa_noise.models.spline import basis as splines
+from lisa_noise.models.spline.factors import NullFactor
+from lisa_noise.models.spline.model import SplineModel
+from lisa_noise.models.spline.parameters import SHIFT_UNIT
 
 BAND = 30  # Fourier bins, at least, in a band: enough for its matrix to be well conditioned
 STEEP = 2.0  # e-folds; a band's average scatters by 0.2
@@ -16,7 +17,7 @@ STEEP = 2.0  # e-folds; a band's average scatters by 0.2
 
 def first_guess(
     fine: Bins,
-    factors: list[tuple[Factor, Dip]],
+    factors: list[tuple[NullFactor, Dip]],
     band: tuple[float, float],
     kernel_width: float,
     knots: int,
@@ -24,13 +25,13 @@ def first_guess(
     """The shape, and parameters near the mode."""
     bands = _band_averages(fine, [factor for factor, _ in factors], band, 2 * knots)
     table = np.array(
-        [(factor.centre, factor.comb, factor.mixing) for factor, _ in factors], float
+        [(factor.centre, factor.comb, factor.coupled) for factor, _ in factors], float
     ).reshape(-1, 3)
     frame = _frame(bands)
     curves = _cholesky_curves(frame, bands)
     shapes = [
         SplineModel(*band, value, kernel_width, frame, knots, *splines.even_knots(knots), table)
-        for value in splines.LINEARITIES
+        for value in (splines.LOGARITHMIC, splines.LINEAR)
     ]
     shape = min(
         shapes[:1] if _starts_steeply(shapes[1], bands.f, curves[0]) else shapes,
@@ -40,21 +41,21 @@ def first_guess(
     parameters = shape.unpack(theta)
     parameters.coefficients[:] = _smoothed(shape.basis(bands.f), *curves)
     for own, (_, dip) in zip(
-        parameters.own, (pair for pair in factors if not pair[0].mixing), strict=True
+        parameters.channel_nulls, (pair for pair in factors if not pair[0].coupled), strict=True
     ):
-        own.shift[:] = (1 - dip.centre / dip.frequencies) / SHIFT
+        own.shift[:] = (1 - dip.centre / dip.frequencies) / SHIFT_UNIT
         own.log_width[:] = np.log(dip.widths / dip.centre)
     for mixing, (_, dip) in zip(
-        parameters.mixing, (pair for pair in factors if pair[0].mixing), strict=True
+        parameters.coupled_nulls, (pair for pair in factors if pair[0].coupled), strict=True
     ):
         shift = 1 - dip.centre / dip.frequencies
-        mixing.matrix[:] = np.diag(shift) / SHIFT
+        mixing.matrix[:] = np.diag(shift) / SHIFT_UNIT
         mixing.log_width[:] = np.log(np.hypot(2 * shift.std(), dip.widths.max() / dip.centre))
     return shape, theta
 
 
 def _band_averages(
-    fine: Bins, factors: list[Factor], band: tuple[float, float], count: int
+    fine: Bins, factors: list[NullFactor], band: tuple[float, float], count: int
 ) -> Bins:
     """Averages away from the nulls' cores, with the null factors divided out."""
     envelope, weight = np.ones(len(fine.f)), fine.weight.copy()

@@ -9,8 +9,9 @@ import scipy.sparse
 
 from lisa_noise.bins import Bins
 from lisa_noise.models.prior import Penalty, Prior
-from lisa_noise.models.spline.model import Parameters, SplineModel
-from lisa_noise.models.spline.splines import LINEARITIES
+from lisa_noise.models.spline.basis import LOGARITHMIC
+from lisa_noise.models.spline.model import SplineModel
+from lisa_noise.models.spline.parameters import Parameters
 
 # The evidence alone often peaks at an infinite weight, which claims to know that a faint wiggle is absent, and the
 # bands then cover too little. So each zone keeps some degrees of freedom spare. One would be a flat prior on its rms
@@ -33,10 +34,14 @@ def prior_of(
     mean, sigma = np.zeros(shape.size), np.zeros(shape.size)
     centre, spread, guess = shape.unpack(mean), shape.unpack(sigma), shape.unpack(start)
     spread.coefficients[:], spread.delay[:] = 20.0, 0.3
-    for at, wide, first in zip(centre.own, spread.own, guess.own, strict=True):
+    for at, wide, first in zip(
+        centre.channel_nulls, spread.channel_nulls, guess.channel_nulls, strict=True
+    ):
         wide.shift[:], wide.log_width[:], wide.drift_correlation[:] = 30.0, 1.0, 1.5
         at.log_width[:] = first.log_width.mean()
-    for near, loose, begun in zip(centre.mixing, spread.mixing, guess.mixing, strict=True):
+    for near, loose, begun in zip(
+        centre.coupled_nulls, spread.coupled_nulls, guess.coupled_nulls, strict=True
+    ):
         loose.matrix[:], loose.phase[:], loose.log_width[:], loose.offset[:] = 20.0, 0.1, 1.5, 0.1
         near.log_width[:] = begun.log_width.mean() - 1.5
     picks = shape.unpack(np.eye(shape.size))  # picks.x[:, i] @ theta is theta's x[i]
@@ -60,7 +65,7 @@ def _smoothness(shape: SplineModel, picks: Parameters, bins: Bins) -> Iterator[T
     counts = shape.basis(bins.f)[2 : shape.knots - 2] @ bins.weight
 
     def terms(curve: np.ndarray, weight: float, order: int, zones: int, flat: bool) -> list[Term]:
-        if shape.linearity != LINEARITIES[0]:
+        if shape.linearity != LOGARITHMIC:
             # In a linear coordinate every stretch holds as much data. One weight for the whole band then serves
             # better than several, and rests on enough degrees of freedom to need none spare.
             return [Term(np.diff(curve, 3, axis=0), 1, weight)] + [
@@ -89,7 +94,7 @@ def _likeness(shape: SplineModel, picks: Parameters) -> Iterator[Term]:
     Their floors and phases may be alike, each may take in only differences of the others, and the null may lie on
     their own nulls.
     """
-    for factor, mixing in zip(shape.factors(True), picks.mixing, strict=True):
+    for factor, mixing in zip(shape.coupled_factors, picks.coupled_nulls, strict=True):
         for k, zero in enumerate(shape.zeros(factor)):
             diagonal = np.einsum("nii->ni", mixing.matrix[:, k])
             if len(shape.frame) > 1:
@@ -100,8 +105,8 @@ def _likeness(shape: SplineModel, picks: Parameters) -> Iterator[Term]:
                 )
                 yield Term(mixing.phase[:, k].T, 1, 100.0)
                 yield Term((mixing.matrix[:, k].sum(axis=-1) - diagonal).T, 1, 1.0)
-            for other, own in zip(shape.factors(False), picks.own, strict=True):
-                if shape.vanishes_at(other, zero):
+            for other, own in zip(shape.channel_factors, picks.channel_nulls, strict=True):
+                if shape.vanishes_at([other], zero):
                     yield Term((diagonal - own.shift).T, 1, 1.0)
 
 

@@ -1,0 +1,171 @@
+"""The spline model's spectrum, in the four steps of docs/method.md.
+
+Each step keeps the matrix positive definite. Matrices are nested lists of real and imaginary
+arrays over frequency (`linalg/algebra.py`), which XLA compiles into a few fast loops.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lisa_noise.linalg.algebra import (
+    ZERO,
+    Array,
+    Entries,
+    RealImag,
+    entries,
+    gram,
+    hermitian,
+    materialise,
+    product,
+    real,
+    stacked,
+    unstacked,
+)
+from lisa_noise.linalg.runtime import jnp
+from lisa_noise.models.spline.parameters import SHIFT_UNIT, ChannelNull, CoupledNull, Layout
+
+
+class ChannelGrid(NamedTuple):
+    """A channel factor at each frequency. Every array is (frequency,)."""
+
+    sine: Array
+    cosine: Array
+    dphase_dlnf: Array
+    drift_gain: Array  # dphase_dlnf, faded out towards zero frequency
+    leakage: Array  # the floor that the window's kernel puts under the squared sine
+
+
+class CoupledGrid(NamedTuple):
+    """A coupled factor at each frequency."""
+
+    sine: Array  # (frequency,)
+    slope: Array  # (zero, frequency): the sine's derivative by ln f, faded out away from the zero
+    in_core: Array  # (zero, frequency): 1 at the zero, and 0 far from it
+
+
+class Grid(NamedTuple):
+    """All that the formula needs to know of the frequencies."""
+
+    basis: Array  # (knot, frequency)
+    ramp: Array  # (frequency,): f / fmax
+    frame: Array  # (p, p)
+    coupled_factors: list[CoupledGrid]
+    channel_factors: list[ChannelGrid]
+
+    @property
+    def layout(self) -> Layout:
+        """The shapes of the parameters that go with this grid."""
+        zeros = [len(factor.slope) for factor in self.coupled_factors]
+        return Layout(len(self.frame), len(self.basis), zeros, len(self.channel_factors))
+
+
+def formula(theta: Array, grid: Grid) -> RealImag:
+    """Return S, (p, p, frequency), for the parameters `theta` (parameter,)."""
+    parameters, p = grid.layout.unpack(theta), len(grid.frame)
+    root = smooth_root(parameters.coefficients, grid)
+
+    floor: list[Array] = [ZERO] * p
+    offsets: list[Array] = [ZERO] * p
+    for coupled, factor in zip(parameters.coupled_nulls, grid.coupled_factors, strict=True):
+        root, floor = with_coupled_null(root, floor, coupled, factor)
+        here = jnp.unstack(coupled.offset.T @ factor.in_core)
+        offsets = [before + added for before, added in zip(offsets, here, strict=True)]
+    spectrum = gram(root, root)
+    for i in range(p):
+        spectrum[i][i] = spectrum[i][i].plus(real(floor[i]))
+
+    for null, sines in zip(parameters.channel_nulls, grid.channel_factors, strict=True):
+        spectrum = with_channel_null(spectrum, null, sines, offsets)
+    return stacked(materialise(with_delays(spectrum, parameters.delay, grid.ramp)))
+
+
+def smooth_root(coefficients: Array, grid: Grid) -> Entries:
+    """Return G = U T^-1 sqrt(D), with U the frame. The smooth part of S is G G^H."""
+    p, xp = len(coefficients), coefficients.__array_namespace__()
+    curves = unstacked((coefficients.reshape(p * p, -1) @ grid.basis).reshape(p, p, -1))
+    rows = [list(map(real, row)) for row in unstacked(grid.frame)]
+    for row in rows:
+        for k in reversed(range(p)):  # back substitution
+            for i in range(k + 1, p):
+                t_ik = RealImag(curves[i][k], curves[k][i])
+                row[k] = row[k].minus(row[i].times(t_ik))
+    root_d = [xp.exp(curves[k][k] / 2) for k in range(p)]
+    return materialise([list(map(RealImag.scaled, row, root_d)) for row in rows])
+
+
+def coupling_matrix(null: CoupledNull) -> RealImag:
+    """Return F, (..., zero, p, p): a real matrix conjugated by diagonal phases."""
+    xp = null.phase.__array_namespace__()
+    phase = xp.concat([xp.zeros((*null.phase.shape[:-1], 1)), null.phase], axis=-1)
+    difference = phase[..., :, None] - phase[..., None, :]
+    return RealImag(xp.cos(difference), xp.sin(difference)).scaled(SHIFT_UNIT * null.matrix)
+
+
+def with_coupled_null(
+    root: Entries, floor: list[Array], null: CoupledNull, factor: CoupledGrid
+) -> tuple[Entries, list[Array]]:
+    """Apply a coupled factor to S = G G^H + diag(floor), and return the new G and floor.
+
+    G becomes (sine - slope F) G. The drift adds (slope width)^2 times each PSD to the floor.
+    """
+    psds = [
+        sum(entry.times(entry.conj()).re for entry in row) + low
+        for row, low in zip(root, floor, strict=True)
+    ]
+    result = [[entry.scaled(factor.sine) for entry in row] for row in root]
+    floor = [low * factor.sine**2 for low in floor]
+    couplings, variances = materialise((coupling_matrix(null), jnp.exp(2 * null.log_width)))
+    for zero, variance in enumerate(unstacked(variances)):
+        slope = factor.slope[zero]
+        mixed = product(entries(couplings.at(zero)), root)
+        for i, psd in enumerate(psds):
+            result[i] = [a.minus(b.scaled(slope)) for a, b in zip(result[i], mixed[i], strict=True)]
+            floor[i] = floor[i] + variance[i] * slope**2 * psd
+    return materialise((result, floor))
+
+
+def with_channel_null(
+    spectrum: Entries, null: ChannelNull, factor: ChannelGrid, offsets: list[Array]
+) -> Entries:
+    """Multiply S_ij by the mean of s_i s_j, where s_i is the drifting sine of channel i.
+
+    A cross-spectrum therefore changes sign between the zeros of its two channels.
+    """
+    sines, slopes = [], []
+    for shift, offset in zip(jnp.unstack(null.shift), offsets, strict=True):
+        # The lag is a few hundredths of a radian, so short series do for its sine and cosine.
+        lag = SHIFT_UNIT * (shift + offset) * factor.dphase_dlnf
+        sin_lag, cos_lag = lag - lag**3 / 6, 1 - lag**2 / 2
+        sines.append(factor.sine * cos_lag - factor.cosine * sin_lag)
+        slopes.append((factor.cosine * cos_lag + factor.sine * sin_lag) * factor.drift_gain)
+    sines, slopes, drift = materialise((sines, slopes, unstacked(drift_covariance(null))))
+
+    def entry(i: int, j: int) -> RealImag:
+        mean_product = sines[i] * sines[j] + drift[i][j] * slopes[i] * slopes[j] + factor.leakage
+        return materialise(spectrum[i][j].scaled(mean_product))
+
+    return hermitian(len(spectrum), entry)
+
+
+def drift_covariance(null: ChannelNull) -> Array:
+    """Return the covariance, (p, p), of the relative drifts of the channels' zeros."""
+    p = len(null.shift)
+    lower = jnp.eye(p).at[np.tril_indices(p, -1)].set(null.drift_correlation)
+    lower *= (jnp.exp(null.log_width) / jnp.linalg.norm(lower, axis=1))[:, None]
+    return lower @ lower.T
+
+
+def with_delays(spectrum: Entries, delay: Array, ramp: Array) -> Entries:
+    """Turn each channel by a phase that grows with frequency, which spares Im T that shape."""
+    phasors = [real(1.0)]
+    for top_phase in jnp.unstack(delay):
+        half = top_phase * ramp / 2  # (1 + i half) / (1 - i half) is nearly exp(2 i half)
+        phasors.append(materialise(RealImag(1 - half**2, 2 * half).scaled(1 / (1 + half**2))))
+
+    def entry(i: int, j: int) -> RealImag:
+        if i == j:
+            return real(spectrum[i][i].re)
+        return spectrum[i][j].times(phasors[i].times(phasors[j].conj()))
+
+    return hermitian(len(spectrum), entry)
