@@ -17,8 +17,8 @@ from lisa_noise.models.interface import Model
 from lisa_noise.models.nulls import find_nulls
 from lisa_noise.models.spline import knot_search
 from lisa_noise.models.spline.builder import SplineBuilder, spline_of
-from lisa_noise.models.spline.model import SHIFT
-from lisa_noise.models.spline.penalties import prior_of
+from lisa_noise.models.spline.parameters import SHIFT_UNIT
+from lisa_noise.models.spline.prior import prior_of
 from lisa_noise.periodogram import Periodogram
 
 SAME_NULL = 0.05  # a dip this near to a null, relative to its frequency, is that null
@@ -44,14 +44,14 @@ class EvolvingBuilder(SplineBuilder):
             near = [one for one in before if abs(one.frequency[0] / dip.centre - 1) < SAME_NULL]
             if len(near) != len(dip.frequencies):
                 continue
-            moved = (dip.frequencies / [null.frequency[0] for null in near] - 1) / SHIFT
-            for own in parameters.own:
+            moved = (dip.frequencies / [null.frequency[0] for null in near] - 1) / SHIFT_UNIT
+            for own in parameters.channel_nulls:
                 own.shift[:] += moved
                 own.log_width[:] = np.log(dip.widths / dip.centre)
-            for coupled in parameters.mixing:
+            for coupled in parameters.coupled_nulls:
                 coupled.matrix[:] += np.diag(moved)
                 coupled.log_width[:] = np.log(
-                    np.hypot(moved.std() * SHIFT, dip.widths.max() / dip.centre)
+                    np.hypot(moved.std() * SHIFT_UNIT, dip.widths.max() / dip.centre)
                 )
         return replace(model, spectral=spline, start=theta)
 

@@ -161,8 +161,8 @@ class EvolvingModel(SpectralModel):
     def _inverse_coupled_zeros(self) -> np.ndarray:
         """One over a coupled null's frequency [s] for its floor's parameters, and else zero."""
         result = np.zeros(self.spline.size)
-        couplings = self.spline.unpack(result).mixing
-        for factor, coupling in zip(self.spline.factors(True), couplings, strict=True):
+        couplings = self.spline.unpack(result).coupled_nulls
+        for factor, coupling in zip(self.spline.coupled_factors, couplings, strict=True):
             coupling.log_width[:] = 1 / self.spline.zeros(factor)[:, None]
         return result
 

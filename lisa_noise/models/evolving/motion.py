@@ -14,17 +14,18 @@ from lisa_noise.models.evolving.terms import Recipe, Term
 from lisa_noise.models.evolving.time_basis import TimeBasis
 from lisa_noise.models.interface import Model
 from lisa_noise.models.spline.builder import spline_of
-from lisa_noise.models.spline.model import SHIFT, SplineModel
+from lisa_noise.models.spline.model import SplineModel
+from lisa_noise.models.spline.parameters import SHIFT_UNIT
 
 MAX_TRACKS = 3  # a triangle has three arms
-TRACK_SIGMA = 30.0  # [SHIFT]: LISA's arms breathe by 1.5%
+TRACK_SIGMA = 30.0  # [SHIFT_UNIT]: LISA's arms breathe by 1.5%
 TRACK_WEIGHT = 10.0  # of a track's third differences, where the evidence's search starts
 # A null that moves by some share of its frequency moves a coupled null by about as much, and turns
 # phases by that share of a few radians. These priors on the factor are wide for both.
 COUPLING_SIGMA, CURVE_SIGMA = 2.0, 10.0
 CURVE_WEIGHT = 1.0  # of the roughness of a curve's factor, where the search starts
 CURVE_ZONES = 3  # stretches of the band, each with its own weight
-START_RIDGE = 0.1  # [SHIFT]: tracks that move less than this are given no factor at the start
+START_RIDGE = 0.1  # [SHIFT_UNIT]: tracks that move less than this are given no factor at the start
 LEVEL_SIGMA, LEVEL_WEIGHT = 3.0, 1e4  # in ln S: the search starts at 1% between knots
 LEVEL_SPARE = 1.0  # a flat prior on how far the level wanders, so that it may do so in a gap
 # With its movement accounted for, a null has no width but a true floor, such as ranging noise
@@ -72,8 +73,8 @@ def with_fitted_tracks(recipe: Recipe) -> Recipe:
 def _tracked(spline: SplineModel) -> np.ndarray:
     """Return which parameters move freely: the channels' own nulls, or else the coupled ones."""
     index = spline.unpack(np.arange(spline.size))
-    own = [null.shift for null in index.own]
-    coupled = [np.diagonal(null.matrix, axis1=1, axis2=2).ravel() for null in index.mixing]
+    own = [null.shift for null in index.channel_nulls]
+    coupled = [np.diagonal(null.matrix, axis1=1, axis2=2).ravel() for null in index.coupled_nulls]
     return np.concatenate([np.zeros(0, int), *(own or coupled)])
 
 
@@ -110,10 +111,10 @@ def _followers(spline: SplineModel, basis: TimeBasis, factors: np.ndarray) -> It
 
     roughness = np.diff(np.eye(spline.knots), 2, axis=0)
     for curve in index.coefficients.reshape(-1, len(spline.centres)):
-        yield term(curve[: spline.knots], SHIFT, CURVE_SIGMA, roughness)
-    phases = np.concatenate([index.delay, *(null.phase.ravel() for null in index.mixing)])
-    yield term(phases, SHIFT, CURVE_SIGMA, np.zeros((0, len(phases))))
-    for null in index.mixing:
+        yield term(curve[: spline.knots], SHIFT_UNIT, CURVE_SIGMA, roughness)
+    phases = np.concatenate([index.delay, *(null.phase.ravel() for null in index.coupled_nulls)])
+    yield term(phases, SHIFT_UNIT, CURVE_SIGMA, np.zeros((0, len(phases))))
+    for null in index.coupled_nulls:
         free = np.setdiff1d(null.matrix, _tracked(spline))
         yield term(free, 1.0, COUPLING_SIGMA, np.zeros((0, len(free))))
 
@@ -139,9 +140,9 @@ def _with_true_floors(model: Model) -> Model:
     start, mean = model.start.copy(), model.prior.mean.copy()
     for values, floor in ((start, FIRST_FLOOR), (mean, FLOOR)):
         parameters = spline.unpack(values)
-        for null in (*parameters.own, *parameters.mixing):
+        for null in (*parameters.channel_nulls, *parameters.coupled_nulls):
             null.log_width[:] = np.log(floor)
-        for coupled in parameters.mixing:
+        for coupled in parameters.coupled_nulls:
             coupled.offset[:] = 0.0
     return replace(model, start=start, prior=replace(model.prior, mean=mean))
 
