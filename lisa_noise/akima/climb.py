@@ -9,7 +9,7 @@ from lisa_noise.akima.fisher import fisher
 from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.posterior import Posterior
 from lisa_noise.linalg.algebra import Array
-from lisa_noise.linalg.runtime import jax
+from lisa_noise.linalg.runtime import device_put, jax, jit
 
 SETTLED = 0.2  # a run that gains less than this many standard deviations of ln L, sqrt(parameters / 2), is at the mode
 RESTARTS = 12
@@ -24,7 +24,7 @@ REACHES = (
 PATH = ((1e-2, 1e6), (1e-4, 1e6), (0, 1e6), (0, 3e4), (0, 1e3))
 
 
-@jax.jit
+@jit
 def log_density(posterior: Posterior, theta: Array) -> tuple[Array, Array]:
     """ln posterior, and its gradient."""
     return jax.value_and_grad(lambda at: posterior.log_likelihood(at) + posterior.log_prior(at))(
@@ -46,7 +46,7 @@ def climb(
     """
     stiffness = np.eye(len(start)) + ties
     posterior = replace(
-        Posterior.of(block.model, block.bins), prior_precision=jax.device_put(stiffness)
+        Posterior.of(block.model, block.bins), prior_precision=device_put(stiffness)
     )
 
     def mode_at(theta: np.ndarray, value: float, settled: bool = False) -> Mode:

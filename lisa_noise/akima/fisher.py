@@ -11,12 +11,12 @@ import numpy as np
 from lisa_noise.akima.blocks import Block
 from lisa_noise.akima.model import CoherencyShape, Design, coherency, log_psd
 from lisa_noise.linalg.algebra import Array
-from lisa_noise.linalg.runtime import jax, jnp
+from lisa_noise.linalg.runtime import jax, jit, jnp
 
 PADDED = 512  # frequencies come in multiples of this, so that all blocks share their compiled code
 
 
-@jax.jit(static_argnums=0)
+@jit(static_argnums=0)
 def _linearised(function: Callable, theta: Array, design: Design) -> tuple[Array, Array]:
     def both(at: Array) -> tuple[Array, Array]:
         value = jnp.array(function(design.physical(at), design))

@@ -27,7 +27,7 @@ from lisa_noise.inference.samplers.eryn_parts import (
     seeded,
 )
 from lisa_noise.linalg.algebra import Array, RealImag
-from lisa_noise.linalg.runtime import jax, jnp
+from lisa_noise.linalg.runtime import jax, jit, jnp
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Diagnostics
 from lisa_noise.settings.paper import AkimaSettings
@@ -51,7 +51,7 @@ class KnotCount:
         return dict(zip(found.tolist(), (times / times.sum()).tolist(), strict=True))
 
 
-@jax.jit
+@jit
 def _log_psd(fixed_x: Array, fixed_y: Array, inner: Array, alive: Array, at: Array) -> Array:
     """(walker, point). Dead knots are parked past the last ghost, where they change nothing inside the window."""
 

@@ -23,7 +23,7 @@ from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.posterior import Posterior
 from lisa_noise.inference.samplers.chains import Chains, diagnose, joined, run_chains
 from lisa_noise.linalg.algebra import Array, whitener
-from lisa_noise.linalg.runtime import jax, jnp
+from lisa_noise.linalg.runtime import jax, jit, jnp
 from lisa_noise.settings import FitSettings
 
 LOW_BINS = 64
@@ -57,7 +57,7 @@ class Draws(NamedTuple):
     divergent: Array
 
 
-@jax.jit
+@jit
 def _round(
     whole: Posterior, low: Posterior, splines: Array, tuning: Tuning, theta: Array, seed: Array
 ) -> tuple[Array, Draws]:
@@ -162,7 +162,7 @@ def rhat_by_frequency(spectra: np.ndarray) -> np.ndarray:
     return np.array([diagnose(part, 1, 0).max_rhat for part in np.moveaxis(spectra, -1, 0)])
 
 
-@jax.jit(static_argnums=0)
+@jit(static_argnums=0)
 def _summaries(formula: Callable, design: Any, theta: Array) -> Array:
     def one(at: Array) -> Array:
         spectrum = formula(at, design)

@@ -9,25 +9,33 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from platformdirs import user_cache_path
+from jaxlib import xla_client
 
 from lisa_noise.linalg import code_cache
 
 __all__ = ["device_put", "double_precision", "in_threads", "jax", "jit", "jnp"]
 
-jax.config.update("jax_enable_x64", True)
-jax.config.update("jax_cpu_enable_async_dispatch", False)
-if jax.config.jax_compilation_cache_dir is None:
-    jax.config.update(
-        "jax_compilation_cache_dir", str(user_cache_path("lisa-noise-harness") / "jax")
-    )
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+@cache
+def _own_processor() -> Any:
+    """The CPU as a device that runs code on the calling thread.
+
+    JAX's own hands each call to a queue, which triples the cost of a small call and makes our
+    threads take turns. The setting that stops this would hold for the caller's whole process.
+    """
+    return xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
+
+
+def _device() -> Any:
+    """The caller's choice of device or their accelerator, or else `_own_processor`."""
+    chosen = jax.config.jax_default_device
+    return _own_processor() if chosen is None and jax.default_backend() == "cpu" else chosen
 
 
 @contextmanager
@@ -38,6 +46,7 @@ def double_precision() -> Iterator[None]:
     """
     with (
         jax.enable_x64(True),
+        jax.default_device(_device()),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
         jax.debug_nans(False),  # NaN is how the algebra reports an indefinite matrix
@@ -84,7 +93,8 @@ def jit(function: Any = None, *, static_argnums: int | tuple[int, ...] = ()) -> 
         with double_precision():
             if any(isinstance(array, jax.core.Tracer) for array in arrays):
                 return nested(*arguments)
-            signature = tuple(arguments[k] for k in static), structure, tuple(map(_kind, arrays))
+            fixed = tuple(arguments[k] for k in static)
+            signature = fixed, structure, tuple(map(_kind, arrays))
             run = executables.get(signature) or executable(signature, arrays)
             return jax.tree.map(np.asarray, run(*arrays))
 
@@ -106,5 +116,11 @@ def device_put[T](arrays: T) -> T:
 
 def in_threads[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]:
     """Map over `items` on all cores: compiled JAX code releases the interpreter while it runs."""
+    device = _device()
+
+    def call(item: A) -> B:
+        with jax.default_device(device), double_precision():
+            return function(item)
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(double_precision()(function), items))
+        return list(pool.map(call, items))

@@ -33,7 +33,7 @@ from lisa_noise.inference.samplers.eryn_parts import (
     seeded,
 )
 from lisa_noise.linalg.algebra import Array
-from lisa_noise.linalg.runtime import jax
+from lisa_noise.linalg.runtime import jax, jit
 from lisa_noise.models.interface import Model
 from lisa_noise.models.prior import Prior
 from lisa_noise.settings import FitSettings
@@ -67,7 +67,7 @@ class Progress(NamedTuple):
     kept: np.ndarray  # (draw, walker, parameter + 1): the cold walkers, and their ln L
 
 
-@jax.jit
+@jit
 def _batch(posterior: Posterior, theta: Array) -> Array:
     return jax.vmap(posterior.log_likelihood)(theta)
 

@@ -1,7 +1,6 @@
 """BlackJAX's NUTS, in coordinates that make the Gaussian at the mode a unit sphere."""
 
 import logging
-from functools import partial
 from typing import NamedTuple
 
 import blackjax
@@ -12,7 +11,7 @@ from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.posterior import Posterior, log_likelihood
 from lisa_noise.inference.samplers.chains import Chains, diagnose, joined, run_chains
 from lisa_noise.linalg.algebra import Array
-from lisa_noise.linalg.runtime import jax
+from lisa_noise.linalg.runtime import device_put, jax, jit
 from lisa_noise.settings import FitSettings
 
 BLOCK = 25  # draws per compiled call; the step size is tuned between calls
@@ -71,7 +70,7 @@ class Walk(NamedTuple):
     depth: int = SHALLOW
 
 
-@partial(jax.jit, static_argnums=0)
+@jit(static_argnums=0)
 def run_block(
     depth: int, posterior: Posterior, frame: Frame, state: State, step: Array, seed: Array
 ) -> tuple[State, Draws]:
@@ -100,7 +99,7 @@ def run_block(
 def _advance(
     posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generator
 ) -> tuple[Draws, Walk]:
-    frame, seeds = jax.device_put(walk.frame), rng.integers(2**62, size=(len(walk.state.z), blocks))
+    frame, seeds = device_put(walk.frame), rng.integers(2**62, size=(len(walk.state.z), blocks))
     draws = run_chains(
         lambda state, seed: run_block(
             walk.depth, posterior, frame, state, np.float64(walk.step), seed
