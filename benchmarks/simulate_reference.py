@@ -25,8 +25,8 @@ def reference(scenario: simulate.Scenario) -> np.ndarray:
         from pytdi.michelson import compute_factorized_michelson
 
         from lisa_noise.conditioning.decimation import decimate
-        from simulate.chain import DELAY_ORDER, lagrange_order
-        from simulate.instrument import configure
+        from simulate.chain.michelson import DELAY_ORDER, lagrange_order
+        from simulate.chain.instrument import configure
 
     instrument = configure(simulate.check(scenario).truth)
     data = Data.from_instrument(instrument.export_numpy_full())

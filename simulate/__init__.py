@@ -1,6 +1,7 @@
 """Simulate LISA's noise-only X, Y and Z, with the exact covariance of what was made.
 
-The public names are listed in `__init__.pyi` and load on first use, so that importing this package is instant.
+The public names are listed in `__init__.pyi` and load on first use, so that importing this
+package is instant.
 """
 
 import lazy_loader

@@ -1,8 +1,12 @@
+from .injections import Bend as Bend
 from .injections import Binary as Binary
 from .injections import Bump as Bump
+from .injections import CommonNoise as CommonNoise
+from .injections import Drift as Drift
 from .injections import Gap as Gap
 from .injections import Glitch as Glitch
 from .injections import Injections as Injections
+from .injections import Kick as Kick
 from .injections import Step as Step
 from .injections import Tone as Tone
 from .mojito_file import read_response as read_response
@@ -11,6 +15,7 @@ from .response import Response as Response
 from .running import Plan as Plan
 from .running import Simulation as Simulation
 from .running import check as check
+from .running import light_travel_times as light_travel_times
 from .running import response_for as response_for
 from .running import run as run
 from .running import write as write

@@ -1,45 +1,39 @@
-"""Simulations as Mojito L1 files. The group `simulation` holds what rebuilds the truth: the scenario and the orbits."""
+"""Simulations as Mojito L1 files. The group `simulation` holds what rebuilds the truth."""
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
 from lisa_noise.basis import XYZ_TO_AET
-from lisa_noise.constants import AET, DAY, LASER_FREQUENCY, XYZ
+from lisa_noise.constants import AET, DAY, LASER_FREQUENCY, LINKS, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.files import PathLike, check_version, replacing_hdf5
 from lisa_noise.readers.estimate import write_noise_estimates
 from lisa_noise.readers.mojito import light_travel_times
-from simulate.injections import LINKS, Binary, Bump, Gap, Glitch, Injections, Step, Tone
+from simulate.injections import ITEMS, Injections
 from simulate.orbits import OrbitTable
 from simulate.response import Response
-from simulate.scenario import Noise, Scenario
+from simulate.scenario import FULL_DT, FULL_UPSAMPLING, Noise, Scenario
+from simulate.sources.curves import FilteredCurves
 from simulate.truth import Truth, make_truth
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PIPELINE = "lisa-noise-harness"
 BYTES_PER_SAMPLE = 6 * 8 + 1  # six channels and a flag
 LTT_STEP = 100.0  # [s]; a straight line between such samples is good to 1e-11 s
 ORBIT_STEP = 10000.0  # [s]
 ESTIMATE_STEP = 7 * DAY  # at most, between noise estimates [s]
 ESTIMATE_FREQUENCIES = 500
-INJECTED = {
-    "lines": Tone,
-    "bumps": Bump,
-    "binaries": Binary,
-    "glitches": Glitch,
-    "steps": Step,
-    "gaps": Gap,
-}
 
 
 def write(path: PathLike, truth: Truth, blocks: Iterable[tuple[slice, np.ndarray]]) -> None:
-    """Store X, Y and Z as they arrive. Samples that are NaN become zeros with a flag, as Mojito marks gaps."""
+    """Store X, Y and Z as they arrive. NaN becomes zero with a flag, as Mojito marks gaps."""
     response = truth.response
     size = BYTES_PER_SAMPLE * response.size
     with replacing_hdf5(path, size) as stream, h5py.File(stream, "w") as file:
@@ -51,6 +45,7 @@ def write(path: PathLike, truth: Truth, blocks: Iterable[tuple[slice, np.ndarray
         own.attrs.update(
             format_version=FORMAT_VERSION,
             scenario=json.dumps(asdict(truth.scenario), default=float),
+            injected=json.dumps(asdict(truth.injected), default=float),
         )
         own.update(asdict(truth.orbit))
         _write_noise_estimates(file, truth)
@@ -66,21 +61,44 @@ def write(path: PathLike, truth: Truth, blocks: Iterable[tuple[slice, np.ndarray
 
 
 def read_truth(path: PathLike) -> Truth | None:
-    """The truth of a file that `write` made, or None for anybody else's file."""
+    """The truth of a file that `simulate.write` made, or None for anybody else's file.
+
+    Parameters
+    ----------
+    path : str or path
+        Any existing file.
+    """
     with _opened(path) as file:
         if file is None or file.attrs.get("pipeline_name") != PIPELINE or "simulation" not in file:
             return None
         own = file["simulation"]
         check_version(path, own.attrs["format_version"], FORMAT_VERSION)
         orbit = OrbitTable(**{name: dataset[:] for name, dataset in own.items()})
-        return make_truth(
-            _scenario(own.attrs["scenario"]), orbit, float(file["tdis/sampling"].attrs["t0"])
-        )
+        scenario = _scenario(json.loads(own.attrs["scenario"]))
+        t0 = float(file["tdis/sampling"].attrs["t0"])
+        if own.attrs["format_version"] == 1:
+            return _format_1_truth(scenario, orbit, t0)
+        return make_truth(scenario, _injections(json.loads(own.attrs["injected"])), orbit, t0)
+
+
+def _format_1_truth(scenario: Scenario, orbit: OrbitTable, t0: float) -> Truth:
+    """Format 1 has lisainstrument's curves, an isotropic foreground, and a truth without steps."""
+    rate = FULL_UPSAMPLING / FULL_DT if scenario.fidelity == "full" else 1 / scenario.dt
+    injected = replace(scenario.inject, modulation=False)
+    truth = make_truth(scenario, replace(injected, steps=()), orbit, t0, FilteredCurves(rate))
+    return replace(truth, injected=injected)
 
 
 def read_response(path: PathLike) -> Response | None:
-    """The arms of any Mojito L1 file, or None if the file has none. Other people's noise gets the textbook curves."""
-    if (truth := read_truth(path)) is not None:
+    """The instrument of a Mojito L1 file, or None if the file has no light travel times.
+
+    Parameters
+    ----------
+    path : str or path
+        Any existing file. If it is not ours, its noises are given the textbook curves.
+    """
+    truth = read_truth(path)
+    if truth is not None:
         return truth.response
     with _opened(path) as file:
         if file is None or "tdis/sampling" not in file:
@@ -88,9 +106,8 @@ def read_response(path: PathLike) -> Response | None:
         table, data = light_travel_times(file), file["tdis/sampling"].attrs
         if table is None:
             return None
-        spline = table.spline
-        generation = str(file["tdis"].attrs.get("generation", "2"))
-        return Response(spline, float(data["t0"]), float(data["dt"]), int(data["size"]), generation)
+        t0, dt, size = float(data["t0"]), float(data["dt"]), int(data["size"])
+        return Response(table.spline, t0, dt, size, str(file["tdis"].attrs.get("generation", "2")))
 
 
 @contextmanager
@@ -110,11 +127,14 @@ def _opened(path: PathLike) -> Iterator[h5py.File | None]:
         ) from error
 
 
-def _scenario(text: str) -> Scenario:
-    fields = json.loads(text)
-    inject = fields["inject"]
-    inject |= {name: [kind(**item) for item in inject[name]] for name, kind in INJECTED.items()}
-    return Scenario(**fields | {"noise": Noise(**fields["noise"]), "inject": Injections(**inject)})
+def _scenario(fields: dict[str, Any]) -> Scenario:
+    parts = {"noise": Noise(**fields["noise"]), "inject": _injections(fields["inject"])}
+    return Scenario(**fields | parts)
+
+
+def _injections(fields: dict[str, Any]) -> Injections:
+    lists = {name: [kind(**item) for item in fields.get(name, ())] for name, kind in ITEMS.items()}
+    return Injections(**fields | lists)
 
 
 def _sampled_group(file: h5py.File, name: str, t0: float, dt: float, size: int) -> h5py.Group:
@@ -138,7 +158,7 @@ def _write_orbits(file: h5py.File, truth: Truth) -> None:
 
 
 def _write_noise_estimates(file: h5py.File, truth: Truth) -> None:
-    """MojitoProcessor needs them. They are the truth week by week, on a grid too coarse for the nulls."""
+    """The truth week by week, stamped with each week's middle. MojitoProcessor needs the group."""
     response = truth.response
     count = int(np.ceil(response.duration / ESTIMATE_STEP))
     step = response.duration / count

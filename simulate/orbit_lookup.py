@@ -1,4 +1,4 @@
-"""From a scenario's `orbits` to a table: by name, from a folder, or by download."""
+"""From a scenario's `orbits` to a table: by name, from files, or by download."""
 
 import logging
 import os
@@ -10,13 +10,11 @@ from threading import Thread
 import platformdirs
 
 from lisa_noise.errors import InputError
+from lisa_noise.instrument.links import NOMINAL_ARM
 from simulate import orbits
 from simulate.scenario import Scenario
 
-ESA_FOLDERS = {
-    "esa-trailing": "mida-20deg",
-    "esa-leading": "mida+20deg",
-}  # as ESA's repository names them
+ESA_FOLDERS = {"esa-trailing": "mida-20deg", "esa-leading": "mida+20deg"}  # in ESA's repository
 ESA_VERSION = "2.0.0"
 ESA_PATH = "v2.0/crema_2p0/tcb_time_scale"
 FOLDER_VARIABLE = "LISA_NOISE_ORBITS"
@@ -38,16 +36,13 @@ def resolve(scenario: Scenario) -> tuple[Scenario, orbits.OrbitTable, tuple[str,
         files = _esa_files("esa-trailing", DEFAULT_PATIENCE)
     except OrbitsUnavailableError as error:
         scenario = replace(scenario, orbits="keplerian")
-        return (
-            scenario,
-            _table(scenario),
-            (f"This run uses Keplerian orbits in place of ESA's. {error}",),
-        )
+        notice = f"This run uses Keplerian orbits in place of ESA's. {error}"
+        return scenario, _table(scenario), (notice,)
     return replace(scenario, orbits="esa-trailing"), orbits.from_oem(files), ()
 
 
 def _table(scenario: Scenario) -> orbits.OrbitTable:
-    name, arms = str(scenario.orbits), scenario.arms or orbits.NOMINAL_ARM
+    name, arms = str(scenario.orbits), scenario.arms or NOMINAL_ARM
     if name == "constant" or isinstance(arms, tuple):
         return orbits.constant(arms)
     if name == "keplerian":
@@ -55,9 +50,12 @@ def _table(scenario: Scenario) -> orbits.OrbitTable:
     if name in ESA_FOLDERS:
         return orbits.from_oem(_esa_files(name, NAMED_PATIENCE))
     folder = Path(name).expanduser()
+    if folder.is_file():
+        return orbits.from_lisaorbits_file(folder)
     if not (name and folder.is_dir()):
         raise InputError(
-            f"orbits is {name!r}, but {', '.join(ESA_FOLDERS)}, keplerian, constant or a folder is needed."
+            f"orbits is {name!r}, but {', '.join(ESA_FOLDERS)}, keplerian, constant or a folder "
+            "of OEM files or a lisaorbits file is needed."
         )
     files = _oem_files(folder)
     if len(files) != 3:
@@ -68,7 +66,7 @@ def _table(scenario: Scenario) -> orbits.OrbitTable:
 
 
 def _oem_files(folder: Path) -> list[Path]:
-    """In the order of their names, which is that of the spacecraft. ESA has used .oem and .oem1 to .oem3."""
+    """By name, which is the order of the spacecraft. ESA has used .oem and .oem1 to .oem3."""
     return sorted(
         file
         for file in folder.glob("*.oem*", case_sensitive=False)
@@ -84,7 +82,8 @@ def _esa_files(name: str, patience: float) -> list[Path]:
     files = _oem_files(folder)
     if len(files) != 3:
         raise OrbitsUnavailableError(
-            f"The {name} orbits need three OEM files in {folder}, which holds {len(files)}. Check {FOLDER_VARIABLE}."
+            f"The {name} orbits need three OEM files in {folder}, which holds {len(files)}. "
+            f"Check {FOLDER_VARIABLE}."
         )
     return files
 
@@ -95,7 +94,7 @@ def _download_folder(name: str) -> Path:
 
 
 def _download(name: str, patience: float) -> None:
-    """Have lisaorbits fetch the files. It has no time-out to set, so it runs in a thread that we can leave behind."""
+    """Have lisaorbits fetch the files, in a thread that we can leave: it takes no time-out."""
     logger.info("Downloading ESA's %s orbits", name)
     fetch = orbits.import_lisaorbits().OEMOrbits.from_included
     outcome: SimpleQueue[str] = SimpleQueue()

@@ -1,4 +1,4 @@
-"""Where the spacecraft are: a daily table from lisaorbits, cached because lisaorbits takes seconds to load."""
+"""Where the spacecraft are: a daily table, cached because lisaorbits takes seconds to load."""
 
 import hashlib
 import logging
@@ -17,21 +17,19 @@ import numpy as np
 import platformdirs
 from scipy.interpolate import BSpline, make_interp_spline
 
-from lisa_noise.constants import DAY
+from lisa_noise.constants import DAY, LINKS
 from lisa_noise.errors import InputError
 from lisa_noise.files import replacing
-from simulate.injections import LINKS
+from lisa_noise.instrument.links import SPEED_OF_LIGHT, triangle
 
-C = 299792458.0  # [m/s]
-NOMINAL_ARM = 2.5e9 / C  # [s]
 MODEL_DAYS = 4000  # the length of Keplerian and constant orbits; ESA's are about as long
 SPLINE_MARGIN = 6  # rows kept on each side of a run, for its quintic splines
 CACHE_FORMAT = 1
-RECEIVER, EMITTER = np.array([[int(end) - 1 for end in link] for link in LINKS]).T
+FINEST_STEP = 3600.0  # between the rows that are read from a lisaorbits file [s]
 
 
 def smooth(t: np.ndarray, values: np.ndarray) -> BSpline:
-    """A quintic spline through `values` (len(t), ...), or the highest degree that so few points allow."""
+    """A quintic spline through `values` (len(t), ...), or the highest degree that they allow."""
     return make_interp_spline(t, values, k=min(5, len(t) - 1))
 
 
@@ -51,12 +49,12 @@ class OrbitTable:
 
     @cached_property
     def light_travel_times(self) -> BSpline:
-        """t -> (len(t), link) [s]"""
+        """A function from times to (len(t), link) [s]."""
         return smooth(self.t, self.ltt)
 
     @cached_property
     def positions(self) -> BSpline:
-        """t -> (len(t), spacecraft, 3) [m]"""
+        """A function from times to (len(t), spacecraft, 3) [m]."""
         return smooth(self.t, self.position)
 
 
@@ -65,12 +63,33 @@ def from_oem(files: list[Path]) -> OrbitTable:
     return _cached(b"".join(file.read_bytes() for file in files), partial(_read_oem, files))
 
 
+def from_lisaorbits_file(path: Path) -> OrbitTable:
+    """The orbits in an HDF5 file that lisaorbits wrote, with their light travel times in TCB."""
+    import h5py  # slow to load
+
+    try:
+        with h5py.File(path) as file:
+            t0, dt, size = (file.attrs[name] for name in ("t0", "dt", "size"))
+            stride = max(min(int(FINEST_STEP / dt), size // (2 * SPLINE_MARGIN)), 1)
+            rows = np.append(np.arange(0, size - stride, stride), size - 1)
+            table = OrbitTable(t0 + rows * dt, file["tcb/ltt"][rows], file["tcb/x"][rows])
+    except (OSError, KeyError) as error:
+        raise InputError(
+            f"{path} is not an orbit file of lisaorbits 2 or later: {error}. "
+            "For OEM files, name the folder that holds all three."
+        ) from error
+    if size < 2 or not np.all(table.ltt > 0):
+        raise InputError(f"{path} needs positive light travel times, at two times or more.")
+    return table
+
+
 def keplerian(arm: float) -> OrbitTable:
     """Keplerian orbits with a mean light travel time of `arm` [s]."""
 
     def build() -> OrbitTable:
         return _tabulate(
-            import_lisaorbits().KeplerianOrbits(L=arm * C), np.arange(MODEL_DAYS + 1) * DAY
+            import_lisaorbits().KeplerianOrbits(L=arm * SPEED_OF_LIGHT),
+            np.arange(MODEL_DAYS + 1) * DAY,
         )
 
     return _cached(f"keplerian {arm!r}".encode(), build)
@@ -79,16 +98,13 @@ def keplerian(arm: float) -> OrbitTable:
 def constant(arms: float | tuple[float, ...]) -> OrbitTable:
     """A triangle at rest. `arms` [s] is one length, or those of 12, 23 and 31."""
     l12, l23, l31 = np.broadcast_to(arms, 3)
-    x3 = (l12**2 + l31**2 - l23**2) / (2 * l12)
-    corners = C * np.array([[0, 0, 0], [l12, 0, 0], [x3, np.sqrt(l31**2 - x3**2), 0]])
     t = np.arange(MODEL_DAYS + 1) * DAY
-    return OrbitTable(
-        t, np.tile([l12, l23, l31, l31, l23, l12], (len(t), 1)), np.tile(corners, (len(t), 1, 1))
-    )
+    ltt = np.tile(np.array([l12, l23, l31, l31, l23, l12], float), (len(t), 1))
+    return OrbitTable(t, ltt, SPEED_OF_LIGHT * triangle(ltt))
 
 
 def import_lisaorbits() -> ModuleType:
-    """lisaorbits, without its warnings about astropy's constants and about its own choice of interpolation."""
+    """lisaorbits, without its warnings about astropy's constants and its own interpolation."""
     with warnings.catch_warnings(action="ignore"):
         import lisaorbits
     logging.getLogger("lisaorbits").setLevel(logging.ERROR)
@@ -115,17 +131,13 @@ def _tabulate(orbits: Any, t: np.ndarray) -> OrbitTable:
 
 
 def _cached(content: bytes, build: Callable[[], OrbitTable]) -> OrbitTable:
-    key = hashlib.sha256(f"{CACHE_FORMAT} {version('lisaorbits')} ".encode() + content).hexdigest()[
-        :24
-    ]
+    versions = f"{CACHE_FORMAT} {version('lisaorbits')} ".encode()
+    key = hashlib.sha256(versions + content).hexdigest()[:24]
     path = platformdirs.user_cache_path("lisa-noise-harness") / "orbits" / f"{key}.npz"
     with suppress(OSError, ValueError, EOFError, BadZipFile), path.open("rb") as file:
         return OrbitTable(**np.load(file))
     table = build()
-    with (
-        suppress(OSError, InputError),
-        replacing(path) as scratch,
-        scratch.open("wb") as out,
-    ):  # read-only homes
+    # The cache may be read-only or full.
+    with suppress(OSError, InputError), replacing(path) as scratch, scratch.open("wb") as out:
         np.savez(out, **asdict(table))
     return table

@@ -1,4 +1,4 @@
-"""Lines and binaries: sinusoids whose complex amplitude in each channel changes slowly, if at all."""
+"""Lines and binaries: sinusoids whose complex amplitudes change slowly, if at all."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,10 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from lisa_noise.constants import XYZ
-from simulate import tdi
+from lisa_noise.instrument import tdi
+from lisa_noise.instrument.links import EMITTER, RECEIVER, SPEED_OF_LIGHT
 from simulate.injections import Binary, Tone
-from simulate.orbits import EMITTER, RECEIVER, C, OrbitTable, smooth
+from simulate.orbits import OrbitTable, smooth
 from simulate.response import Response
 
 ENVELOPE_STEP = 3600.0  # [s]; the Doppler phase of a 0.1 Hz wave turns by 0.2 rad in this time
@@ -18,14 +19,14 @@ DOPPLER = 1.1e-4  # the orbital speed over c, rounded up
 
 @dataclass(frozen=True, eq=False)
 class Wave:
-    """x(t) = Re[envelope(t) exp(2 pi i frequency (t - epoch))]"""
+    """The signal Re[envelope(t) exp(2 pi i frequency (t - epoch))] in each channel."""
 
     frequency: float  # [Hz]
     epoch: float  # [s]
     envelope: BSpline  # t -> (len(t), channel), complex
 
     def values(self, t: np.ndarray) -> np.ndarray:
-        """(channel, len(t))"""
+        """The samples (channel, len(t)) at the times `t` [s]."""
         return (self.envelope(t).T * np.exp(2j * np.pi * self.frequency * (t - self.epoch))).real
 
     def spectrum(self, response: Response, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +35,7 @@ class Wave:
         offsets = (f - self.frequency) * response.duration
         near = np.flatnonzero(np.abs(offsets) < reach)
         x = np.linspace(0, 1, int(4 * reach))
-        window = response.taper.at(x)
+        window = response.window.at(x)
         tapered = window[:, None] * self.envelope(response.t0 + x * response.duration)
         d = np.exp(-2j * np.pi * np.outer(offsets[near], x)) @ tapered
         d *= np.sqrt(response.duration * x[1] / (2 * np.sum(window**2)))
@@ -42,17 +43,16 @@ class Wave:
 
 
 def line(tone: Tone, response: Response, noise: np.ndarray) -> Wave:
-    """`noise` (3, 3) is the spectrum at the line, which sets its amplitude."""
-    envelope = np.tile(
-        np.eye(3, dtype=complex)[XYZ.index(tone.channel)], (len(_times(response)), 1)
-    )
+    """A line, whose amplitude is set against the spectrum `noise` (3, 3) at its frequency."""
+    envelope = np.zeros((len(_times(response)), 3), complex)
+    envelope[:, XYZ.index(tone.channel)] = 1
     return _with_snr(tone, envelope, response, noise)
 
 
 def binary(source: Binary, response: Response, orbit: OrbitTable, noise: np.ndarray) -> Wave:
     """Each link reads the wave at emission less the wave at reception, over 2 (1 - k.n)."""
     t = _times(response)
-    ltt, position = orbit.light_travel_times(t), orbit.positions(t) / C
+    ltt, position = orbit.light_travel_times(t), orbit.positions(t) / SPEED_OF_LIGHT
     ra, dec, tilt = source.right_ascension, source.declination, np.cos(source.inclination)
     k = -np.array([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
     u = np.array([np.sin(ra), -np.cos(ra), 0])
@@ -61,14 +61,12 @@ def binary(source: Binary, response: Response, orbit: OrbitTable, noise: np.ndar
     nu, nv = n @ u, n @ np.cross(k, u)
     strain = (1 + tilt**2) * (nu**2 - nv**2) - 4j * tilt * nu * nv
     omega = 2 * np.pi * source.frequency
-    lag = ltt * (
-        1 - n @ k
-    )  # written with a sinc, the reading stays finite for a wave along the arm
+    # Written with a sinc, the reading stays finite for a wave along the arm.
+    lag = ltt * (1 - n @ k)
     phase = np.exp(-1j * omega * (position[:, RECEIVER] @ k + lag / 2))
     eta = -0.5j * omega * ltt * np.sinc(source.frequency * lag) * phase * strain
-    return _with_snr(
-        source, tdi.michelson(eta.T, np.exp(-1j * omega * ltt.T), response.tdi).T, response, noise
-    )
+    envelope = tdi.michelson(eta.T, np.exp(-1j * omega * ltt.T), response.tdi).T
+    return _with_snr(source, envelope, response, noise)
 
 
 def _times(response: Response) -> np.ndarray:
@@ -80,7 +78,7 @@ def _times(response: Response) -> np.ndarray:
 def _with_snr(
     settings: Tone | Binary, envelope: np.ndarray, response: Response, noise: np.ndarray
 ) -> Wave:
-    """snr^2 = T <a^H S^-1 a> for the envelope a."""
+    """Scale the envelope a so that snr^2 = duration <a^H S^-1 a>."""
     power = np.vdot(envelope.T, np.linalg.solve(noise, envelope.T)).real / len(envelope)
     envelope = envelope * settings.snr / np.sqrt(response.duration * power)
     return Wave(settings.frequency, response.t0, smooth(_times(response), envelope))

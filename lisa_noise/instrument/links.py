@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from lisa_noise.constants import LINKS as LINKS
+
 type Array = Any  # from numpy or from JAX
 
 SPEED_OF_LIGHT = 299792458.0  # [m/s]
 NOMINAL_ARM = 2.5e9 / SPEED_OF_LIGHT  # [s]
 
-# Each name is the receiving spacecraft, then the emitting one. Reversing the order of the six
-# reverses each link.
-LINKS = ("12", "23", "31", "13", "32", "21")
+# The spacecraft at the two ends of each link. Reversing the order of the six reverses each link.
 RECEIVER, EMITTER = np.array([[int(end) - 1 for end in link] for link in LINKS]).T
 ARM_OF_LINK = np.array([0, 1, 2, 2, 1, 0])  # the arms are 12, 23 and 31
 

@@ -5,13 +5,13 @@ The curves are those of LISA's Science Requirements Document, as lisainstrument 
 
 import numpy as np
 
+from lisa_noise.constants import OMS_ASD as OMS_ASD
+from lisa_noise.constants import TESTMASS_ASD as TESTMASS_ASD
 from lisa_noise.instrument import tdi
 from lisa_noise.instrument.links import SPEED_OF_LIGHT, Array
 
-TESTMASS_ASD = 2.4e-15  # lisainstrument's default [m/s^2/sqrt(Hz)]
 TESTMASS_KNEE = 4e-4  # [Hz]
 TESTMASS_BREAK = 8e-3  # [Hz]
-OMS_ASD = 7.9e-12  # the optical metrology system's, on the science carrier [m/sqrt(Hz)]
 OMS_KNEE = 2e-3  # [Hz]
 
 # What the science, test-mass and reference interferometers of a bench read of each noise on it.

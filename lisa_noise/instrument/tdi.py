@@ -8,8 +8,6 @@ import numpy as np
 
 from lisa_noise.instrument.links import Array, namespace
 
-GENERATIONS = ("2", "1.5")
-
 # The two links that end on the spacecraft of X, Y and Z: 12 and 13, 23 and 21, 31 and 32.
 CHANNEL_LINKS = ((0, 3), (1, 5), (2, 4))
 

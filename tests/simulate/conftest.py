@@ -36,7 +36,7 @@ def whitened():
 
 @pytest.fixture(scope="session")
 def worst_band(whitened):
-    """The largest entry of <z z^H> - I over bands of half a decade or less, in standard errors. Noise stays under 5."""
+    """The largest entry of <z z^H> - I in any band, in standard errors. Noise stays under 5."""
 
     def worst(series, spectrum, fmax=0.1):
         f, z = whitened(series, spectrum, fmax)

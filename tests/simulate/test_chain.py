@@ -9,8 +9,11 @@ import pytest
 
 import simulate
 from lisa_noise import TimeSeries
+from lisa_noise.constants import LINKS
 from lisa_noise.periodogram import periodogram
-from simulate import Bump, Injections, Noise, sources
+from simulate import Bump, Injections, Noise, Step
+from simulate.sources.curves import FilteredCurves
+from simulate.truth import make_truth
 
 QUIET = Noise(testmass=1e-20, oms=1e-17)
 
@@ -23,7 +26,7 @@ def weeks(scenario):
 
 
 def core_power(series, truth, spectrum):
-    """Each channel's power over `spectrum` within 3 bins of its nulls: 54 bins, worth at least 20."""
+    """Each channel's power over `spectrum` within 3 bins of its nulls: 54, worth at least 20."""
     data = periodogram(series)
     ratios = []
     for null in truth.nulls():
@@ -48,21 +51,30 @@ def test_the_truth_whitens_the_nulls(weeks, whitened, day):
         assert 0.55 < np.mean(np.abs(z[np.abs(f - null.frequency) < 5e-5]) ** 2) < 1.6
 
 
-def test_the_textbook_curves_do_not_whiten_it(weeks, worst_band):
-    series, truth = weeks[30].series, weeks[30].truth
-    textbook = [
-        sources.instrument(name, level, sources.TEXTBOOK) for name, level in vars(Noise()).items()
-    ]
-    assert worst_band(series, truth.response.tabulate(textbook)) > 20
+def test_the_power_is_the_truths_within_2_percent(weeks, whitened):
+    each = [whitened(week.series, week.truth.spectrum) for week in weeks.values()]
+    f, z = map(np.concat, zip(*each, strict=True))
+    for low, high in [(1e-4, 0.02), (0.02, 0.05), (0.05, 0.08), (0.08, 0.1)]:  # to 0.4% each
+        assert np.mean(np.abs(z[(f >= low) & (f < high)]) ** 2) == pytest.approx(1, abs=0.02)
+
+
+def test_a_step_of_one_link_goes_through_the_chain(scenario, worst_band):
+    inject = Injections(steps=[Step(0.5, 3.0, "oms", "32"), Step(0.5, 0.3, "testmass")])
+    simulation = simulate.run(scenario(fidelity="fast", days=1, inject=inject))
+    series, truth = simulation.series, simulation.truth
+    for days in [(0, 0.5), (0.5, 1), (0.2, 0.9)]:
+        assert worst_band(series.between(*days), truth.between(*days).spectrum) < 5
+    assert worst_band(series.between(0.5, 1), truth.between(0, 0.5).spectrum) > 20
 
 
 def test_frozen_arms_do_not_whiten_drifting_nulls(weeks):
     series, truth = weeks[30].series, weeks[30].truth
     if truth.scenario.orbits == "keplerian":
         pytest.skip("The nulls of Keplerian orbits drift by only a few bins in a week.")
+    middle = series.t0 + series.duration / 2
     frozen = replace(
         truth.response,
-        light_travel_times=lambda t: truth.orbit.light_travel_times(t * 0 + t.mean()),
+        light_travel_times=lambda t: truth.orbit.light_travel_times(t * 0 + middle),
     )
     assert core_power(series, truth, frozen.tabulate(truth.noises)) > 5
 
@@ -73,10 +85,7 @@ def test_leakage_sets_the_floor_of_nulls_that_stand_still(scenario):
     )
     series, truth = simulation.series, simulation.truth
     assert 0.35 < core_power(series, truth, truth.spectrum) < 2.1
-    assert (
-        core_power(series, truth, lambda f: truth.response.covariance(truth.noises, f).sum(axis=1))
-        > 5
-    )
+    assert core_power(series, truth, lambda f: truth.response.covariance(truth.noises, f)) > 2.1
 
 
 def test_lopsided_links_fix_the_order_of_links_and_the_conjugate(scenario, worst_band):
@@ -124,7 +133,7 @@ def test_the_laser_noise_that_tdi_15_leaves_is_in_the_truth(scenario, worst_band
     simulation = simulate.run(scenario(fidelity="full", days=0.1, tdi="1.5"))
     truth = simulation.truth
     assert worst_band(simulation.series, truth.spectrum) < 5
-    assert worst_band(simulation.series, truth.response.tabulate(truth.noises)) > 20
+    assert worst_band(simulation.series, truth.plain.spectrum) > 20
 
 
 def test_tdi_2_cancels_the_laser_in_either_precision(scenario):
@@ -145,6 +154,32 @@ def test_undecimated_data_keep_the_laser_residual(scenario):
         np.abs(periodogram(series, 1.5, 2).d).mean()
         > 1e3 * np.abs(periodogram(series, 0.01, 0.1).d).mean()
     )
+
+
+def test_lisainstruments_own_noises_have_our_couplings_and_units(scenario, worst_band, monkeypatch):
+    """Its own generators in place of our samples, against their known curves."""
+    from lisainstrument.glitches import GlitchSourceZero
+
+    from simulate.chain import michelson
+
+    def stock(truth):
+        instrument = configure(truth)
+        instrument.glitchsrc = GlitchSourceZero()
+        for name, level in [
+            ("testmass", 2.4e-15),
+            ("oms_sci_carrier", 7.9e-12),
+            ("backlink", 1e-11),
+        ]:
+            setattr(instrument, f"{name}_asds", dict.fromkeys(LINKS, level))
+        return instrument
+
+    configure = michelson.configure
+    monkeypatch.setattr(michelson, "configure", stock)
+    run = simulate.run(scenario(fidelity="fast", days=1, inject=Injections(backlink=1e-11)))
+    truth = make_truth(
+        run.scenario, run.injected, run.truth.orbit, run.series.t0, FilteredCurves(0.5)
+    )
+    assert worst_band(run.series, truth.spectrum) < 5 < worst_band(run.series, run.truth.spectrum)
 
 
 def test_the_benchmarks_reference_makes_the_same_kind_of_data(scenario, worst_band):

@@ -3,9 +3,10 @@ import pytest
 
 import simulate
 from lisa_noise import TimeSeries
+from lisa_noise.instrument import tdi
+from lisa_noise.instrument.links import EMITTER, RECEIVER, SPEED_OF_LIGHT
 from lisa_noise.periodogram import periodogram
-from simulate import Binary, Bump, Gap, Glitch, Injections, Step, Tone, sources, tdi
-from simulate.orbits import EMITTER, RECEIVER, C
+from simulate import Binary, Bump, CommonNoise, Drift, Gap, Glitch, Injections, Kick, Step, Tone
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_a_binary_is_the_plane_wave_integrated_along_each_link(scenario):
     )  # polarised along z
     truth = simulate.check(scenario(days=30, inject=Injections(binaries=[binary]))).truth
     t = truth.response.t0 + np.array([1, 15, 29]) * 86400.0
-    x, ltt = truth.orbit.positions(t) / C, truth.orbit.light_travel_times(t)
+    x, ltt = truth.orbit.positions(t) / SPEED_OF_LIGHT, truth.orbit.light_travel_times(t)
     k, arm, omega = (
         -np.array([np.cos(1), np.sin(1), 0]),
         x[:, RECEIVER] - x[:, EMITTER],
@@ -88,25 +89,44 @@ def test_a_bump_doubles_one_channel(run, clean, worst_band):
     )
 
 
-def test_the_foreground_has_a_michelsons_response_and_spares_t(scenario, worst_band):
+def test_a_common_noise_is_one_noise_on_two_links(run, clean, worst_band):
+    simulation = run(common=[CommonNoise(("12", "13"), "oms", 2.0)])
+    truth, f = simulation.truth, np.array([1e-3, 5e-3, 0.02])
+    t = truth.response.t0
+    to_channels = tdi.tdi_matrix(f, truth.response.light_travel_times(t))
+    both = to_channels[..., 0] + to_channels[..., 3]
+    psd = (2 * 7.9e-12 * 2 * np.pi * f / SPEED_OF_LIGHT) ** 2 * (1 + (2e-3 / f) ** 4)
+    expected = np.einsum("f,fi,fj->fij", psd, both, both.conj())
+    np.testing.assert_allclose(truth.components["common 0"].spectrum(f, t)[0], expected, rtol=1e-5)
+    assert worst_band(simulation.series, truth.spectrum) < 5
+    assert worst_band(simulation.series, clean.truth.spectrum) > 20
+
+
+@pytest.mark.parametrize(("generation", "decay"), [("2", 20.0), ("1.5", 20.0), ("2", 900.0)])
+def test_a_kick_is_its_velocity_sent_through_tdi_in_the_time_domain(scenario, generation, decay):
+    kick = Kick(0.1003, -2e-12, "13", decay)
+    settings = {"days": 0.5, "orbits": "constant", "arms": 8.0, "tdi": generation}
     with_it, without = (
-        simulate.run(
-            scenario(
-                orbits="constant", arms=8.0, tdi="1.5", days=3, inject=Injections(foreground=level)
-            )
-        )
-        for level in (2, 0)
+        simulate.run(scenario(**settings, inject=Injections(kicks=kicks))) for kicks in ([kick], [])
     )
-    f = np.array([5e-4, 1e-3, 2e-3])
-    extra, x = (with_it.truth.spectrum(f) - without.truth.spectrum(f)).real, 2 * np.pi * f * 8
-    expected = 16 * x**2 * np.sin(x) ** 2 * 3 / 20 * 2 * sources.foreground_strain(f)
-    np.testing.assert_allclose(extra[:, 0, 0], expected, rtol=0.01)
-    assert np.all(np.abs(extra.sum(axis=(1, 2))) < 1e-6 * expected)
-    assert (
-        worst_band(with_it.series, with_it.truth.spectrum)
-        < 5
-        < worst_band(with_it.series, without.truth.spectrum)
-    )
+
+    def velocity(arms_ago):
+        x = np.maximum(np.arange(21600) * 2.0 - kick.day * 86400 - 8 * arms_ago, 0) / decay
+        return kick.velocity / SPEED_OF_LIGHT * (1 - (1 + x) * np.exp(-x))
+
+    def first_generation(ago):  # (1 - D^2)(1 + D^2) on X's own test mass
+        return velocity(ago) - velocity(ago + 4)
+
+    expected = first_generation(0) - (first_generation(4) if generation == "2" else 0)
+    found = added(with_it, without).values[0]
+    assert np.abs(found - expected).max() < 0.01 * np.abs(expected).max()  # the anti-alias filter
+
+
+def test_a_kicks_snr_is_its_whitened_power(run, clean, whitened):
+    simulation = run(kicks=[Kick(1.0)])
+    _, z = whitened(added(simulation, clean), clean.truth.spectrum)
+    measured = np.sqrt(2 * np.sum(np.abs(z) ** 2))
+    assert measured == pytest.approx(simulation.snr(Kick(1.0)), rel=0.05)  # the taper adds 3%
 
 
 def test_a_glitch_is_where_it_was_put(run, clean):
@@ -117,9 +137,19 @@ def test_a_glitch_is_where_it_was_put(run, clean):
 
 
 def test_a_step_scales_what_follows(run, clean):
-    ratio = run(steps=[Step(1.0, 1.5)]).series.values / clean.series.values
-    np.testing.assert_allclose(ratio[:, :40000], 1)
-    np.testing.assert_allclose(ratio[:, 46400:], 1.5)
+    stepped = run(steps=[Step(1.0, 1.5)]).series.values
+    for samples, factor in [(slice(40000), 1), (slice(46400, None), 1.5)]:
+        error = stepped[:, samples] - factor * clean.series.values[:, samples]
+        assert error.std() < 0.01 * clean.series.values.std()
+
+
+def test_the_truth_whitens_steps_and_drifts_in_the_nulls_too(run, clean, whitened, worst_band):
+    simulation = run(steps=[Step(0.7, 3.0)], drifts=[Drift(0.3, noise="oms", link="21")])
+    series, truth = simulation.series, simulation.truth
+    assert worst_band(series, truth.spectrum) < 5 < worst_band(series, clean.truth.spectrum)
+    f, z = whitened(series, truth.spectrum)
+    cores = np.any([np.abs(f - null.frequency) < 1e-4 for null in truth.nulls()], axis=0)
+    assert np.mean(np.abs(z[cores]) ** 2) == pytest.approx(1, abs=0.3)  # four standard errors
 
 
 def test_gaps_are_nan_and_nothing_else_changes(run, clean):

@@ -1,4 +1,4 @@
-"""Finding orbits. The OEM files are written here, from Keplerian orbits, and the download is a stand-in."""
+"""Finding orbits. The OEM files are written here, and the download is a stand-in."""
 
 import shutil
 from datetime import datetime, timedelta
@@ -10,6 +10,7 @@ import pytest
 
 import simulate
 from lisa_noise import InputError
+from lisa_noise.instrument.links import EMITTER, RECEIVER, SPEED_OF_LIGHT
 from simulate import Scenario, orbit_lookup, orbits
 
 ARM = 9.0  # [s], so that these orbits cannot be mistaken for the fallback
@@ -22,13 +23,14 @@ def oem_root(tmp_path_factory):
     days = np.arange(0, 100, 2)
     positions = (
         orbits.import_lisaorbits()
-        .KeplerianOrbits(L=ARM * orbits.C)
+        .KeplerianOrbits(L=ARM * SPEED_OF_LIGHT)
         .compute_position(days * 86400.0)
         / 1e3
     )
     epochs = [(datetime(2037, 1, 1) + timedelta(int(day))).isoformat() for day in days]
     header = (
-        "CCSDS_OEM_VERS = 2.0\nCREATION_DATE = 2024-01-01T00:00:00\nORIGINATOR = TEST\nMETA_START\nOBJECT_NAME = LISA\n"
+        "CCSDS_OEM_VERS = 2.0\nCREATION_DATE = 2024-01-01T00:00:00\nORIGINATOR = TEST\n"
+        "META_START\nOBJECT_NAME = LISA\n"
         "OBJECT_ID = 1\nCENTER_NAME = SUN\nREF_FRAME = EME2000\nTIME_SYSTEM = TCB\n"
         f"START_TIME = {epochs[0]}\nSTOP_TIME = {epochs[-1]}\nMETA_STOP\n"
     )
@@ -154,7 +156,20 @@ def test_the_cache_is_used_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch):
 
 def test_constant_arms_form_their_triangle():
     table = orbits.constant((8.0, 8.5, 9.0))
-    distances = np.linalg.norm(
-        table.position[0, orbits.RECEIVER] - table.position[0, orbits.EMITTER], axis=1
+    distances = np.linalg.norm(table.position[0, RECEIVER] - table.position[0, EMITTER], axis=1)
+    np.testing.assert_allclose(
+        [distances / SPEED_OF_LIGHT, table.ltt[0]], [[8, 8.5, 9, 9, 8.5, 8]] * 2
     )
-    np.testing.assert_allclose([distances / orbits.C, table.ltt[0]], [[8, 8.5, 9, 9, 8.5, 8]] * 2)
+
+
+def test_a_lisaorbits_file_gives_its_light_travel_times(tmp_path):
+    model = orbits.import_lisaorbits().KeplerianOrbits(L=ARM * SPEED_OF_LIGHT)
+    model.write(str(tmp_path / "orbits.h5"), t0=5e6, dt=1e5, size=12)
+    t = np.array([5.13e6, 5.77e6])
+    arms = simulate.light_travel_times(tmp_path / "orbits.h5", t[0], t[1] - t[0])
+    np.testing.assert_allclose(arms(t), model.compute_ltt(t, [12, 23, 31, 13, 32, 21]), rtol=1e-10)
+    with pytest.raises(InputError, match="Name the orbits"):
+        simulate.light_travel_times(tmp_path / "orbits.h5", 0.0, 86400.0)
+    (tmp_path / "one.oem").write_text("CCSDS_OEM_VERS = 2.0")
+    with pytest.raises(InputError, match="name the folder"):
+        simulate.light_travel_times(tmp_path / "one.oem", t[0], 10.0)

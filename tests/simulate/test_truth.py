@@ -1,4 +1,4 @@
-"""The truth against closed forms and slow sums. `test_chain.py` tests it against lisainstrument's data."""
+"""The truth against closed forms and slow sums. `test_chain.py` has lisainstrument's data."""
 
 import pickle
 
@@ -7,16 +7,18 @@ import pytest
 
 import simulate
 from lisa_noise import InputError, TimeSeries
+from lisa_noise.instrument.noises import noise_transfer
 from lisa_noise.stretch import tukey
-from simulate import Noise, sources
+from simulate import Bend, Drift, Injections, Noise, Step
+from simulate.sources.curves import TEXTBOOK, FilteredCurves
 
 
 @pytest.mark.filterwarnings("ignore:The following constants differ")
-def test_the_psds_are_lisainstruments():
+def test_the_curves_of_format_1_are_lisainstruments():
     from lisainstrument.noisy import NoiseDefOMS, NoiseDefTestMass
 
     for rate in (0.5, 16.0):
-        f, ours = np.geomspace(1e-5, rate / 2, 50), sources.Generator(rate)
+        f, ours = np.geomspace(1e-5, rate / 2, 50), FilteredCurves(rate)
         shared = {"f_min_hz": 5e-5, "f_sample": rate, "name": ""}
         oms = NoiseDefOMS(1.0, f_knee_hz=2e-3, **shared)
         mass = NoiseDefTestMass(
@@ -26,14 +28,36 @@ def test_the_psds_are_lisainstruments():
             ours.displacement(f), 2 * oms.discrete_psd_twosided(f), rtol=1e-8
         )
         np.testing.assert_allclose(
-            ours.acceleration(f) * sources.C**2, 2 * mass.discrete_psd_twosided(f), rtol=1e-8
+            ours.acceleration(f) * 299792458.0**2, 2 * mass.discrete_psd_twosided(f), rtol=1e-8
         )
+
+
+def stated(f):
+    """The PSDs of test-mass and OMS noise in fractional frequency, as published."""
+    mass = (
+        2.4e-15**2
+        * (1 + (4e-4 / f) ** 2)
+        * (1 + (f / 8e-3) ** 4)
+        / (2 * np.pi * f * 299792458) ** 2
+    )
+    return mass, 7.9e-12**2 * (1 + (2e-3 / f) ** 4) * (2 * np.pi * f / 299792458) ** 2
+
+
+@pytest.mark.parametrize("fidelity", ["spectral", "fast", "full"])
+def test_the_noise_is_at_its_stated_level_across_the_band(scenario, fidelity):
+    truth = simulate.check(scenario(fidelity=fidelity)).truth
+    f, t = np.geomspace(1e-4, truth.scenario.fmax, 40), truth.response.t0
+    for name, psd in zip(("testmass", "oms"), stated(f), strict=True):
+        transfer = noise_transfer(name, f, truth.response.light_travel_times(t))
+        expected = psd * np.sum(np.abs(transfer[:, 0]) ** 2, axis=1)
+        found = truth.components[name].spectrum(f, t)[0, :, 0, 0]
+        np.testing.assert_allclose(found / expected, 1, atol=2e-3)
 
 
 def equal_arms(f, arm, tdi):
     """The textbook PSDs of X and of T."""
-    x, generator = 2 * np.pi * f * arm, sources.Generator(0.5)
-    mass, oms = 2.4e-15**2 * generator.acceleration(f), 7.9e-12**2 * generator.displacement(f)
+    x = 2 * np.pi * f * arm
+    mass, oms = 2.4e-15**2 * TEXTBOOK.acceleration(f), 7.9e-12**2 * TEXTBOOK.displacement(f)
     common = 16 * np.sin(x) ** 2 * (4 * np.sin(2 * x) ** 2 if tdi == "2" else 1)
     quiet = 2 * np.sin(x / 2) ** 2
     return common * (oms + (3 + np.cos(2 * x)) * mass), common * quiet * (oms + 2 * quiet * mass)
@@ -61,22 +85,54 @@ def test_equal_arms_give_the_textbook_through_the_kernel(scenario, tdi, days):
     np.testing.assert_allclose(ratio[[2, 3, 8, 10]], 1, atol=1e-4)
 
 
-def test_the_table_is_the_slow_average_over_the_record(scenario):
-    truth = simulate.check(scenario(noise=Noise.unequal(1))).truth
-    response, f = truth.response, np.array([2.1e-3, 0.0123, 0.0297, 0.0309, 0.0595, 0.0612, 0.0777])
-    t, weights = np.linspace(0, response.duration, 400), tukey(400) ** 2
-    expected = 0
-    for arms, weight in zip(
-        response.light_travel_times(response.t0 + t), weights / weights.sum(), strict=True
-    ):
-        for noise in truth.noises:
-            transfer = noise.transfer(np.exp(-2j * np.pi * np.outer(arms, f)), "2")
-            expected += weight * np.einsum(
-                "ikf,jkf,f->fij", transfer, transfer.conj(), noise.psd(f)
-            )
-    np.testing.assert_allclose(
-        np.linalg.eigvals(np.linalg.solve(expected, truth.spectrum(f))), 1, atol=1e-3
+def test_any_stretch_is_the_slow_average_of_its_instants(scenario):
+    inject = Injections(
+        steps=[Step(12.3, 2.0, "oms", "23"), Step(15, 0.8)],
+        drifts=[Drift(3.0, 5, 14, "testmass")],
+        foreground=3,
+        background=1e-10,
     )
+    whole = simulate.check(scenario(days=30, noise=Noise.unequal(1), inject=inject)).truth
+    f = np.array([1e-3, 2.1e-3, 0.0123, 0.0290, 0.0312, 0.0585, 0.0620, 0.0777])
+    x = (np.arange(700) + 0.5) / 700  # the steps fall between these
+    weights = np.interp(x, np.linspace(0, 1, 9999), tukey(9999)) ** 2
+    instants = whole.spectrum(f, whole.response.t0 + (10 + 7 * x) * 86400)
+    expected = np.tensordot(weights / weights.sum(), instants, 1)
+    found = whole.between(10, 17).spectrum(f)
+    np.testing.assert_allclose(np.linalg.eigvals(np.linalg.solve(expected, found)), 1, atol=1e-3)
+
+
+def test_an_instant_has_no_window_in_it(scenario):
+    truth = simulate.check(scenario(orbits="constant", arms=8.0)).truth
+    f, t = [1 / 32, 0.02], truth.response.t0 + np.arange(3.0)
+    instants, record = truth.spectrum(f, t), truth.spectrum(f)
+    assert instants.shape == (3, 2, 3, 3)
+    assert np.abs(instants[:, 0] / record[0]).max() < 1e-12  # a null has no floor
+    np.testing.assert_allclose(instants[:, 1] / record[1], 1, atol=1e-4)
+    with pytest.raises(InputError, match="data's clock"):
+        truth.spectrum(f, [3.5])
+
+
+def test_steps_and_drifts_scale_the_noises_that_they_name(scenario):
+    steps, drifts = [Step(2, 1.5, "oms", "31")], [Drift(4.0, 1, 5, "testmass")]
+    truth = simulate.check(scenario(inject=Injections(steps=steps, drifts=drifts))).truth
+    f = np.geomspace(1e-4, 0.1, 20)
+    for day, testmass, oms in [(0.5, 1, 1), (1.9999, 2**0.49995, 1), (3, 2, 1.5), (6.5, 4, 1.5)]:
+        levels = Noise(2.4e-15 * testmass, 7.9e-12 * np.array([1, 1, oms, 1, 1, 1]))
+        t = truth.response.t0 + day * 86400
+        steady = simulate.check(scenario(noise=levels)).truth.spectrum(f, t)
+        np.testing.assert_allclose(truth.spectrum(f, t) / steady, 1, atol=1e-8)
+
+
+def test_a_bend_is_a_factor_on_one_curve(scenario):
+    bent, plain = (
+        simulate.check(scenario(inject=Injections(bends=bends))).truth.components
+        for bends in ([Bend("oms", (1.3, 0.8, 1.0, 1.1))], [])
+    )
+    f = [1e-4, 1e-3, 1e-2, 0.1, 0.2]
+    for name, expected in [("oms", [1.3, 0.8, 1.0, 1.1, 1.1]), ("testmass", 1)]:
+        ratio = bent[name].spectrum(f)[:, 0, 0] / plain[name].spectrum(f)[:, 0, 0]
+        np.testing.assert_allclose(ratio, expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("tdi", "orders"), [("2", [2, 4, 2]), ("1.5", [2])])
@@ -85,7 +141,7 @@ def test_the_nulls_are_the_psds_minima(scenario, tdi, orders):
     assert [null.order for null in truth.nulls()] == orders * 3
     for null in truth.nulls():
         f, i = null.frequency * (1 + np.linspace(-1e-3, 1e-3, 201)), "XYZ".index(null.channel)
-        # TDI 1.5's null is no exact zero: its minimum lies off by about the square of the arms' inequality.
+        # TDI 1.5's null is no exact zero: it lies off by the square of the arms' inequality.
         assert f[np.argmin(truth.spectrum(f)[:, i, i].real)] == pytest.approx(
             null.frequency, rel=(0.06 / 8.3) ** 2
         )
@@ -162,5 +218,8 @@ def test_a_series_finds_its_own_arms(scenario):
     simulation = simulate.run(scenario(days=1, start_day=200))
     found = simulate.response_for(simulation.series, scenario())
     assert found.nulls() == simulation.truth.nulls()
+    series = simulation.series
+    arms = simulate.light_travel_times(scenario().orbits, series.t0, series.duration)
+    np.testing.assert_array_equal(arms([series.t0]), series.light_travel_times([series.t0]))
     with pytest.raises(InputError, match="Name the orbits"):
         simulate.response_for(TimeSeries(simulation.series.values, 2.0, t0=-1e6), scenario())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from simulate.injections import LINKS
+from lisa_noise.constants import LINKS
 from validation.check import Check, not_applicable
 from validation.content import Section, Table
 from validation.findings.records import FALSE_ALARMS, Departure, Episode, Findings

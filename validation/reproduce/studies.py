@@ -14,9 +14,9 @@ from lisa_noise.conditioning import prepare
 from lisa_noise.constants import DAY
 from lisa_noise.inference.samplers import eryn
 from lisa_noise.inference.samplers.chains import thinned
+from lisa_noise.instrument.links import SPEED_OF_LIGHT
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.settings.paper import ErynSettings
-from simulate.orbits import C
 from validation.content import Curve, Figure, Panel, Section, Table
 from validation.reproduce.claims import Claim
 from validation.reproduce.settings import ReproduceSettings
@@ -133,7 +133,7 @@ def broadband(f: np.ndarray) -> np.ndarray:
     readout = (oms * w) ** 2 * (1 + (2e-3 / f) ** 4)
     return (
         readout + 4 * (testmass / w) ** 2 * (1 + (4e-4 / f) ** 2) * (1 + (f / 8e-3) ** 4)
-    ) / C**2
+    ) / SPEED_OF_LIGHT**2
 
 
 def knot_study(settings: ReproduceSettings, steps: int = 4000) -> tuple[Section, list[Claim]]:

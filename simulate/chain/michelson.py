@@ -1,7 +1,8 @@
-"""The real chain: lisainstrument's beatnotes, pytdi's Michelson combinations, then decimation.
+"""From lisainstrument's beatnotes, through pytdi's Michelson combinations, to decimated X, Y and Z.
 
-TDI is the last node of lisainstrument's own graph of streams. Its scheduler then computes only the eighteen beatnotes
-that TDI reads, a chunk at a time, and keeps the overlap that the delays and the filter need.
+TDI is the last node of lisainstrument's own graph of streams. Its scheduler then computes only the
+eighteen beatnotes that TDI reads, a chunk at a time, and keeps the overlap that the delays and the
+filter need.
 """
 
 import logging
@@ -19,14 +20,14 @@ from pytdi.intervar import compute_etas
 from pytdi.michelson import compute_factorized_michelson
 
 from lisa_noise.conditioning.decimation import decimate, lowpass
-from lisa_noise.constants import DAY, LASER_FREQUENCY
-from simulate.injections import LINKS
-from simulate.instrument import configure
+from lisa_noise.constants import DAY, LASER_FREQUENCY, LINKS
+from simulate.chain.instrument import configure
 from simulate.truth import Truth
 
 CHUNK = 2**16  # samples of the physics that lisainstrument makes at once
-PIECE = 8192  # samples given to pytdi at once, so that its 32 taps per sample stay in the processor's cache
+PIECE = 8192  # samples given to pytdi at once, so that its taps stay in the processor's cache
 HIGHEST_ORDER = 31  # of pytdi's Lagrange delays; their cost goes as its square
+ROUNDING = 1e-16  # of double precision
 DELAY_ORDER = 1  # for delaying a delay: the arms bend by 1e-14 s in a sample
 
 logger = logging.getLogger(__name__)
@@ -49,14 +50,16 @@ def run(truth: Truth, emit: Callable[[np.ndarray], object]) -> None:
 
 
 def lagrange_order(fmax: float, dt: float) -> int:
-    """The lowest odd order whose error, about sin(pi f dt)^(order + 1), is below rounding up to `fmax` [Hz]."""
-    return min(
-        2 * int(np.ceil(np.log(1e-16) / np.log(np.sin(np.pi * fmax * dt)) / 2)) - 1, HIGHEST_ORDER
-    )
+    """The lowest odd order of interpolation whose error is below rounding up to `fmax` [Hz].
+
+    The error is about sin(pi f dt)^(order + 1).
+    """
+    taps = np.log(ROUNDING) / np.log(np.sin(np.pi * fmax * dt))
+    return min(2 * int(np.ceil(taps / 2)) - 1, HIGHEST_ORDER)
 
 
 class _Michelson(StreamBase):
-    """A stream at the output's rate that hands X, Y and Z to `emit`, since a stream can hold only one channel."""
+    """A stream at the output's rate. It hands X, Y and Z to `emit`, as it can hold only one."""
 
     def __init__(
         self,
@@ -84,15 +87,11 @@ class _Michelson(StreamBase):
         self, state: None, deps: list[Segment], istart: int, istop: int
     ) -> tuple[Segment, None]:
         if istop > istart:
-            first, last = (
-                istart * self._ratio - self._half,
-                (istop - 1) * self._ratio + self._half + 1,
-            )
+            first = istart * self._ratio - self._half
+            last = (istop - 1) * self._ratio + self._half + 1
             edges = np.linspace(first, last, 2 + (last - first) // PIECE).astype(int)
-            xyz = (
-                np.hstack([self._combine(deps, *piece) for piece in pairwise(edges)])
-                / LASER_FREQUENCY
-            )
+            hertz = np.hstack([self._combine(deps, *piece) for piece in pairwise(edges)])
+            xyz = hertz / LASER_FREQUENCY
             kept = range(self._half, last - first - self._half, self._ratio)
             self._emit(decimate(lambda start, stop: xyz[:, start:stop], last - first, kept))
             done, reached = (int(i * self._truth.response.dt / DAY) for i in (istart, istop))
@@ -107,25 +106,17 @@ class _Michelson(StreamBase):
         measured = {name: np.empty(stop - start, precision) for name in self._names}
         for segment, values in zip(segments, measured.values(), strict=True):
             segment.write(values, istart=start, istop=stop)
-        ltt = response.light_travel_times(response.t0 + np.arange(start, stop) * self._dt).T.astype(
-            precision, order="C"
-        )
+        t = response.t0 + np.arange(start, stop) * self._dt
+        ltt = response.light_travel_times(t).T.astype(precision, order="C")
         delays = {f"d_{link}": values for link, values in zip(LINKS, ltt, strict=True)}
-        live = {
-            name: values if values.any() else 0.0 for name, values in measured.items()
-        }  # pytdi skips a scalar
+        # pytdi skips a beatnote that is a scalar.
+        live = {name: values if values.any() else 0.0 for name, values in measured.items()}
         data = Data(live, delays, 1 / self._dt)
-        etas = compute_etas(data, order=self._order, delay_order=DELAY_ORDER)
+        orders = {"order": self._order, "delay_order": DELAY_ORDER}
+        etas = compute_etas(data, **orders)
         generation = 2 if response.tdi == "2" else 1
         channels = [
-            compute_factorized_michelson(
-                data,
-                etas,
-                rot=rot,
-                order=self._order,
-                delay_order=DELAY_ORDER,
-                generation=generation,
-            )
+            compute_factorized_michelson(data, etas, rot=rot, generation=generation, **orders)
             for rot in range(3)
         ]
         return np.array(channels, dtype=float)[:, self._before : -self._after]

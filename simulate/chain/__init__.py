@@ -1,0 +1,1 @@
+"""The real chain: lisainstrument's beatnotes, pytdi's Michelson combinations, then decimation."""
