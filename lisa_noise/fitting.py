@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lisa_noise.basis import BASES, rotate_series, rotation
+from lisa_noise.basis import BASES, find_convention, rotate_series, rotation
 from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import Conditioned, check_band, condition
 from lisa_noise.constants import AET, DAY, XYZ
@@ -169,6 +169,8 @@ def fit(
     settings = _resolved(settings, options)
     first, last = sample_range(_checked(data).size, data.dt, start, stop)
     span = data.t0 + first * data.dt, data.t0 + last * data.dt
+    if settings.aet_convention is None:
+        settings = replace(settings, aet_convention=find_convention(data))
     channels = data.channels if settings.basis is None else BASES[settings.basis]
     akima = function is None and settings.model == "akima"
     # A, E and T each mix three different nulls, so our own models work on X, Y and Z.
@@ -192,7 +194,7 @@ def fit(
         settings=settings,
         channels=channels,
         model_channels=model_channels,
-        to_channels=rotation(model_channels, channels),
+        to_channels=rotation(model_channels, channels, settings.aet_convention),
         span=span,
         model=fitted,
     )
@@ -281,7 +283,8 @@ class _SliceReader:
         series = self.data.between() if whole else self.data.between(start / DAY, stop / DAY)
         if self.t0 != self.data.t0:
             series = replace(series, t0=series.t0 + self.t0 - self.data.t0)
-        return rotate_series(series, self.channels)
+        convention = self.settings.aet_convention or "orthonormal"  # the same for every slice
+        return rotate_series(series, self.channels, convention)
 
     def _conditioned(self, series: TimeSeries) -> Conditioned:
         return condition(series, self.settings.fmin, self.settings.fmax, self.settings.transients)

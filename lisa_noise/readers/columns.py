@@ -34,6 +34,7 @@ FREQUENCY_NAMES = ("f", "freq", "frequency", "frequencies")
 ROOT = PurePosixPath()
 LDC_OBSERVED = PurePosixPath("obs/tdi")  # the LISA Data Challenge keeps its ingredients beside it
 
+SERIAL_DATES = (25_569, 73_051)  # the years 1970 to 2100 in the day numbers of spreadsheets
 GLIMPSE = 1000  # rows looked at to tell a time column from a channel
 RISING_SHARE = 0.9  # of a clock's steps; the rest may be faults, which are reported later
 SHORTEST_STEP = 1e-7  # [s]: an unnamed column that rises more slowly is a channel with a trend
@@ -241,4 +242,11 @@ def _grid(
 
 def _unit(clock: Column) -> float:
     """Seconds per unit of a time column."""
+    if not clock.unit and clock.label.lower() in ("date", "datetime"):
+        first = np.ravel(clock.rows(slice(1)))[0]
+        if SERIAL_DATES[0] < first < SERIAL_DATES[1]:
+            raise InputError(
+                f"its {clock.label} column starts at {first:g}, which may count days, as "
+                f"spreadsheets do, or seconds. Name it '{clock.label} [days]' or 'time [s]'."
+            )
     return seconds_per(clock.unit) if clock.unit else labelled_unit(clock.label)

@@ -10,6 +10,7 @@ type ModelName = Literal["matrix", "akima"]
 type LikelihoodName = Literal["full", "blocked"]
 type SamplerName = Literal["nuts", "eryn", "laplace"]
 type BasisName = Literal["xyz", "aet"]
+type ConventionName = Literal["orthonormal", "thirds"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class FitSettings:
         None  # by default nuts, or eryn for the blocked likelihood, which NUTS mixes badly
     )
     basis: BasisName | None = None  # of the result; by default the data's own channels
+    aet_convention: ConventionName | None = None  # by default, found from A/E/T data
     fmin: float = 1e-4  # [Hz]
     fmax: float = 0.1  # [Hz]
     seed: int = 0
@@ -87,9 +89,11 @@ class FitSettings:
             "likelihood": LikelihoodName,
             "sampler": SamplerName,
             "basis": BasisName,
+            "aet_convention": ConventionName,
         }
         for name, alias in choices.items():
-            if (name, value := getattr(self, name)) != ("basis", None):
+            value = getattr(self, name)
+            if value is not None or name not in ("basis", "aet_convention"):
                 require_one_of(name, value, get_args(alias.__value__))
         if not 0 < self.fmin < self.fmax < float("inf"):
             raise InputError(

@@ -240,6 +240,7 @@ def test_missing_rows_and_empty_cells_are_gaps(tmp_path):
         ([*table()[:7], "1015.0,1,oops,3", *table()[8:]], "row 7 has 'oops' in Y"),
         ([table()[0], "about 1000,1,2,3", *table()[2:]], "row 1 has 'about 1000' in time"),
         (table(header="time [fortnights],X,Y,Z"), "fortnights"),
+        (table(header="date,X,Y,Z", times=49_000 + TIMES / DAY), "may count days"),
         (table(header="t [yr],X,Y,Z"), "'yr'"),
         (table(header="time_years,X,Y,Z"), "'years'"),
         (table(header="frequency,X,Y,Z"), "samples in time"),
