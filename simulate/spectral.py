@@ -122,7 +122,9 @@ def _frozen(
 
 def _product(mixing: np.ndarray, d: np.ndarray) -> np.ndarray:
     """The Fourier data `d` (k, frequency) after `mixing` (frequency or 1, k, k)."""
-    return mixing[0] @ d if len(mixing) == 1 else np.einsum("fij,jf->if", mixing, d)
+    if len(mixing) == 1:
+        return mixing[0] @ d
+    return np.einsum("fij,jf->if", mixing, d, order="C")
 
 
 def _entries(pairs: list[tuple[Source, np.ndarray]], piece: slice) -> np.ndarray:
