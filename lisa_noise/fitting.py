@@ -183,7 +183,7 @@ def fit(
         if akima:
             fitted, chains, continuum, slices = _fit_akima(read.conditioned(span), settings)
         else:
-            make_builder = partial(_builder, function, settings)
+            make_builder = partial(_builder, function, settings, span)
             solution, slices = solve_record(read, bounds, make_builder, settings.finds_lines)
             fitted, chains = solution.mode.model, sample(solution.mode, solution.slices, settings)
             continuum = _continuum(solution, chains, settings)
@@ -291,12 +291,16 @@ class _SliceReader:
 
 
 def _builder(
-    function: BuilderFunction | None, settings: FitSettings, data: Conditioned
+    function: BuilderFunction | None, settings: FitSettings, span: Bounds, data: Conditioned
 ) -> ModelBuilder:
     """Return the builder of the model that was asked for, given the first slice `data`."""
     log.info("Fitting %d Fourier bins of %s", len(data.periodogram.f), ", ".join(data.channels))
     if function is not None:
         return FunctionBuilder(function, data.periodogram)
+    if settings.model == "instrument":
+        from lisa_noise.models.instrument.builder import InstrumentBuilder
+
+        return InstrumentBuilder(data, settings, span)
     from lisa_noise.models.evolving.builder import EvolvingBuilder
 
     return EvolvingBuilder(data.periodogram, settings)

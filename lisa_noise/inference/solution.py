@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from lisa_noise.bins import TimeSlice, rebin_whitened
 from lisa_noise.inference.likelihood import whittle
 from lisa_noise.inference.mode import TOLERANCE, Mode, find_mode
 from lisa_noise.inference.observation import Observation
-from lisa_noise.models.builder import ModelBuilder
+from lisa_noise.models.builder import Contest, ModelBuilder
 from lisa_noise.models.interface import Model
 
 MAX_ROUNDS = 14  # a band that holds the null at one over an arm takes about ten
@@ -79,6 +81,14 @@ def _refined(
     """Return the first of the builder's refinements that earns its place, at its rough mode."""
     model = solution.mode.model
     for refinement in builder.refinements(model, fine, solution.slices):
+        if isinstance(refinement, Contest):
+            trials = [optimise(rival, fine, FROM_A_GUESS) for rival in refinement.models]
+            evidence = np.array([_log_evidence(one.mode, fine) for one in trials])
+            gains = evidence - _log_evidence(solution.mode, fine)
+            log.debug("The rivals gain %s nats of evidence", gains.round(1))
+            if gains.max() > refinement.min_gain:
+                return trials[np.argmax(gains)]
+            continue
         trial = optimise(refinement.model, fine, FROM_A_GUESS)
         if refinement.min_gain is None:
             return trial
@@ -86,6 +96,14 @@ def _refined(
         if gain > refinement.min_gain:
             return trial
     return None
+
+
+def _log_evidence(mode: Mode, fine: Sequence[TimeSlice]) -> float:
+    """Return the log of the marginal likelihood of the slices `fine`, in Laplace's approximation."""
+    prior = mode.model.prior
+    offset, precision = mode.theta - prior.mean, prior.precision()
+    shrinkage = np.linalg.slogdet(mode.precision)[1] - np.linalg.slogdet(precision)[1]
+    return log_likelihood_of(mode.model, fine) - (offset @ precision @ offset + shrinkage) / 2
 
 
 def optimise(model: Model, fine: Sequence[TimeSlice], tolerances: Sequence[float]) -> Solution:

@@ -25,6 +25,13 @@ class Refinement(NamedTuple):
     min_gain: float | None = None  # in ln L, for it to be kept [nats]; None keeps it in any case
 
 
+class Contest(NamedTuple):
+    """Rivals of the present model, for a choice that ln L alone cannot make."""
+
+    models: Sequence[Model]
+    min_gain: float  # in log evidence, for the best of them to be kept [nats]
+
+
 class ModelBuilder(ABC):
     """The steps of a fit that differ between models. `inference/solution.py` calls them in turn.
 
@@ -46,7 +53,7 @@ class ModelBuilder(ABC):
 
     def refinements(
         self, model: Model, fine: Sequence[TimeSlice], coarse: Sequence[TimeSlice]
-    ) -> Iterator[Refinement]:
+    ) -> Iterator[Refinement | Contest]:
         """Yield richer models in the order in which to try them. The first that is kept ends it.
 
         `fine` holds each slice's fine bins, and `coarse` those that `model` was fitted on.

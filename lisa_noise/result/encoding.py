@@ -17,11 +17,17 @@ from lisa_noise.errors import InputError
 # The only classes that a file may name, and the modules that they live in.
 CLASSES = {
     "AkimaModel": "lisa_noise.akima.model",
+    "Arms": "lisa_noise.models.instrument.arms",
+    "Background": "lisa_noise.models.instrument.terms",
     "EvolvingModel": "lisa_noise.models.evolving.model",
+    "Excess": "lisa_noise.models.instrument.excess",
     "FittedSlice": "lisa_noise.inference.slices",
+    "Foreground": "lisa_noise.models.instrument.terms",
     "Gap": "lisa_noise.records",
+    "InstrumentModel": "lisa_noise.models.instrument.model",
     "Lines": "lisa_noise.models.lines.profiles",
     "Model": "lisa_noise.models.interface",
+    "Noise": "lisa_noise.models.instrument.terms",
     "Penalty": "lisa_noise.models.prior",
     "Prior": "lisa_noise.models.prior",
     "SplineModel": "lisa_noise.models.spline.model",

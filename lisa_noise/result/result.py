@@ -106,7 +106,10 @@ class Result:
 
     @cached_property
     def components(self) -> dict[str, Self]:
-        """The terms of a model that is a sum, by name. Each has `spectrum` and `draws`."""
+        """The terms of a model that is a sum, by name. Each has `spectrum` and `draws`.
+
+        They add up to the fit, since the one named "excess" holds the lines.
+        """
         continuum = self.continuum
         if isinstance(continuum, Table):
             return {}
@@ -116,8 +119,8 @@ class Result:
         return {
             name: replace(
                 self,
-                continuum=replace(continuum, spectral=term),
-                fitted_slices=no_lines,
+                continuum=continuum.component(term),
+                fitted_slices=self.fitted_slices if name == "excess" else no_lines,
                 model=None,
             )
             for name, term in continuum.spectral.components().items()

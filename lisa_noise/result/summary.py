@@ -5,7 +5,7 @@ Both give the mean and draws for a stretch that is no longer than a time slice, 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,11 @@ class Exact:
     spectral: SpectralModel
     theta: np.ndarray  # (draw, parameter)
     grid: np.ndarray  # frequencies that resolve the spectrum [Hz]
+    whole: SpectralModel | None = None  # the sum that `spectral` is a component of
+
+    def component(self, term: SpectralModel) -> "Exact":
+        """Return the posterior of one `term` of the model, which may be singular or zero."""
+        return replace(self, spectral=term, whole=self.spectral)
 
     @property
     def time_dependent(self) -> bool:
@@ -56,7 +61,7 @@ class Exact:
         """Return the posterior mean: `central`, plus a small and smooth correction."""
         spectrum = self.central(f, stretch)
         correction = _interpolated(self._correction(stretch), self.grid, f)
-        return spectrum.plus(self._frame(spectrum).congruence(correction))
+        return spectrum.plus(self._frame(spectrum, f, stretch).congruence(correction))
 
     def draws(self, picks: np.ndarray, f: np.ndarray, stretch: Stretch) -> RealImag:
         """Return the draws at `picks`, shares of the way through them, (draw, p, p, frequency)."""
@@ -90,13 +95,15 @@ class Exact:
         if stretch not in self._corrections:
             central = self.central(self.grid, stretch)
             difference = self.average(MEAN_DRAWS, self.grid, stretch).minus(central)
-            frame = self._frame(central)
+            frame = self._frame(central, self.grid, stretch)
             inverse, _ = inverse_factor(frame.dot(frame.adjoint()))
             self._corrections[stretch] = inverse.congruence(difference)
         return self._corrections[stretch]
 
-    def _frame(self, spectrum: RealImag) -> RealImag:
+    def _frame(self, spectrum: RealImag, f: np.ndarray, stretch: Stretch) -> RealImag:
         """Return R such that R^-1 S R^-H is smooth across nulls, for every S near `spectrum`."""
+        if self.whole is not None:
+            return lower_factor(self.whole.evaluate(self._centre, f, stretch))
         identity = np.eye(len(spectrum.re))[..., None]
         return lower_factor(spectrum if self.spectral.definite else spectrum.scaled(identity))
 

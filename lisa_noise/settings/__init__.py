@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, get_args
 
-from lisa_noise.errors import InputError, require_known, require_one_of
+from lisa_noise.constants import TDI_GENERATIONS
+from lisa_noise.errors import InputError, require_between, require_known, require_one_of
 from lisa_noise.settings.paper import AkimaSettings, ErynSettings
 
-type ModelName = Literal["matrix", "akima"]
+type ModelName = Literal["matrix", "instrument", "akima"]
 type LikelihoodName = Literal["full", "blocked"]
 type SamplerName = Literal["nuts", "eryn", "laplace"]
 type BasisName = Literal["xyz", "aet"]
@@ -50,6 +51,39 @@ class MatrixSettings:
 
 
 @dataclass(frozen=True)
+class InstrumentSettings:
+    """The instrument model.
+
+    Attributes
+    ----------
+    curve_sigma : float
+        The prior's rms bend of the test-mass and OMS curves, as a share of the PSD. Zero holds
+        them to the textbook's shapes. Without a background, the evidence adjusts any other value.
+    per_link : bool
+        Whether each link has its own two levels.
+    foreground, excess : bool
+        Whether the fit may add these terms when the data ask for them.
+    slope : float
+        The power of frequency that a background's Omega follows.
+    tdi : {"2", "1.5"}, optional
+        The generation of TDI. By default it is told from the data.
+    """
+
+    curve_sigma: float = 0.3
+    per_link: bool = True
+    foreground: bool = True
+    excess: bool = True
+    slope: float = 0.0
+    tdi: str | None = None
+
+    def __post_init__(self) -> None:
+        require_between("curve_sigma", self.curve_sigma, 0, 10)
+        require_between("A background's slope", self.slope, -8, 8)
+        if self.tdi is not None:
+            require_one_of("tdi", self.tdi, TDI_GENERATIONS)
+
+
+@dataclass(frozen=True)
 class FitSettings:
     """Every field is a keyword of `fit`."""
 
@@ -66,7 +100,9 @@ class FitSettings:
     transients: bool = True  # find glitches and bad samples, and cut them out
     lines: bool = True  # find narrow lines, and fit them apart from the smooth spectrum
     slice_days: float | None = None  # of a time slice; by default a week, or 60 periods of fmin
+    background: bool = False  # fit an isotropic background as well; needs the instrument model
     matrix: MatrixSettings = field(default_factory=MatrixSettings)
+    instrument: InstrumentSettings = field(default_factory=InstrumentSettings)
     akima: AkimaSettings = field(default_factory=AkimaSettings)
     nuts: NutsSettings = field(default_factory=NutsSettings)
     eryn: ErynSettings = field(default_factory=ErynSettings)
@@ -101,6 +137,11 @@ class FitSettings:
             )
         if not 0 <= self.seed < 2**32:
             raise InputError(f"seed is {self.seed}, but must be a whole number from 0 to 2^32 - 1.")
+        if self.background and self.model != "instrument":
+            raise InputError(
+                f"A background was asked for, but the {self.model} model cannot tell it from the "
+                "noise. Use the instrument model."
+            )
         if self.likelihood == "blocked" and self.model != "akima":
             raise InputError(
                 "The blocked likelihood fits each PSD and each coherency on its own, and only the akima model has "

@@ -1,0 +1,268 @@
+"""How the instrument model starts, and how it comes to hold the terms that the data ask for.
+
+Terms compete by their evidence while the noise curves have their fixed prior. Only then are the
+curves given fine knots, which could otherwise imitate a foreground.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lisa_noise.basis import XYZ_TO_AET
+from lisa_noise.bins import TimeSlice, fine_edges
+from lisa_noise.conditioning import Conditioned
+from lisa_noise.constants import AET, TDI_GENERATIONS, TESTMASS_ASD, XYZ
+from lisa_noise.errors import InputError
+from lisa_noise.instrument import background
+from lisa_noise.linalg.algebra import inverse_factor
+from lisa_noise.models.builder import Contest, ModelBuilder, Refinement
+from lisa_noise.models.evolving.time_basis import TimeBasis
+from lisa_noise.models.instrument import start
+from lisa_noise.models.instrument.arms import Arms, table_times
+from lisa_noise.models.instrument.effects import penalty_weights, prior_of
+from lisa_noise.models.instrument.excess import Excess, Misfit, proposals, worst_misfit
+from lisa_noise.models.instrument.model import InstrumentModel
+from lisa_noise.models.instrument.terms import NOISES, PIVOTS, Background, Foreground, Noise, Term
+from lisa_noise.models.interface import Model
+from lisa_noise.models.nulls import find_nulls
+from lisa_noise.models.spline.basis import differences
+from lisa_noise.periodogram import Periodogram
+from lisa_noise.series import light_travel_times_at
+from lisa_noise.settings import FitSettings
+
+MIN_EVIDENCE = (
+    5.0  # that a term must add [nats]: odds of 150 to 1, "very strong" (Kass and Raftery)
+)
+MAX_EXCESS_TERMS = 4
+FOREGROUND_BAND = (2e-4, 4e-3)  # a fit that reaches into this looks for the foreground [Hz]
+OMEGA_OF_TESTMASS = 1e-11  # this background is about as loud at 3 mHz as the test masses are
+SIZING_FREQUENCIES = 8  # across a misfit, at which a new excess is compared with the model
+GAP_SMOOTHING = 1e-3  # on the third differences of fitted arms: it only bridges missing slices
+
+log = logging.getLogger(__name__)
+
+
+class InstrumentBuilder(ModelBuilder):
+    """Builds the instrument model of a record.
+
+    Parameters
+    ----------
+    data : Conditioned
+        The first time slice.
+    settings : FitSettings
+        The fit's settings.
+    span : tuple of float
+        The start and stop of the whole record [s].
+    """
+
+    def __init__(self, data: Conditioned, settings: FitSettings, span: tuple[float, float]) -> None:
+        self.settings, self.span = settings, span
+        self.band = settings.fmin, settings.fmax
+        channels = _in_terms_of_xyz(data.channels)
+        self.known = data.light_travel_times is not None
+        generations = [settings.instrument.tdi] if settings.instrument.tdi else TDI_GENERATIONS
+        if data.light_travel_times is not None:
+            t = table_times(*span)
+            table = np.array(light_travel_times_at(data.light_travel_times, t))
+            self.candidates = [Arms(t, table, one, channels) for one in generations]
+        else:
+            log.info("The data have no light travel times, so the arms are fitted")
+            self.candidates = [
+                arms for one in generations for arms in start.possible_arms(data, channels, one)
+            ]
+        self.centred = False  # whether the scales and the table of arms are those of the last fit
+        self.searched = False  # whether no further term has earned its place
+
+    def fine_edges(self, data: Periodogram) -> np.ndarray:
+        """Return fine edges that narrow towards the nulls."""
+        if not self.known:
+            return fine_edges(data, [dip.centre for dip in find_nulls(data)])
+        return fine_edges(data, self.candidates[0].cores(*self.band, data.stretch).frequency)
+
+    def start(self, fine: TimeSlice) -> Model:
+        """Return the two noises, through the TDI that matches the data best."""
+        arms = min(self.candidates, key=lambda arms: start.levels(arms, fine)[1])
+        return self._guess(arms, fine)
+
+    def following(self, model: Model, data: Periodogram) -> Model:
+        """Return the model of the slice before, with arms for this one."""
+        model = _centred(model)
+        spectral = _instrument(model)
+        changed = replace(spectral, times=_one_slice(data.stretch.t0, data.stretch.stop))
+        if not self.known:
+            arms = start.following_arms(spectral.arms, data)
+            changed = replace(changed, arms=arms, arm_fit="free")
+        return _rebuilt(model, changed)
+
+    def in_time(
+        self, models: Sequence[Model], fine: Sequence[TimeSlice], steps: Sequence[float]
+    ) -> Model:
+        """Return the model of a typical slice, with steps as large as the slices show."""
+        self.centred = self.searched = False
+        models = [_centred(model) for model in models]
+        slices = [_instrument(model) for model in models]
+        scales = np.log([[term.scale for term in one.terms[: len(NOISES)]] for one in slices])
+        typical = int(np.argsort(scales.sum(axis=1))[len(slices) // 2])
+        times = TimeBasis.of(*self.span, len(fine), np.array(steps, float))
+        middles = np.array([one.stretch.t0 + one.stretch.duration / 2 for one in fine])
+        joint = replace(slices[typical], times=times, detailed=False)
+        if not self.known:
+            joint = replace(joint, arms=_joined_arms(slices, times), arm_fit="free")
+
+        jumps = times.at(middles)[[0, *times.change_indices[times.drift_count :]]]
+        means, *sizes = np.linalg.lstsq(jumps.T, scales)[0]
+        terms, values = list(joint.terms), {}
+        for k, label in enumerate(joint.labels[: len(NOISES)]):
+            terms[k] = replace(terms[k], scale=float(np.exp(means[k])))
+            values[f"{label}: step"] = np.array([size[k] for size in sizes])
+        return _rebuilt(models[typical], replace(joint, terms=tuple(terms)), values)
+
+    def refinements(
+        self, model: Model, fine: Sequence[TimeSlice], coarse: Sequence[TimeSlice]
+    ) -> Iterator[Refinement | Contest]:
+        """Let other terms compete for a place, and at last give the curves their fine knots."""
+        spectral = _instrument(model)
+        if not self.centred:
+            self.centred = True
+            yield Refinement(_centred(model))
+        if not self.searched:
+            self.centred = False  # unless this goes on, a rival has won
+            rivals = list(self._rivals(model, fine))
+            if rivals:
+                yield Contest(rivals, MIN_EVIDENCE)
+            if spectral.has("foreground") and spectral.has("excess"):
+                others = tuple(term for term in spectral.terms if term.kind != "foreground")
+                yield Contest([_rebuilt(model, replace(spectral, terms=others))], -MIN_EVIDENCE)
+            self.centred = self.searched = True
+            log.info("The budget holds: %s", ", ".join(term.kind for term in spectral.terms))
+        if not spectral.detailed:
+            model = _centred(model)
+            yield Refinement(_rebuilt(model, replace(_instrument(model), detailed=True)))
+
+    def _rivals(self, model: Model, fine: Sequence[TimeSlice]) -> Iterator[Model]:
+        """Yield the models that differ from `model` in one thing that the data may want."""
+        spectral, settings = _instrument(model), self.settings.instrument
+        overlaps = self.band[0] < FOREGROUND_BAND[1] and self.band[1] > FOREGROUND_BAND[0]
+        if settings.foreground and overlaps and not spectral.has("foreground"):
+            yield _with_term(
+                model, Foreground("foreground", _unit(spectral), self._pivot("foreground"))
+            )
+        if len(fine) > 1 and not spectral.drifting:
+            yield _rebuilt(model, replace(spectral, drifting=True))
+        misfit = worst_misfit(model, fine)
+        if misfit is None:
+            return
+        if spectral.curve_sigma and not spectral.detailed:
+            yield _rebuilt(model, replace(spectral, detailed=True))
+        if len(fine) == 1 and self.known and not spectral.has("excess"):
+            others = [one for one in self.candidates if one.generation != spectral.arms.generation]
+            yield from (self._guess(arms, fine[0]) for arms in others)
+        count = sum(term.kind == "excess" for term in spectral.terms)
+        if settings.excess and count < MAX_EXCESS_TERMS:
+            for excess in proposals(misfit, len(spectral.arms.channels)):
+                yield _with_term(model, _sized_for(excess, misfit, model, fine[len(fine) // 2]))
+
+    def _guess(self, arms: Arms, fine: TimeSlice) -> Model:
+        powers, _ = start.levels(arms, fine)
+        spectral = InstrumentModel(
+            self.band,
+            arms,
+            tuple(
+                Noise(kind, power, self._pivot(kind))
+                for kind, power in zip(NOISES, powers, strict=True)
+            ),
+            _one_slice(fine.stretch.t0, fine.stretch.stop),
+            self.settings.instrument.per_link,
+            self.settings.instrument.curve_sigma,
+            arm_fit="known" if self.known else "free",
+        )
+        if self.settings.background:
+            scale, slope = OMEGA_OF_TESTMASS * _unit(spectral), self.settings.instrument.slope
+            term = Background("background", scale, background.PIVOT, slope)
+            spectral = replace(spectral, terms=(*spectral.terms, term))
+        prior = prior_of(spectral.effects, spectral.sizes, {})
+        return Model(spectral, prior, prior.mean, fine.edges)
+
+    def _pivot(self, kind: str) -> float:
+        return float(np.clip(PIVOTS[kind], *self.band))
+
+
+def _in_terms_of_xyz(channels: tuple[str, ...]) -> np.ndarray:
+    rows = dict(zip(XYZ + AET, np.vstack([np.eye(3), XYZ_TO_AET]), strict=True))
+    if not set(channels) <= set(rows):
+        raise InputError(
+            f"The channels are {', '.join(channels)}, but the instrument model needs some or all "
+            "of X, Y and Z, or of A, E and T. Name them so, or use the matrix model."
+        )
+    return np.array([rows[name] for name in channels])
+
+
+def _instrument(model: Model) -> InstrumentModel:
+    assert isinstance(model.spectral, InstrumentModel)
+    return model.spectral
+
+
+def _one_slice(first: float, last: float) -> TimeBasis:
+    return TimeBasis.of(first, last, 1, np.zeros(0))
+
+
+def _unit(spectral: InstrumentModel) -> float:
+    """Return the test masses' power over the textbook's, which also carries the data's unit."""
+    return spectral.terms[0].scale / TESTMASS_ASD**2
+
+
+def _rebuilt(
+    model: Model, spectral: InstrumentModel, changes: Mapping[str, np.ndarray] | None = None
+) -> Model:
+    """Return `spectral` with the values and penalties of `model`, apart from the `changes`."""
+    before = _instrument(model)
+    values = before.values(model.start) | dict(changes or {})
+    weights = penalty_weights(before.effects, model.prior)
+    prior = prior_of(spectral.effects, spectral.sizes, weights)
+    return Model(spectral, prior, spectral.theta(values), model.edges)
+
+
+def _with_term(model: Model, term: Term) -> Model:
+    spectral = _instrument(model)
+    return _rebuilt(model, replace(spectral, terms=(*spectral.terms, term)))
+
+
+def _centred(model: Model) -> Model:
+    """Return the same spectrum, with the fitted levels in the scales and the arms in the table."""
+    spectral = _instrument(model)
+    values, terms, changes = spectral.values(model.start), [], {}
+    for term, label in zip(spectral.terms, spectral.labels, strict=True):
+        own = {name.partition(": ")[2]: values[name] for name in values if name.startswith(label)}
+        rescaled, own = term.rescaled(own)
+        terms.append(rescaled)
+        changes |= {f"{label}: {name}": value for name, value in own.items()}
+    centred = replace(spectral, terms=tuple(terms))
+    if spectral.arm_fit != "known":
+        arms = spectral.arms.lengthened(spectral.arm_changes(model.start))
+        centred = replace(centred, arms=arms, arm_fit="linear")
+        changes |= {name: 0 * value for name, value in values.items() if name.startswith("arms")}
+    return _rebuilt(model, centred, changes)
+
+
+def _sized_for(excess: Excess, misfit: Misfit, model: Model, fine: TimeSlice) -> Excess:
+    """Return `excess` at the scale where one typical response is as large as the `misfit`."""
+    spectral = _instrument(model)
+    f = np.geomspace(misfit.low, misfit.high, SIZING_FREQUENCIES + 2)[1:-1]
+    nodes = spectral.arms.nodes(f, fine.stretch)
+    responses = excess.responses(nodes, nodes.transfer(spectral.arms.generation))
+    whitener = inverse_factor(spectral.evaluate(model.start, f, fine.stretch))[0].joined()
+    white = whitener @ responses.transpose(0, 3, 1, 2) @ whitener.conj().mT
+    return replace(excess, scale=misfit.size / np.median(np.linalg.norm(white, axis=(2, 3))))
+
+
+def _joined_arms(slices: Sequence[InstrumentModel], times: TimeBasis) -> Arms:
+    """Return smooth arms through the lengths that were fitted in the middle of each slice."""
+    middles = np.array([one.arms.t.mean() for one in slices])
+    lengths = np.vstack([one.arms.at(one.arms.t.mean(keepdims=True)) for one in slices])
+    roughness = GAP_SMOOTHING * differences(times.spline_count, min(3, len(slices)))
+    design = np.vstack([times.splines(middles).T, roughness])
+    coefficients = np.linalg.lstsq(design, np.pad(lengths, ((0, len(roughness)), (0, 0))))[0]
+    t = table_times(times.start, times.stop)
+    return replace(slices[0].arms, t=t, light_travel_times=times.splines(t).T @ coefficients)

@@ -1,0 +1,339 @@
+"""The instrument model: a sum of terms, on arms that are known or fitted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from scipy.interpolate import make_interp_spline
+
+from lisa_noise.bins import TimeSlice, edges_of_density
+from lisa_noise.constants import LINKS
+from lisa_noise.instrument import foreground, tdi
+from lisa_noise.linalg.algebra import Array, RealImag
+from lisa_noise.linalg.runtime import device_put, jit
+from lisa_noise.models.cores import Cores
+from lisa_noise.models.evolving.time_basis import TimeBasis
+from lisa_noise.models.instrument.arms import DEGREE, WEEK, Arms, Nodes
+from lisa_noise.models.instrument.effects import Effect, time_functions
+from lisa_noise.models.instrument.excess import Excess
+from lisa_noise.models.instrument.formula import ARM_PARAMETERS, Budget, Tables, TermTable
+from lisa_noise.models.instrument.terms import NOISES, Freedom, Term, link_responses, weights_of
+from lisa_noise.models.interface import TIME_NODES, Formula, NullDraws, Sparsity, SpectralModel
+from lisa_noise.stretch import Stretch, Window
+
+COMPONENTS = ("testmass", "oms", "foreground", "background", "excess")
+ARMS = ("12", "23", "31")
+
+# Priors of fitted arms about their first guess. LISA's differ by up to 1%, and change by up to
+# 12 m/s. Without a null in the band, the guess of their common length is only the nominal one.
+LENGTH_SIGMA, DIFFERENCE_SIGMA, RATE_SIGMA = 0.5, 0.1, 0.02  # [s], [s], [s/week]
+ARM_STEP = 1e-7  # for finite differences: a thousandth of what moves a null by its width [s]
+
+BINS_PER_DECADE = 24  # three for each of the finest knots
+BINS_PER_CORE, BINS_PER_BUMP = 8, 32
+POINTS_PER_BIN = 2  # in the table that a stretch's spectrum is interpolated from
+BIN_MULTIPLE = 32  # the count of bins is rounded up to this, so that like fits share compiled code
+DENSITY_CELLS = 8192  # on which the table's points are placed
+
+
+@dataclass(frozen=True, eq=False)
+class InstrumentModel(SpectralModel):
+    """Test-mass noise, OMS noise, and whichever other terms the data or the user have asked for."""
+
+    places_its_bins: ClassVar[bool] = True
+
+    band: tuple[float, float]  # [Hz]
+    arms: Arms
+    terms: tuple[Term, ...]
+    times: TimeBasis
+    per_link: bool
+    curve_sigma: float  # the prior's rms bend of the noise curves, as a share of the PSD
+    # Fitted arms are "free" until they are found. S is then "linear" in what is left of them.
+    arm_fit: Literal["known", "free", "linear"]
+    detailed: bool = False  # whether the noise curves have fine knots, and the evidence tunes them
+    drifting: bool = False
+    only: str | None = None  # the one component that this stands for
+
+    @property
+    def formula(self) -> Formula:
+        """The sum of the terms."""
+        return Budget(tuple(term.kind for term in self.terms), self.arms.generation)
+
+    @property
+    def time_dependent(self) -> bool:
+        """True, since the arms move."""
+        return True
+
+    def has(self, kind: str) -> bool:
+        """Return whether a term of this `kind` is in the model."""
+        return any(term.kind == kind for term in self.terms)
+
+    def components(self) -> dict[str, SpectralModel]:
+        """Return all of `COMPONENTS`. One that the model has no term for is zero."""
+        return {} if self.only else {kind: replace(self, only=kind) for kind in COMPONENTS}
+
+    # The parameters.
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """A name for each term, which it keeps as others come and go."""
+        kinds = [term.kind for term in self.terms]
+        return [f"{kind} {kinds[:k].count(kind)}" for k, kind in enumerate(kinds)]
+
+    @cached_property
+    def effects(self) -> dict[str, Effect]:
+        """The groups of parameters in the order of theta, as "label: name"."""
+        return {name: effect for name, (effect, _) in self._placed_effects.items()}
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The number of parameters of each of the `effects`."""
+        return [one.pattern.shape[1] * self._count(one) for one in self.effects.values()]
+
+    def values(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        """Split `theta` (parameter,) among the `effects`."""
+        return dict(zip(self.effects, np.split(theta, np.cumsum(self.sizes)[:-1]), strict=True))
+
+    def theta(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Join the `values` of the effects. Those that it lacks are zero."""
+        pairs = zip(self.effects, self.sizes, strict=True)
+        return np.concatenate([values.get(name, np.zeros(size)) for name, size in pairs])
+
+    def local_map(self, stretch: Stretch | None) -> scipy.sparse.csr_array:
+        """Return the matrix that averages each effect's history over the `stretch`."""
+        assert stretch is not None
+        t, weights = stretch.time_rule(TIME_NODES)
+        lag = (t - weights @ t) / WEEK
+        slope = weights * lag / (weights @ lag**2) if stretch.duration else np.zeros(len(t))
+        histories = {effect.history for effect in self.effects.values()}
+        functions = {history: time_functions(history, self.times, t) for history in histories}
+        matrix, column = np.zeros((self._local_starts[-1], sum(self.sizes))), 0
+        for effect, row in self._placed_effects.values():
+            rules = (weights, slope) if effect.target == "arms" else (weights,)
+            history = functions[effect.history]
+            block = np.vstack([np.kron(effect.pattern, history @ rule) for rule in rules])
+            matrix[row : row + len(block), column : column + block.shape[1]] = block
+            column += block.shape[1]
+        return scipy.sparse.csr_array(matrix)
+
+    def weights(self, theta: np.ndarray, stretch: Stretch) -> list[np.ndarray]:
+        """Return each term's weights at its pivot, with its scale and gain in them.
+
+        They are (draw, response), for the draws `theta`, during a `stretch` of at most a slice.
+        """
+        local = theta @ self.local_map(stretch).T
+        return [
+            term.scale
+            * np.exp(local[:, [start]])
+            * weights_of(term.kind, local[:, start + 1 : start + 1 + term.size])
+            for term, start in zip(self.terms, self._local_starts, strict=False)
+        ]
+
+    def parameters(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the levels, as averages over the record. docs/budget.md defines them."""
+        record = Stretch(self.times.start, self.times.stop - self.times.start, Window(np.ones(2)))
+        weeks = np.arange(record.t0, record.stop, WEEK)
+        t, shares = record.time_rule(2, np.concatenate([weeks, self.times.steps]))
+        instants = [Stretch.instant(one) for one in t]
+        by_term = zip(*(self.weights(theta, instant) for instant in instants), strict=True)
+        named = {}
+        for term, history in zip(self.terms, by_term, strict=True):
+            mean = np.tensordot(shares, history, 1)
+            if term.kind in NOISES:
+                named |= _named_levels(term.kind, mean)
+            elif term.kind == "foreground":
+                named["foreground"] = mean[:, 0] * foreground.foreground_strain(term.pivot)
+            elif term.kind == "background":
+                named["background"] = mean[:, 0]
+        if self.arm_fit != "known":
+            lengths = np.tensordot(shares, [self._arms_of(theta, one) for one in instants], 1)
+            named |= {f"arm_{arm}": draws for arm, draws in zip(ARMS, lengths.T, strict=False)}
+        return named
+
+    def arm_changes(self, theta: np.ndarray) -> np.ndarray:
+        """Return what `theta` (parameter,) adds to the table of arms, (row, arm) [s]."""
+        values, change = self.values(theta), np.zeros((len(self.arms.t), len(ARMS)))
+        for name, effect in self.effects.items():
+            if effect.target == "arms":
+                history = time_functions(effect.history, self.times, self.arms.t)
+                change += (effect.pattern @ values[name].reshape(-1, len(history)) @ history).T
+        return change
+
+    # The spectrum.
+
+    def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Tables:
+        """Tabulate each term's responses, averaged over the `stretch` and under its window."""
+        assert stretch is not None
+        nodes = self.arms.nodes(f, stretch, TIME_NODES if stretch.duration else 1)
+        transfer = nodes.transfer(self.arms.generation)
+        slopes = self._arm_slopes(nodes) if self.arm_fit == "linear" else {}
+        tables = [
+            TermTable(
+                np.float64(term.scale if self.only in (None, term.kind) else 0.0),
+                term.responses(nodes, transfer),
+                self._basis(term, f),
+                slopes.get(term.kind),
+            )
+            for term in self.terms
+        ]
+        return Tables(tables, nodes if self.arm_fit == "free" else None)
+
+    def sparsity(self, f: np.ndarray) -> Sparsity:
+        """Return one direction for all of a curve's coefficients: that of its constant."""
+        leaders, weight = [], []
+        for term, start in zip(self.terms, self._local_starts, strict=False):
+            basis, first = self._basis(term, f), start + 1 + term.size
+            leaders += [*range(start, first), *[first] * len(basis)]
+            weight += [np.ones((1 + term.size, len(f))), basis]
+        arms = range(*self._local_starts[-2:])
+        seeds, group = np.unique([*leaders, *arms], return_inverse=True)
+        weight.append(np.ones((len(arms), len(f))))
+        return Sparsity(np.eye(len(group))[seeds], group, np.vstack(weight))
+
+    def evaluate(
+        self, theta: np.ndarray, f: np.ndarray, stretch: Stretch | None = None
+    ) -> RealImag:
+        """Return the expected periodogram. Responses are dear, so it is tabulated first."""
+        assert stretch is not None
+        if self.only or not stretch.duration:  # these have exact zeros, which no table follows
+            return super().evaluate(theta, f, stretch)
+        draws = np.reshape(theta, (-1, np.shape(theta)[-1]))
+        grid = self._grid(draws.mean(axis=0), stretch)
+        tables = device_put(self.precompute(grid, stretch))
+        local = draws @ self.local_map(stretch).T
+        table = np.stack([_packed_spectrum(self.formula, one, tables) for one in local])
+        spectra = make_interp_spline(grid, table, DEGREE, axis=-1, check_finite=False)(f)
+        spectra = spectra.reshape(*np.shape(theta)[:-1], *spectra.shape[1:])
+        transposed = spectra.swapaxes(-2, -3)
+        return RealImag((spectra + transposed) / 2, (spectra - transposed) / 2)
+
+    def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
+        """Return where the arms put the nulls during the `stretch`."""
+        arms = self.arms
+        if self.arm_fit == "free":
+            arms = arms.lengthened(self.arm_changes(theta))
+        return arms.cores(*self.band, stretch)
+
+    def nulls(self, theta: np.ndarray, stretch: Stretch | None = None) -> list[NullDraws]:
+        """Return the nulls of those channels that are X, Y or Z."""
+        assert stretch is not None
+        circuits = tdi.circuit_times(self._arms_of(theta, stretch))
+        michelsons = np.argwhere(self.arms.channels == 1).tolist()
+        return [
+            NullDraws(channel, tdi.null_order(k, self.arms.generation), k / circuits[:, michelson])
+            for k in self.arms.null_numbers(*self.band)
+            for channel, michelson in michelsons
+            if self.band[0] <= k / circuits[:, michelson].mean() <= self.band[1]
+        ]
+
+    def bin_edges(self, theta: np.ndarray, fine: TimeSlice) -> np.ndarray:
+        """Return edges that resolve the curves, the cores and the bumps."""
+        f, width = (fine.edges[1:] + fine.edges[:-1]) / 2, np.diff(fine.edges)
+        density = self._density(f, self.cores(theta, fine.stretch))
+        return edges_of_density(f, width, self._bin_count, density * width)
+
+    def _density(self, f: np.ndarray, cores: Cores) -> np.ndarray:
+        """Return bins per hertz at `f` [Hz]."""
+        bumps = sum(term.resolving(f) for term in self._bumps)
+        return BINS_PER_DECADE / np.log(10) / f + cores.bins_per_hertz(f) + 2 * bumps
+
+    def _grid(self, theta: np.ndarray, stretch: Stretch) -> np.ndarray:
+        """Return frequencies [Hz] between which quintic splines follow every eigenvalue of S."""
+        cores = self.cores(theta, stretch)
+        near = np.sinh(np.linspace(-8, 8, 64)) * cores.width[:, None] + cores.frequency[:, None]
+        f = np.union1d(np.geomspace(*self.band, DENSITY_CELLS), np.clip(near, *self.band))
+        below = np.cumulative_sum(self._density(f[1:], cores) * np.diff(f), include_initial=True)
+        return np.interp(np.linspace(0, below[-1], POINTS_PER_BIN * self._bin_count), below, f)
+
+    @property
+    def _bumps(self) -> list[Excess]:
+        return [one for one in self.terms if isinstance(one, Excess) and np.isfinite(one.width)]
+
+    @cached_property
+    def _bin_count(self) -> int:
+        cores = sum(3 if k % 2 else 6 for k in self.arms.null_numbers(*self.band))
+        decades = np.log10(self.band[1] / self.band[0])
+        count = BINS_PER_DECADE * decades + BINS_PER_CORE * cores + BINS_PER_BUMP * len(self._bumps)
+        return BIN_MULTIPLE * (1 + int(count / BIN_MULTIPLE))
+
+    def _basis(self, term: Term, f: np.ndarray) -> np.ndarray:
+        return np.vstack([np.ones(len(f)), term.basis(f, self.band)])
+
+    def _arm_slopes(self, nodes: Nodes) -> dict[str, np.ndarray]:
+        """Return the derivatives of the two noises' responses with respect to the arms."""
+
+        def responses(change: np.ndarray) -> np.ndarray:
+            moved = nodes.moved(change)
+            transfer = moved.transfer(self.arms.generation)
+            return np.array([link_responses(kind, moved, transfer) for kind in NOISES])
+
+        here = responses(np.zeros(ARM_PARAMETERS))
+        slopes = [(responses(step) - here) / ARM_STEP for step in ARM_STEP * np.eye(ARM_PARAMETERS)]
+        return dict(zip(NOISES, np.stack(slopes, axis=1), strict=True))
+
+    def _arms_of(self, theta: np.ndarray, stretch: Stretch) -> np.ndarray:
+        """Return each draw's light travel times in the middle of the `stretch`, (draw, link)."""
+        t, weights = stretch.time_rule(TIME_NODES)
+        table = np.tile(weights @ self.arms.at(t), (len(theta), 1))
+        if self.arm_fit == "known":
+            return table
+        change = theta @ self.local_map(stretch)[-ARM_PARAMETERS : -len(ARMS)].T
+        return table + np.hstack([change, change[:, ::-1]])
+
+    @cached_property
+    def _local_starts(self) -> list[int]:
+        """Where each term's parameters start in those of the formula, then the arms', then the end."""
+        pivot = np.array([self.band[0]])
+        sizes = [1 + term.size + len(self._basis(term, pivot)) for term in self.terms]
+        return np.cumsum([0, *sizes, 0 if self.arm_fit == "known" else ARM_PARAMETERS]).tolist()
+
+    @cached_property
+    def _placed_effects(self) -> dict[str, tuple[Effect, int]]:
+        """Each effect, and the first of the formula's parameters that it moves."""
+        evolving = self.times.drift_count > 0
+        # A curve that the evidence had shrunk to the textbook's would turn a bend into a background.
+        tuned = self.detailed and not self.has("background")
+        freedom = Freedom(
+            self.per_link, self.curve_sigma, self.detailed, tuned, evolving, self.drifting
+        )
+        placed = {}
+        for term, label, start in zip(self.terms, self.labels, self._local_starts, strict=False):
+            rows = {"gain": start, "weights": start + 1, "curve": start + 2 + term.size}
+            for name, effect in term.effects(freedom, self.band).items():
+                placed[f"{label}: {name}"] = effect, rows[effect.target]
+        if self.arm_fit != "known":
+            for name, effect in _arm_effects(evolving).items():
+                placed[f"arms: {name}"] = effect, self._local_starts[-2]
+        return {name: pair for name, pair in placed.items() if self._count(pair[0])}
+
+    def _count(self, effect: Effect) -> int:
+        return len(time_functions(effect.history, self.times, np.array([self.times.start])))
+
+
+def _arm_effects(evolving: bool) -> dict[str, Effect]:
+    common, differences = np.ones((len(ARMS), 1)), scipy.linalg.helmert(len(ARMS)).T
+    effects = {
+        "length": Effect("arms", common, LENGTH_SIGMA),
+        "differences": Effect("arms", differences, DIFFERENCE_SIGMA),
+    }
+    if evolving:
+        return effects | {"motion": Effect("arms", np.eye(len(ARMS)), RATE_SIGMA, "splines")}
+    return effects | {"rates": Effect("arms", np.eye(len(ARMS)), RATE_SIGMA, "slope")}
+
+
+def _named_levels(kind: str, power: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the rms amplitude of all links, of each arm's two, and each link's own."""
+    of_arms = (power + power[:, ::-1])[:, : len(ARMS)] / 2
+    names = [kind, *(f"{kind}_arm_{arm}" for arm in ARMS), *(f"{kind}_{link}" for link in LINKS)]
+    amplitudes = np.sqrt(np.column_stack([power.mean(axis=1), of_arms, power]))
+    return dict(zip(names, amplitudes.T, strict=True))
+
+
+@jit(static_argnums=0)
+def _packed_spectrum(formula: Formula, theta: Array, tables: Tables) -> Array:
+    spectrum = formula(theta, tables)
+    return spectrum.re + spectrum.im

@@ -1,0 +1,124 @@
+"""First guesses: the generation of TDI, the two levels, and arms that the data did not come with."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lisa_noise.bins import TimeSlice, rebin
+from lisa_noise.conditioning import Conditioned
+from lisa_noise.constants import OMS_ASD, TESTMASS_ASD
+from lisa_noise.instrument import tdi
+from lisa_noise.instrument.links import ARM_OF_LINK, NOMINAL_ARM
+from lisa_noise.models.instrument.arms import WEEK, Arms, table_times
+from lisa_noise.models.instrument.terms import NOISES, link_responses
+from lisa_noise.models.nulls import Dip, find_nulls
+from lisa_noise.periodogram import Periodogram, periodogram
+from lisa_noise.series import TimeSeries
+
+GUESS_BINS = 200
+# Test-mass over OMS power, relative to the textbook's. The first wins where the band cannot tell.
+LEVEL_RATIOS = 10.0 ** np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3, 3])
+CLEARLY_BETTER = 1e-3  # in the mean absolute log residual
+LOWEST_NULLS = (1, 2, 3, 4)  # which null of its comb the band's lowest may be
+SAME_NULL = 0.02  # relative: no null moves further between two time slices
+# Arms at rest would be a saddle, since the floor of a null is quadratic in their rates [s/week].
+FIRST_RATES = np.array([1e-3, -1e-3, 0.5e-3])
+CIRCUITS = tdi.circuit_times(np.eye(3)[:, ARM_OF_LINK]).T  # from the three arms to X, Y and Z
+
+
+def levels(arms: Arms, fine: TimeSlice) -> tuple[np.ndarray, float]:
+    """Return the squared test-mass and OMS amplitudes that best match the PSDs, and the mismatch.
+
+    Medians and absolute values keep it from following lines and bumps.
+    """
+    bins = rebin(fine.bins, np.geomspace(fine.edges[0], fine.edges[-1], GUESS_BINS))
+    measured = np.trace(bins.power.re)
+    used = (bins.weight > 0) & (measured > 0)
+    nodes = arms.nodes(bins.f[used], fine.stretch)
+    transfer = nodes.transfer(arms.generation)
+    unit = np.array([np.einsum("liin->n", link_responses(one, nodes, transfer)) for one in NOISES])
+    powers = np.column_stack([LEVEL_RATIOS * TESTMASS_ASD**2, LEVEL_RATIOS**0 * OMS_ASD**2])
+    residuals = np.log(measured[used] / (powers @ unit))
+    offsets = np.median(residuals, axis=1, keepdims=True)
+    mismatch = np.abs(residuals - offsets).mean(axis=1)
+    best = np.argmax(mismatch < mismatch.min() + CLEARLY_BETTER)
+    return powers[best] * np.exp(offsets[best]), float(mismatch[best])
+
+
+def possible_arms(data: Conditioned, channels: np.ndarray, generation: str) -> list[Arms]:
+    """Return arms that would put a null where the `data` have their lowest, or the nominal ones.
+
+    A whole slice cannot tell whether a null rose or fell, so its two halves are compared.
+    """
+    stretch = data.periodogram.stretch
+    t = table_times(stretch.t0, stretch.stop)
+    nominal = Arms(t, np.full((len(t), 6), NOMINAL_ARM), generation, channels)
+    middle = _middle(data.periodogram)
+    dips = find_nulls(data.periodogram)
+    if not dips:
+        return [_moving(nominal, middle, np.full(3, NOMINAL_ARM), FIRST_RATES)]
+    early, late = _halves(data)
+    ends = [_dip_near(dips[0].centre, half) for half in (early, late)]
+    found = []
+    for number in (k for k in LOWEST_NULLS if tdi.null_order(k, generation)):
+        rates = FIRST_RATES
+        if ends[0] is not None and ends[1] is not None:
+            change = _lengths(ends[1], number, channels) - _lengths(ends[0], number, channels)
+            rates = change * WEEK / (_middle(late) - _middle(early)) + FIRST_RATES / 10
+        found.append(_moving(nominal, middle, _lengths(dips[0], number, channels), rates))
+    return found
+
+
+def following_arms(before: Arms, data: Periodogram) -> Arms:
+    """Return arms for the slice `data`, from its nulls and from those of the slice `before` it."""
+    then, now = before.t.mean(), _middle(data)
+    earlier, later = before.at(np.array([then, then + WEEK]))[:, :3]
+    lengths = earlier + (later - earlier) * (now - then) / WEEK
+    numbers = before.null_numbers(data.f[0], data.f[-1])
+    if numbers:
+        dip = _dip_near(numbers[0] / (CIRCUITS @ earlier).mean(), data)
+        lengths = lengths if dip is None else _lengths(dip, numbers[0], before.channels)
+    # A slice that is fitted again after a cut has almost the same middle as before.
+    rates = later - earlier
+    if abs(now - then) > data.stretch.duration / 2:
+        rates = (lengths - earlier) * WEEK / (now - then)
+    t = table_times(data.stretch.t0, data.stretch.stop)
+    return _moving(replace(before, t=t), now, lengths, rates)
+
+
+def _moving(arms: Arms, t: float, lengths: np.ndarray, rates: np.ndarray) -> Arms:
+    """Return `arms` with these `lengths` [s] at the time `t`, and these `rates` [s/week]."""
+    table = lengths + np.outer(arms.t - t, rates) / WEEK
+    return replace(arms, light_travel_times=table[:, ARM_OF_LINK])
+
+
+def _lengths(dip: Dip, number: int, channels: np.ndarray) -> np.ndarray:
+    """Return the three arms [s] that put the null `number` of each channel where `dip` has it."""
+    circuits = number / dip.frequencies
+    equal = np.full(3, circuits.mean() / 4)
+    michelsons = channels == 1  # a mixture of X, Y and Z tells only the mean
+    surplus = (circuits - circuits.mean()) @ michelsons
+    return equal + np.linalg.solve(CIRCUITS, surplus)
+
+
+def _dip_near(frequency: float, data: Periodogram) -> Dip | None:
+    near = (dip for dip in find_nulls(data) if abs(dip.centre / frequency - 1) < SAME_NULL)
+    return next(near, None)
+
+
+def _halves(data: Conditioned) -> list[Periodogram]:
+    """Return periodograms that weight the first and the second half of the data."""
+    assert data.window is not None
+    share = np.cumsum(data.window**2) / np.sum(data.window**2)
+    late = np.sin(np.pi / 2 * share) ** 2
+    halves = [
+        TimeSeries(data.values * ramp, data.dt, data.t0, data.channels, data.window * ramp)
+        for ramp in (1 - late, late)
+    ]
+    return [periodogram(half, *data.band) for half in halves]
+
+
+def _middle(data: Periodogram) -> float:
+    """Return the mean time of the data under their squared window [s]."""
+    (t,), _ = data.stretch.time_rule(1)
+    return float(t)

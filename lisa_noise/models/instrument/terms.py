@@ -1,0 +1,288 @@
+"""The physical terms of the budget. Each has the same form:
+
+    S(f) = scale exp(gain) curve(f) sum_j weight_j R_j(f)
+
+The responses R_j hold the textbook spectrum, TDI with the moving arms, and the window. The curve
+is one at the term's pivot frequency. Weights and noise curves are linear in their parameters, so
+terms that can stand in for each other do so along straight lines, and the posterior is Gaussian.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.linalg
+from scipy.interpolate import make_interp_spline
+
+from lisa_noise.instrument import background, foreground, noises
+from lisa_noise.instrument.links import Array, namespace
+from lisa_noise.models.instrument.arms import DEGREE, Nodes
+from lisa_noise.models.instrument.effects import Effect
+from lisa_noise.models.spline.basis import b_splines
+
+NOISES = ("testmass", "oms")
+TEXTBOOK_PSD = {"testmass": noises.testmass_psd, "oms": noises.oms_psd}
+# Where levels are quoted [Hz]. Each noise is well measured there, and waves add little to it.
+PIVOTS = {"testmass": 5e-4, "oms": 2e-2, "foreground": 1e-3}
+SOFTNESS = 0.02  # a level or a curve is linear in its parameters down to about this share
+# Knots in a decade of frequency. The first is the prior that limits on a background rest on.
+CURVE_KNOTS, DETAIL_KNOTS = 3, 8
+SPLINE_RMS = 0.69  # of a sum of cubic B-splines whose coefficients are unit normal
+
+# Prior widths, as shares of a term's power.
+WIDE = 10.0  # where the data alone should decide
+LINK_SIGMA = 0.5  # of a link about the mean of the six
+POLARISATION_SIGMA = 0.5  # the degree of polarisation cannot exceed 1
+SEASON_SIGMA = 0.3  # of each yearly harmonic: the power swings by a factor of 3 to 10
+SMALL = 0.01  # where the evidence starts from, for what is probably absent
+
+# The foreground's curve is a quadratic spline in f, so it is firm at the lowest frequencies and
+# ever freer towards the knee. Four years of subtracting binaries move that from 4 to 2 mHz.
+FOREGROUND_KNOTS = np.arange(0.0, 4.5e-3, 4e-4)  # [Hz]
+FOREGROUND_TOP = 6e-3  # above this the curve is level, and the foreground is gone [Hz]
+FOREGROUND_UNIT = 1e-3  # [Hz]
+FOREGROUND_SIGMA = 0.15
+
+BACKGROUND_SIGMA = 1e3  # in units of the background that equals the test-mass noise: flat
+RESPONSE_STEP = 0.1  # of 2 pi f L, between the frequencies at which the sky is averaged [rad]
+
+
+class Freedom(NamedTuple):
+    """What the terms of a model are free to do."""
+
+    per_link: bool
+    curve_sigma: float  # the prior's rms bend of the noise curves, as a share of the PSD
+    detailed: bool  # whether the noise curves have fine knots as well
+    tuned: bool  # whether the evidence sets the priors of the curves
+    evolving: bool  # whether there are several time slices
+    drifting: bool  # whether levels drift between them
+
+
+def positive(x: Array) -> Array:
+    """Return 1 + x, bent away from zero where that would fall below `SOFTNESS`."""
+    root = namespace(x).sqrt((1 + x) ** 2 + SOFTNESS**2)
+    return (1 + x + root) / (1 + np.hypot(1, SOFTNESS))
+
+
+def weights_of(kind: str, x: Array) -> Array:
+    """Return the weights of the responses of a term of this `kind`, from its parameters `x`."""
+    if kind == "foreground":
+        return namespace(x).concat([positive(x[..., :1]), x[..., 1:]], axis=-1)
+    return positive(x) if kind in NOISES else x
+
+
+def curve_of(kind: str, spline: Array) -> Array:
+    """Return the curve of a term of this `kind`, from the values of its `spline`."""
+    return positive(spline) if kind in NOISES else namespace(spline).exp(spline)
+
+
+def packed(matrices: Array) -> Array:
+    """Hold Hermitian matrices as real ones: a symmetric part plus an antisymmetric one."""
+    return matrices.real + matrices.imag
+
+
+def link_responses(kind: str, nodes: Nodes, transfer: Array) -> Array:
+    """Return the noise `kind` of each link at unit amplitude, (link, p, p, frequency)."""
+    columns = transfer @ np.vstack(noises.coupling(kind))
+    weighted = columns * (nodes.weights * TEXTBOOK_PSD[kind](nodes.f))[..., None, None]
+    products = weighted[..., :, None, :] * columns[..., None, :, :].conj()
+    return packed(products.sum(axis=(0, 1))).transpose(3, 1, 2, 0)
+
+
+def correlated_responses(
+    columns: np.ndarray, weights: np.ndarray, patterns: np.ndarray
+) -> np.ndarray:
+    """Return the spectra, (pattern, p, p, frequency), of k sources with real correlations.
+
+    Parameters
+    ----------
+    columns : ndarray, shape (time, offset, frequency, p, k)
+        From the sources to the channels.
+    weights : ndarray, shape (time, offset, frequency)
+        The quadrature's weights, times the sources' spectrum.
+    patterns : ndarray, shape (pattern, k, k)
+        Covariances of the sources.
+    """
+    *_, size, p, k = columns.shape
+    rows = (columns * np.sqrt(weights)[..., None, None]).reshape(-1, size, p * k).transpose(1, 2, 0)
+    products = packed(rows @ rows.conj().mT).reshape(size, p, k, p, k)
+    return np.tensordot(patterns, products, ((1, 2), (2, 4))).transpose(0, 2, 3, 1)
+
+
+def log_splines(f: np.ndarray, band: tuple[float, float], per_decade: int) -> np.ndarray:
+    """Return the B-splines in log f that reach into the `band` [Hz], (spline, frequency)."""
+    low, high = np.round(per_decade * np.log10(band), 6)
+    centres = np.arange(np.floor(low) - 1, np.ceil(high) + 2)
+    return b_splines(per_decade * np.log10(f), centres, np.ones(len(centres))) / SPLINE_RMS
+
+
+@dataclass(frozen=True, eq=False)
+class Term(ABC):
+    """One term of the budget."""
+
+    kind: str  # the component of the fit that it belongs to
+    scale: float
+    pivot: float  # [Hz]
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of its responses."""
+
+    @abstractmethod
+    def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
+        """Return each R_j, packed, as (response, p, p, frequency). `transfer` is that of `nodes`."""
+
+    @abstractmethod
+    def effects(self, freedom: Freedom, band: tuple[float, float]) -> dict[str, Effect]:
+        """Return its groups of parameters, by name."""
+
+    def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
+        """Return the functions that its curve's spline is made of, (function, frequency)."""
+        return np.zeros((0, len(f)))
+
+    def basis(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
+        """Return its `shapes`, less their values at the pivot."""
+        return self.shapes(f, band) - self.shapes(np.array([self.pivot]), band)
+
+    def rescaled(self, values: dict[str, np.ndarray]) -> tuple[Self, dict[str, np.ndarray]]:
+        """Move its mean level from the `values` of its effects into its scale.
+
+        Its priors are shares of the scale, so they then mean what they say.
+        """
+        if "level" not in values:
+            return self, values
+        factor = float(positive(values["level"][0]))
+        linear = ("links", "links drift", "links step", "polarisation", "seasons", "ageing")
+        moved = {
+            name: value / factor if name in linear else value for name, value in values.items()
+        }
+        return replace(self, scale=self.scale * factor), moved | {"level": np.zeros(1)}
+
+
+def changes_of_gain(freedom: Freedom) -> dict[str, Effect]:
+    """Return the effects by which a term as a whole steps and drifts."""
+    effects = {"step": Effect("gain", np.ones((1, 1)), WIDE, "steps")}
+    if freedom.drifting:
+        effects["drift"] = Effect("gain", np.ones((1, 1)), WIDE, "drifts", SMALL)
+    return effects
+
+
+@dataclass(frozen=True, eq=False)
+class Noise(Term):
+    """Test-mass or OMS noise. The scale is a squared amplitude, and each link has a weight."""
+
+    @property
+    def size(self) -> int:
+        """The number of links."""
+        return 6
+
+    def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
+        """Return the noise of each link at unit amplitude."""
+        return link_responses(self.kind, nodes, transfer)
+
+    def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
+        """Return the coarse B-splines, then the fine ones."""
+        return np.vstack([log_splines(f, band, knots) for knots in (CURVE_KNOTS, DETAIL_KNOTS)])
+
+    def effects(self, freedom: Freedom, band: tuple[float, float]) -> dict[str, Effect]:
+        """Return the mean level, the links' differences, the curve, and their changes in time."""
+        effects = {"level": Effect("weights", np.ones((6, 1)), WIDE), **changes_of_gain(freedom)}
+        if freedom.per_link:
+            contrasts = scipy.linalg.helmert(6).T
+            effects["links"] = Effect("weights", contrasts, LINK_SIGMA)
+            effects["links step"] = Effect("weights", contrasts, WIDE, "steps", SMALL)
+            if freedom.drifting:
+                effects["links drift"] = Effect("weights", contrasts, WIDE, "drifts", SMALL)
+        if freedom.curve_sigma:
+            pivot = np.array([self.pivot])
+            functions = np.eye(len(self.shapes(pivot, band)))
+            coarse, fine = np.hsplit(functions, [len(log_splines(pivot, band, CURVE_KNOTS))])
+            effects["curve"] = Effect("curve", coarse, freedom.curve_sigma)
+            if freedom.tuned:
+                effects["curve"] = Effect("curve", coarse, WIDE, first_sigma=SMALL)
+            if freedom.detailed:
+                effects["detail"] = Effect("curve", fine, WIDE, first_sigma=SMALL / 10)
+        return effects
+
+
+# TDI sees only differences of the arms' strains, which are two polarisations. Their covariance is
+# the sum of the three Stokes patterns, of which an isotropic sky has the first alone.
+POLARISATIONS = scipy.linalg.helmert(3).T
+ISOTROPIC_POWER = (POLARISATIONS.T @ foreground.ISOTROPIC_ARM_COVARIANCE @ POLARISATIONS)[0, 0]
+STOKES = ISOTROPIC_POWER * np.array([[[1, 0], [0, 1]], [[1, 0], [0, -1]], [[0, 1], [1, 0]]])
+
+
+@dataclass(frozen=True, eq=False)
+class Foreground(Term):
+    """The Galaxy's unresolved binaries. The scale is their power over the published one."""
+
+    @property
+    def size(self) -> int:
+        """The number of Stokes patterns."""
+        return len(STOKES)
+
+    def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
+        """Return the published foreground with each Stokes pattern."""
+        columns = transfer @ (np.vstack(foreground.ARM_COUPLING) @ POLARISATIONS)
+        strain = foreground.foreground_strain(np.abs(nodes.f))
+        return correlated_responses(columns, nodes.weights * strain, STOKES)
+
+    def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
+        """Return a line, and half a parabola from each knot on."""
+        beyond = (np.minimum(f, FOREGROUND_TOP) - FOREGROUND_KNOTS[:, None]) / FOREGROUND_UNIT
+        return np.vstack([beyond[0], np.maximum(beyond, 0) ** 2])
+
+    def effects(self, freedom: Freedom, band: tuple[float, float]) -> dict[str, Effect]:
+        """Return the power, the polarisation, the curve, and the yearly modulation."""
+        power, polarisation = np.hsplit(np.eye(self.size), [1])
+        first_sigma = SMALL if freedom.tuned else None
+        functions = np.eye(1 + len(FOREGROUND_KNOTS))
+        effects = {
+            "level": Effect("weights", power, WIDE),
+            "polarisation": Effect("weights", polarisation, POLARISATION_SIGMA),
+            "curve": Effect("curve", functions, FOREGROUND_SIGMA, first_sigma=first_sigma),
+        }
+        if freedom.evolving:
+            effects["seasons"] = Effect("weights", np.eye(self.size), SEASON_SIGMA, "seasons")
+            effects["ageing"] = Effect("weights", np.eye(self.size), SEASON_SIGMA, "ageing", SMALL)
+        return effects
+
+
+@dataclass(frozen=True, eq=False)
+class Background(Term):
+    """An isotropic power law. Omega at the pivot is the scale times its one weight.
+
+    That weight may be negative, so that its posterior is not cut off where nothing is detected.
+    """
+
+    slope: float
+
+    @property
+    def size(self) -> int:
+        """It has one response."""
+        return 1
+
+    def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
+        """Return the background of Omega = 1."""
+        f = np.abs(nodes.f)
+        links = _isotropic_links(f, nodes.light_travel_times.mean(axis=0))
+        weights = nodes.weights * background.background_strain(f, 1.0, self.slope)
+        tdi = transfer[..., :6]
+        spectra = weights[..., None, None] * (tdi @ links @ tdi.conj().mT)
+        return packed(spectra.sum(axis=(0, 1))).transpose(1, 2, 0)[None]
+
+    def effects(self, freedom: Freedom, band: tuple[float, float]) -> dict[str, Effect]:
+        """Return Omega."""
+        return {"omega": Effect("weights", np.ones((1, 1)), BACKGROUND_SIGMA)}
+
+
+def _isotropic_links(f: np.ndarray, light_travel_times: np.ndarray) -> np.ndarray:
+    """Interpolate the links' response to an isotropic sky, (*f.shape, 6, 6), which is smooth."""
+    longest = light_travel_times.max()
+    step = RESPONSE_STEP / (2 * np.pi * longest)
+    grid = step * (np.arange(int(f.max() / step) + DEGREE + 1) + 0.5)
+    response = background.isotropic_link_response(grid, light_travel_times, longest)
+    spline = make_interp_spline(grid, response / grid[:, None, None] ** 2, DEGREE)
+    return spline(f) * f[..., None, None] ** 2
