@@ -62,6 +62,26 @@ class Window:
         nodes = np.sqrt(np.add.reduceat(kernel * offsets**2, starts) / weights)
         return np.concatenate([-nodes, nodes]), np.tile(weights, 2) / (2 * weights.sum())
 
+    def gauss_rule(self, first: float, last: float, count: int) -> np.ndarray:
+        """Return `count` nodes and their weights between two fractions of the record, (2, count)."""
+        if (first, last, count) not in self._rules:
+            self._rules[first, last, count] = self._gauss_rule(first, last, count)
+        return self._rules[first, last, count]
+
+    @cached_property
+    def _rules(self) -> dict[tuple[float, float, int], np.ndarray]:
+        return {}
+
+    def _gauss_rule(self, first: float, last: float, count: int) -> np.ndarray:
+        """Return the Gauss rule by the method of Golub and Welsch (1969)."""
+        u = (np.arange(TIME_SAMPLES) + 0.5) / TIME_SAMPLES
+        x = first + (last - first) * u
+        window = self.at(x)
+        polynomials = np.polynomial.legendre.legvander(2 * u - 1, count - 1)
+        orthonormal, _ = np.linalg.qr(polynomials * window[:, None])
+        nodes, vectors = np.linalg.eigh(orthonormal.T @ (x[:, None] * orthonormal))
+        return np.array([nodes, vectors[0] ** 2 * np.mean(window**2) * (last - first)])
+
 
 @cache
 def default_window() -> Window:
@@ -123,17 +143,7 @@ class Stretch:
             return np.full(count, self.t0), np.full(count, 1 / count)
         cuts = (np.asarray(breaks, float) - self.t0) / self.duration
         cuts = np.unique([0.0, *cuts[(cuts > 0) & (cuts < 1)], 1.0])
-        rules = [self._gauss_rule(first, last, count) for first, last in pairwise(cuts)]
+        rules = [self.window.gauss_rule(first, last, count) for first, last in pairwise(cuts)]
         nodes, weights = np.hstack(rules)
         used = weights > 0
         return self.t0 + nodes[used] * self.duration, weights[used] / weights.sum()
-
-    def _gauss_rule(self, first: float, last: float, count: int) -> np.ndarray:
-        """Nodes and weights between two fractions of the stretch (Golub and Welsch 1969)."""
-        u = (np.arange(TIME_SAMPLES) + 0.5) / TIME_SAMPLES
-        x = first + (last - first) * u
-        window = self.window.at(x)
-        polynomials = np.polynomial.legendre.legvander(2 * u - 1, count - 1)
-        orthonormal, _ = np.linalg.qr(polynomials * window[:, None])
-        nodes, vectors = np.linalg.eigh(orthonormal.T @ (x[:, None] * orthonormal))
-        return np.array([nodes, vectors[0] ** 2 * np.mean(window**2) * (last - first)])

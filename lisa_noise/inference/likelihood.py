@@ -1,6 +1,7 @@
 """The Whittle likelihood of the full complex spectral matrix, summed over time slices."""
 
 from collections.abc import Callable, Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,12 @@ import scipy.sparse
 
 from lisa_noise.bins import Bins, TimeSlice
 from lisa_noise.linalg.algebra import Array, RealImag, entries, factorised, sandwich
-from lisa_noise.linalg.runtime import device_put, in_threads, jit
+from lisa_noise.linalg.runtime import device_put, in_threads, jax, jit
 from lisa_noise.models.fisher import Linearisation, linearise
 from lisa_noise.models.interface import Formula, Precomputed, Sparsity, SpectralModel
 from lisa_noise.stretch import Stretch
+
+SLICES_AT_ONCE = 8  # whose Fisher matrices are mapped together: 30 MB for 1,000 parameters
 
 type Binned = Bins | Sequence[TimeSlice]  # bare bins serve a stationary model
 
@@ -39,6 +42,11 @@ def whittle(spectrum: RealImag, bins: Bins) -> Array:
 @jit(static_argnums=0)
 def _slice_value(formula: Formula, local: Array, precomputed: Precomputed, bins: Bins) -> Array:
     return whittle(formula(local, precomputed), bins)
+
+
+@jit(static_argnums=0)
+def _slice_score(formula: Formula, local: Array, precomputed: Precomputed, bins: Bins) -> Array:
+    return jax.grad(lambda at: whittle(formula(at, precomputed), bins))(local)
 
 
 class SliceTerm(NamedTuple):
@@ -89,36 +97,42 @@ class Likelihood:
 
         several = len(self.terms) > 1
         parts = in_threads(linearised, self.terms) if several else [linearised(self.terms[0])]
-        score, fisher = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
-        for term, (_, local_score, local_fisher) in zip(self.terms, parts, strict=True):
-            _accumulate(score, fisher, term.local_map, local_score, local_fisher)
-        linearisations = [linear for linear, _, _ in parts]
+        linearisations, scores, fishers = zip(*parts, strict=True)
 
         def largest_change(step: np.ndarray) -> float:
             pairs = zip(self.terms, linearisations, strict=True)
             return max(linear.largest_change(term.local(step)) for term, linear in pairs)
 
-        return Expansion(score, fisher, largest_change)
+        return Expansion(self._summed(scores), self._summed_fisher(fishers), largest_change)
+
+    def score(self, theta: np.ndarray) -> np.ndarray:
+        """Return the gradient of ln L alone. That takes a thirtieth of the time of `expansion`."""
+        return self._summed(
+            [
+                _slice_score(self.formula, term.local(theta), term.precomputed, term.bins)
+                for term in self.terms
+            ]
+        )
+
+    def _summed(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the sum of A^T s over the slices, where A is a slice's local map."""
+        pairs = zip(self.terms, scores, strict=True)
+        parts = [one if term.local_map is None else one @ term.local_map for term, one in pairs]
+        return np.sum(parts, axis=0)
+
+    def _summed_fisher(self, fishers: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the sum of A^T F A over the slices."""
+        maps = [term.local_map for term in self.terms]
+        if maps[0] is None:
+            return np.sum(fishers, axis=0)
+
+        def of_batch(batch: tuple[int, ...]) -> np.ndarray:
+            right = np.vstack([fishers[k] @ maps[k] for k in batch])
+            return scipy.sparse.vstack([maps[k] for k in batch]).T.tocsr() @ right
+
+        return sum(map(of_batch, batched(range(len(maps)), SLICES_AT_ONCE)), np.zeros(()))
 
 
 def _term(spectral: SpectralModel, bins: Bins, stretch: Stretch | None) -> SliceTerm:
     precomputed, on_device = device_put((spectral.precompute(bins.f, stretch), bins))
     return SliceTerm(precomputed, on_device, spectral.local_map(stretch), spectral.sparsity(bins.f))
-
-
-def _accumulate(
-    score: np.ndarray,
-    fisher: np.ndarray,
-    local_map: scipy.sparse.csr_array | None,
-    local_score: np.ndarray,
-    local_fisher: np.ndarray,
-) -> None:
-    """Add A^T s to `score` and A^T F A to `fisher`, where A is the slice's `local_map`."""
-    if local_map is None:
-        score += local_score
-        fisher += local_fisher
-        return
-    used = np.unique(local_map.indices)  # a slice sees few of a long record's parameters
-    transposed = local_map[:, used].T
-    score[used] += transposed @ local_score
-    fisher[np.ix_(used, used)] += transposed @ (transposed @ local_fisher).T

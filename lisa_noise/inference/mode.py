@@ -1,5 +1,6 @@
 """The posterior's mode, by Fisher scoring with Levenberg and Marquardt's damping."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,7 +30,10 @@ TUNING_STEPS = 30
 # The usual rule (Nocedal and Wright, Numerical Optimization, algorithm 4.1): more damping after a
 # step that gains under a quarter of the prediction, less after one that gains over half.
 DAMPING_RISE, DAMPING_FALL, MIN_DAMPING = 4.0, 8.0, 1e-7
+STALE_CHANGE = 1.0  # of ln S in the worst bin, after which a Fisher matrix is computed again
 MAX_TRIALS = 30  # by then the damping has shrunk the step to nothing
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +92,25 @@ class _Step(NamedTuple):
     log_likelihood: float
     gain: float  # in the log posterior [nats]
     damping: float  # for the next step
+    change: float = 0.0  # the largest of ln S in any bin
+    as_predicted: bool = True  # whether the first try gained half the prediction or more
+
+
+class _Expansions:
+    """Expands ln L. Over many slices it keeps a Fisher matrix for as long as that holds."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+        self.last: Expansion | None = None
+        self.change = 0.0  # of ln S since the last
+
+    def at(self, position: _Step) -> Expansion:
+        self.change += position.change
+        holds = position.as_predicted and self.change < STALE_CHANGE
+        if self.last is not None and holds and len(self.likelihood.terms) > 1:
+            return self.last._replace(score=self.likelihood.score(position.theta))
+        self.last, self.change = self.likelihood.expansion(position.theta), 0.0
+        return self.last
 
 
 def find_mode(
@@ -115,8 +138,9 @@ def find_mode(
         )
     tolerance = max(tolerance, TOLERANCE_PER_PARAMETER * size)
     newton_decrement, gains = np.inf, list[float]()
+    expansions = _Expansions(likelihood)
     for iteration in range(1, iterations + 1):
-        expansion = likelihood.expansion(position.theta)
+        expansion = expansions.at(position)
         tuning = newton_decrement < QUADRATIC_RANGE * size and iteration <= TUNING_STEPS
         if tuning and prior.penalty is not None:
             prior = update_weights(prior, position.theta, expansion.score, expansion.fisher)
@@ -125,6 +149,7 @@ def find_mode(
         near = newton_decrement < RIDGE_ALLOWANCE * tolerance
         stalled = len(gains) >= RIDGE_STEPS and sum(gains[-RIDGE_STEPS:]) < tolerance
         converged = newton_decrement < tolerance or (near and stalled)
+        log.debug("Step %d: %.3g nats below the mode", iteration, newton_decrement)
         if converged:
             break
         step = _uphill(likelihood, expansion, quadratic, position)
@@ -142,9 +167,10 @@ def _uphill(
 ) -> _Step | None:
     """Damp the Newton step until it raises the posterior. Return None if no step does."""
     damping = position.damping
-    for _ in range(MAX_TRIALS):
+    for trial in range(MAX_TRIALS):
         step = quadratic.step(damping)
-        step = step / max(expansion.largest_change(step) / MAX_LOG_CHANGE, 1)
+        change = expansion.largest_change(step)
+        step = step / max(change / MAX_LOG_CHANGE, 1)
         value = likelihood(position.theta + step)
         gain = value - position.log_likelihood + quadratic.prior_gain(step)
         predicted = quadratic.predicted_gain(step)
@@ -153,7 +179,8 @@ def _uphill(
         elif gain < predicted / 4:
             damping = max(DAMPING_RISE * damping, MIN_DAMPING)
         if gain > 0:
-            return _Step(position.theta + step, value, gain, damping)
+            as_predicted = trial == 0 and gain > predicted / 2
+            return _Step(position.theta + step, value, gain, damping, change, as_predicted)
     return None
 
 

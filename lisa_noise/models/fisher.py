@@ -20,6 +20,9 @@ from lisa_noise.linalg.algebra import (
 from lisa_noise.linalg.runtime import jax, jit, jnp
 from lisa_noise.models.interface import Formula, Precomputed, Sparsity
 
+# A B-spline reaches few bins, so most parameters drop out of a run of this many.
+BINS_AT_ONCE = 48
+
 
 class Linearisation(NamedTuple):
     """The whitened derivatives of S, and the whitened residual.
@@ -35,20 +38,29 @@ class Linearisation(NamedTuple):
     def score_and_fisher(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the gradient of ln L, and the sum over bins of weight tr(S^-1 dS S^-1 dS)."""
         root_weight = np.sqrt(self.weight)
-        jacobian = self.slopes * root_weight
-        if self.sparsity is not None:
-            jacobian = jacobian[self.sparsity.group]
-            jacobian *= self.sparsity.weight[:, None]
-        jacobian = jacobian.reshape(len(jacobian), -1)
-        return jacobian @ (self.residual * root_weight).ravel(), jacobian @ jacobian.T
+        slopes, residual = self.slopes * root_weight, self.residual * root_weight
+        if self.sparsity is None:
+            jacobian = slopes.reshape(len(slopes), -1)
+            return jacobian @ residual.ravel(), jacobian @ jacobian.T
+        _, group, weight = self.sparsity
+        score, fisher = np.zeros(len(group)), np.zeros((len(group), len(group)))
+        for first in range(0, len(root_weight), BINS_AT_ONCE):
+            bins = slice(first, first + BINS_AT_ONCE)
+            active = np.flatnonzero(weight[:, bins].any(axis=1))
+            jacobian = slopes[group[active], :, bins] * weight[active, None, bins]
+            jacobian = jacobian.reshape(len(active), -1)
+            score[active] += jacobian @ residual[:, bins].ravel()
+            flat = (len(group) * active[:, None] + active).ravel()
+            fisher.ravel()[flat] += (jacobian @ jacobian.T).ravel()
+        return score, fisher
 
     def largest_change(self, step: np.ndarray) -> float:
         """Return the largest entry of the whitened change of S for `step`, in any bin with data."""
-        along = step[:, None]
+        along = np.broadcast_to(step[:, None], (len(step), len(self.weight)))
         if self.sparsity is not None:
             membership = self.sparsity.group == np.arange(len(self.slopes))[:, None]
             along = (membership * step) @ self.sparsity.weight
-        change = np.sum(along[:, None] * self.slopes, axis=0)
+        change = np.einsum("db,dqb->qb", along, self.slopes)
         return float(np.abs(change[:, self.weight > 0]).max())
 
 
