@@ -20,7 +20,8 @@ from lisa_noise.models.interface import Model
 MAX_ROUNDS = 14  # a band that holds the null at one over an arm takes about ten
 MAX_REVISIONS = 7  # of those rounds may go to lines and gaps
 # Tolerances [nats]. Within `ROUGH` of the mode one sees what a model lacks. From a first guess the
-# optimiser stops once on the way, so that the data can be binned again under a better spectrum.
+# optimiser stops once on the way, so that the data can be binned again under a better spectrum. A
+# fit of many slices starts from their own fits, and has no need of that.
 ROUGH = (2.0,)
 FROM_A_GUESS = (20.0, 2.0)
 FINAL = (TOLERANCE,)
@@ -66,7 +67,7 @@ def solve(observation: Observation, model: Model, builder: ModelBuilder | None =
 
 def solve_jointly(fine: Sequence[TimeSlice], model: Model, builder: ModelBuilder) -> Model:
     """Fit all the slices `fine` roughly, from `model`, until its structure has settled."""
-    solution = optimise(model, fine, FROM_A_GUESS)
+    solution = optimise(model, fine, ROUGH)
     for _ in range(MAX_ROUNDS):
         richer = _refined(solution, fine, builder)
         if richer is None:
@@ -89,7 +90,7 @@ def _refined(
             if gains.max() > refinement.min_gain:
                 return trials[np.argmax(gains)]
             continue
-        trial = optimise(refinement.model, fine, FROM_A_GUESS)
+        trial = optimise(refinement.model, fine, FROM_A_GUESS if len(fine) == 1 else ROUGH)
         if refinement.min_gain is None:
             return trial
         gain = log_likelihood_of(trial.mode.model, fine) - log_likelihood_of(model, fine)

@@ -32,7 +32,7 @@ class EvolvingBuilder(SplineBuilder):
 
     recipe: Recipe
     first_terms: int  # of the recipe's terms, so many are there in every fit
-    rounds = 0
+    rounds_left = MAX_GROWTH
 
     def following(self, model: Model, data: Periodogram) -> Model:
         """Move the nulls of the slice before to where `data` have their dips."""
@@ -70,8 +70,7 @@ class EvolvingBuilder(SplineBuilder):
         if not isinstance(model.spectral, EvolvingModel):
             yield from super().refinements(model, fine, coarse)
             return
-        self.rounds += 1
-        if self.rounds > MAX_GROWTH:
+        if not self.rounds_left:
             return
         recipe = self.recipe.at(model)
         present = recipe.terms[self.first_terms :]
@@ -80,8 +79,12 @@ class EvolvingBuilder(SplineBuilder):
         if self.settings.adapt:
             grown = _with_knots(grown, _pooled(model, recipe.mean, fine))
         new_knots = len(spline_of(grown.mean).centres) - len(spline_of(recipe.mean).centres)
-        if drifts or new_knots or self.rounds == 1:
+        first_round, self.rounds_left = self.rounds_left == MAX_GROWTH, self.rounds_left - 1
+        if drifts or new_knots:
             log.info("Adding %d drifts or steps, and %d knots", len(drifts), new_knots)
+        else:
+            self.rounds_left = 0
+        if drifts or new_knots or first_round:  # the first tracks came from the slices' own fits
             self.recipe = with_fitted_tracks(grown)
             yield Refinement(self.recipe.assembled())
 
