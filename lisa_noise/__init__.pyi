@@ -1,3 +1,8 @@
+from . import conditioning as conditioning
+from . import export as export
+from . import globalfit as globalfit
+from . import periodogram as periodogram
+from . import readers as readers
 from .errors import InputError as InputError
 from .fitting import Fit as Fit
 from .fitting import fit as fit

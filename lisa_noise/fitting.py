@@ -13,7 +13,7 @@ from lisa_noise.basis import BASES, find_convention, rotate_series, rotation
 from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import Conditioned, check_band, condition
 from lisa_noise.constants import AET, DAY, XYZ
-from lisa_noise.errors import InputError, require_known
+from lisa_noise.errors import InputError, require_known, require_one_of
 from lisa_noise.files import PathLike
 from lisa_noise.inference.record import Bounds, solve_again, solve_record
 from lisa_noise.inference.samplers import sample
@@ -28,7 +28,7 @@ from lisa_noise.result import store
 from lisa_noise.result.result import Result
 from lisa_noise.result.summary import Exact, resolving_grid
 from lisa_noise.series import TimeSeries, sample_range, segment_bounds
-from lisa_noise.settings import FitSettings, SamplerName
+from lisa_noise.settings import BasisName, FitSettings, SamplerName
 
 if TYPE_CHECKING:
     from lisa_noise.readers import Record
@@ -59,6 +59,23 @@ class Fit(Result):
             The file. It takes this name only when it is complete.
         """
         store.save(self, path)
+
+    def in_basis(self, basis: BasisName) -> "Fit":
+        """Return the same fit for X, Y and Z, or for A, E and T.
+
+        Parameters
+        ----------
+        basis : {"xyz", "aet"}
+            A, E and T follow the convention of the fitted data, or else the orthonormal one.
+
+        Returns
+        -------
+        Fit
+        """
+        require_one_of("basis", basis, BASES)
+        settings = replace(self.settings, basis=basis)
+        to_channels = rotation(self.model_channels, BASES[basis], settings.aet_convention)
+        return replace(self, channels=BASES[basis], to_channels=to_channels, settings=settings)
 
     def update(
         self, data: Data, sampler: SamplerName = "laplace", seed: int | None = None
@@ -196,6 +213,7 @@ def fit(
         model_channels=model_channels,
         to_channels=rotation(model_channels, channels, settings.aet_convention),
         span=span,
+        dt=data.dt,
         model=fitted,
     )
 

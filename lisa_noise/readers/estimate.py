@@ -1,5 +1,6 @@
-"""The noise estimate in a Mojito file: written, and read as something that can be judged like a fit."""
+"""The noise estimates of a Mojito file: written, and read as something to judge like a fit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,10 +30,12 @@ class NoiseEstimate:
 
     @property
     def fmin(self) -> float:
+        """The bottom of the band [Hz]."""
         return float(self.f[0])
 
     @property
     def fmax(self) -> float:
+        """The top of the band [Hz]."""
         return float(self.f[-1])
 
     def spectrum(self, f: ArrayLike) -> np.ndarray:
@@ -51,7 +54,20 @@ def is_noise_estimate(path: PathLike) -> bool:
 
 
 def read_noise_estimate(path: PathLike, time: float | None = None) -> NoiseEstimate:
-    """The estimate nearest to `time` [s], or the mean of all, in fractional frequency."""
+    """Read the noise estimate of anyone's Mojito file.
+
+    Parameters
+    ----------
+    path : path-like
+        The file.
+    time : float, optional
+        The estimate nearest to this time [s] is read. By default, the mean of all is.
+
+    Returns
+    -------
+    NoiseEstimate
+        With `spectrum(f)`, `fmin`, `fmax` and `channels`, in fractional frequency [1/Hz].
+    """
     path = existing_file(path)
     with blaming(path), h5py.File(path, "r") as file:
         if "noise_estimates" not in file:
@@ -59,11 +75,8 @@ def read_noise_estimate(path: PathLike, time: float | None = None) -> NoiseEstim
         group = file["noise_estimates"]
         check_version("it", group.attrs.get("lisa_noise_format", FORMAT_VERSION), FORMAT_VERSION)
         channels = XYZ if "XYZ" in group else AET
-        cube, grid, times = (
-            group["".join(channels)],
-            group["log_frequency_sampling"].attrs,
-            group["sampling"].attrs,
-        )
+        cube = group["".join(channels)]
+        grid, times = group["log_frequency_sampling"].attrs, group["sampling"].attrs
         if cube.shape[1:] != (grid["size"], 3, 3) or grid["size"] < 2 or not len(cube):
             raise InputError(
                 f"{cube.name} has shape {cube.shape}, but (time, {grid['size']}, 3, 3) is needed."
@@ -72,26 +85,46 @@ def read_noise_estimate(path: PathLike, time: float | None = None) -> NoiseEstim
         if time is not None:
             nearest = int(np.clip(np.rint((time - times["t0"]) / times["dt"]), 0, len(cube) - 1))
             rows = rows[nearest : nearest + 1]
-        matrices = (
-            sum(cube[row].astype(complex) for row in rows) / len(rows) / laser_frequency(file) ** 2
-        )
-        return NoiseEstimate(
-            np.geomspace(grid["fmin"], grid["fmax"], grid["size"]), np.asarray(matrices), channels
-        )
+        mean = np.asarray(sum(cube[row].astype(complex) for row in rows)) / len(rows)
+        f = np.geomspace(grid["fmin"], grid["fmax"], grid["size"])
+        return NoiseEstimate(f, mean / laser_frequency(file) ** 2, channels)
 
 
 def write_noise_estimates(
     file: h5py.File,
     f: np.ndarray,
-    spectra: np.ndarray,
+    spectra: Iterable[np.ndarray],
     channels: tuple[str, ...],
     t0: float,
     dt: float,
 ) -> None:
-    """`spectra` (time, frequency, 3, 3) in fractional frequency, `dt` [s] apart, on the log-uniform grid `f` [Hz]."""
+    """Write the group `noise_estimates`, one estimate at a time.
+
+    Parameters
+    ----------
+    file : h5py.File
+        The Mojito file.
+    f : ndarray, shape (frequency,)
+        Log-uniform frequencies [Hz].
+    spectra : iterable of ndarray, shape (frequency, 3, 3)
+        In fractional frequency [1/Hz].
+    channels : tuple of str
+        Those of `spectra`.
+    t0, dt : float
+        The middle of the first estimate's stretch, and the step to the next [s].
+    """
     group = file.create_group("noise_estimates")
     group.attrs.update(convention=CONVENTION, unit="Hz^2/Hz", lisa_noise_format=FORMAT_VERSION)
-    group.create_group("sampling").attrs.update(t0=t0, dt=dt, size=len(spectra))
     group.create_group("log_frequency_sampling").attrs.update(fmin=f[0], fmax=f[-1], size=len(f))
+    shape = (len(f), 3, 3)
     for basis in (XYZ, AET):
-        group["".join(basis)] = rotate_spectrum(spectra, channels, basis) * LASER_FREQUENCY**2
+        name = "".join(basis)
+        group.create_dataset(
+            name, (0, *shape), complex, maxshape=(None, *shape), chunks=(1, *shape)
+        )
+    for row, spectrum in enumerate(spectra):
+        for basis in (XYZ, AET):
+            cube = group["".join(basis)]
+            cube.resize(row + 1, axis=0)
+            cube[row] = rotate_spectrum(spectrum, channels, basis) * LASER_FREQUENCY**2
+    group.create_group("sampling").attrs.update(t0=t0, dt=dt, size=len(group["XYZ"]))

@@ -46,6 +46,7 @@ class Result:
     to_channels: np.ndarray = field(repr=False)  # (p, p): channels = to_channels @ model_channels
     span: tuple[float, float]  # of the record that was fitted [s]
     model: Model | None = field(default=None, repr=False)  # at its mode; None for a `Table`
+    dt: float | None = field(default=None, repr=False)  # of the data [s]; format 1 lacks it
     view: Stretch | None = field(default=None, repr=False)  # set by `between` and `over`
 
     @property

@@ -29,6 +29,7 @@ def save(fit: Result, path: PathLike) -> None:
         "model_channels": fit.model_channels,
         "start": fit.span[0],
         "stop": fit.span[1],
+        "dt": fit.dt,
         "settings": asdict(fit.settings),
         "diagnostics": asdict(fit.diagnostics),
     }
@@ -66,6 +67,7 @@ def load[R: Result](kind: type[R], path: PathLike) -> R:
         to_channels=content["to_channels"],
         span=(header["start"], header["stop"]),
         model=model,
+        dt=header.get("dt"),
         view=content["view"],
     )
 

@@ -55,6 +55,9 @@ def test_the_second_convention_gives_the_fit_of_x_y_and_z(longer_arms, tmp_path)
     own = lisa_noise.load(tmp_path / "fit.nc")
     t = own.spectrum(f)[:, 2, 2].real
     np.testing.assert_allclose(t, expected.spectrum(f).sum(axis=(1, 2)).real / 9, rtol=0.01)
-    updated = lisa_noise.fit(data, basis="xyz", **options).update(data)
-    ratio = np.linalg.eigvals(np.linalg.solve(expected.spectrum(f), updated.spectrum(f)))
+    np.testing.assert_allclose(own.in_basis("xyz").spectrum(f), expected.spectrum(f), rtol=0.02)
+    updated = lisa_noise.fit(data, basis="xyz", **options).update(data, seed=1)
+    ratio = np.linalg.eigvals(
+        np.linalg.solve(expected.update(longer_arms, seed=1).spectrum(f), updated.spectrum(f))
+    )
     np.testing.assert_allclose(ratio, 1, atol=0.02)
