@@ -128,13 +128,14 @@ def _opened(path: PathLike) -> Iterator[h5py.File | None]:
 
 
 def _scenario(fields: dict[str, Any]) -> Scenario:
-    parts = {"noise": Noise(**fields["noise"]), "inject": _injections(fields["inject"])}
-    return Scenario(**fields | parts)
+    fields |= {"noise": Noise(**fields["noise"]), "inject": _injections(fields["inject"])}
+    return Scenario(**fields)
 
 
 def _injections(fields: dict[str, Any]) -> Injections:
-    lists = {name: [kind(**item) for item in fields.get(name, ())] for name, kind in ITEMS.items()}
-    return Injections(**fields | lists)
+    for name, kind in ITEMS.items():
+        fields[name] = [kind(**item) for item in fields.get(name, ())]
+    return Injections(**fields)
 
 
 def _sampled_group(file: h5py.File, name: str, t0: float, dt: float, size: int) -> h5py.Group:

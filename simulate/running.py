@@ -21,6 +21,8 @@ from simulate.response import Response
 from simulate.scenario import Scenario
 from simulate.truth import DATA_STREAM, Truth, make_truth
 
+MOSTLY_MISSING = 0.5  # share of a record in drawn gaps, above which the user is told
+
 logger = logging.getLogger(__name__)
 
 
@@ -91,6 +93,9 @@ def check(scenario: Scenario) -> Plan:
         )
     t0 = float(np.ceil(orbit.t[0]) + scenario.start_day * DAY)
     injected = populations.drawn(scenario.inject, scenario.days, scenario.seed)
+    lost = transients.missing(injected.gaps, np.linspace(0, scenario.days * DAY, 1000)).mean()
+    if lost > MOSTLY_MISSING and injected.gaps != scenario.inject.gaps:
+        notices += (f"The schedule's gaps take {lost:.0%} of this record. Try another seed.",)
     orbit = orbit.around(t0, t0 + scenario.days * DAY)
     return Plan(make_truth(scenario, injected, orbit, t0), notices)
 

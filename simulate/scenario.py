@@ -194,7 +194,13 @@ class Scenario:
             Any fields of `Scenario`. Here `days` is 365 and `fidelity` "spectral" unless given.
         """
         inject = replace(settings.get("inject", Injections()), mission=True)
-        return cls(**{"days": 365.0, "fidelity": "spectral"} | settings | {"inject": inject})
+        fields: dict[str, Any] = {
+            "days": 365.0,
+            "fidelity": "spectral",
+            **settings,
+            "inject": inject,
+        }
+        return cls(**fields)
 
     @property
     def size(self) -> int:

@@ -8,6 +8,7 @@ filter need.
 import logging
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from lisainstrument.streams import SchedulerConfigSerial, StreamBase, StreamBundle
@@ -112,7 +113,7 @@ class _Michelson(StreamBase):
         # pytdi skips a beatnote that is a scalar.
         live = {name: values if values.any() else 0.0 for name, values in measured.items()}
         data = Data(live, delays, 1 / self._dt)
-        orders = {"order": self._order, "delay_order": DELAY_ORDER}
+        orders: dict[str, Any] = {"order": self._order, "delay_order": DELAY_ORDER}
         etas = compute_etas(data, **orders)
         generation = 2 if response.tdi == "2" else 1
         channels = [

@@ -83,7 +83,7 @@ class FilteredCurves(Curves):
 def bend_factor(factors: ArrayLike, f: np.ndarray) -> np.ndarray:
     """The factor of a `Bend` with these `factors`, at `f` [Hz]."""
     logarithms = np.log(factors)
-    knots = np.linspace(*np.log(BEND_BAND), len(logarithms))
+    knots = np.linspace(np.log(BEND_BAND[0]), np.log(BEND_BAND[1]), len(logarithms))
     spline = CubicSpline(knots, logarithms, bc_type="clamped")
     return np.exp(spline(np.log(np.clip(f, *BEND_BAND))))
 

@@ -1,4 +1,7 @@
+import json
+import resource
 import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -25,6 +28,8 @@ def stored(scenario, tmp_path_factory):
         glitches=[Glitch(4)],
         steps=[Step()],
         gaps=[Gap()],
+        random_bend=0.2,
+        pathfinder_glitches=True,
     )
     settings = scenario(days=8, tdi="1.5", noise=Noise.unequal(), inject=inject)
     path = tmp_path_factory.mktemp("file") / "data.h5"
@@ -35,8 +40,24 @@ def stored(scenario, tmp_path_factory):
 def test_the_file_rebuilds_the_truth(stored):
     path, simulation = stored
     truth = simulate.read_truth(path)
-    assert truth.scenario == simulation.scenario
+    assert (truth.scenario, truth.injected) == (simulation.scenario, simulation.injected)
     np.testing.assert_allclose(truth.spectrum(F), simulation.truth.spectrum(F), rtol=1e-12)
+
+
+def test_a_stored_file_of_format_2_keeps_its_samples_and_truth():
+    path = Path(__file__).parents[1] / "stored/simulation-2.h5"
+    expected = json.loads(path.with_suffix(".json").read_text())
+    series, truth = lisa_noise.read(path), simulate.read_truth(path)
+    assert (series.t0, np.isnan(series.values[0]).sum()) == (expected["t0"], expected["missing"])
+    np.testing.assert_allclose(np.nanstd(series.values, axis=1), expected["rms"], rtol=1e-12)
+    assert {name: len(getattr(truth.injected, name)) for name in expected["counts"]} == expected[
+        "counts"
+    ]
+    spectra = np.concat(
+        [[truth.spectrum(expected["f"])], truth.spectrum(expected["f"], expected["t"])]
+    )
+    pinned = np.array(expected["re"]) + 1j * np.array(expected["im"])
+    np.testing.assert_allclose(spectra[..., [0, 1, 2], [0, 2, 0]], pinned, rtol=1e-6)
 
 
 def test_our_reader_gets_the_run_with_its_gap(stored):
@@ -133,4 +154,20 @@ def test_an_interrupted_run_leaves_the_earlier_file(stored, tmp_path):
     (tmp_path / "data.h5").write_text("earlier")
     with pytest.raises(KeyboardInterrupt):
         mojito_file.write(tmp_path / "data.h5", stored[1].truth, blocks())
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(("fidelity", "room"), [("spectral", 400_000), ("fast", 100_000)])
+def test_a_full_disk_is_one_clear_error(scenario, tmp_path, fidelity, room):
+    """A limit on the size of files stands for it."""
+    settings = scenario(days=0.2, fidelity=fidelity)
+    simulate.check(settings)  # the orbits' cache is written by now
+    (tmp_path / "data.h5").write_text("earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(InputError, match="no room"):
+            simulate.write(settings, tmp_path / "data.h5")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

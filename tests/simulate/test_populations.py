@@ -40,6 +40,17 @@ def test_records_of_any_length_keep_five_sixths_of_their_time(days, records):
     assert np.mean(lost) == pytest.approx(0.159, abs=4 * np.std(lost) / np.sqrt(records))
 
 
+def test_a_day_that_lies_in_a_scheduled_gap_is_announced(scenario):
+    for seed in range(20):
+        run = simulate.run(
+            scenario(days=1, dt=60, seed=seed, inject=Injections(scheduled_gaps=True))
+        )
+        assert bool(run.notices) == (np.isnan(run.series.values).mean() > 0.5)
+        if run.notices:
+            return
+    pytest.fail("One day in seven should be mostly missing.")
+
+
 def test_a_random_bend_reaches_its_share_and_no_more():
     bends = drawn(Injections(random_bend=0.3), 7, seed=4).bends
     assert [bend.noise for bend in bends] == ["testmass", "oms"]
