@@ -1,4 +1,4 @@
-"""What a report says, as plain data: it is stored as JSON and drawn later, so judging never imports matplotlib."""
+"""What a report says, as plain data. It is stored as JSON, and drawn later."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -37,6 +37,17 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
+class Heatmap:
+    """Values on a grid of cells, shown in colour."""
+
+    x: Values  # the cells' edges
+    y: Values
+    values: Values  # ((len(y) - 1) * (len(x) - 1),): row by row, from the lowest y
+    limits: tuple[float, float]  # of the colours, which diverge from zero if the first is negative
+    label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Panel:
     """One pair of axes. Text is shown as it is written, without TeX."""
 
@@ -51,6 +62,7 @@ class Panel:
     hlines: tuple[float, ...] = ()
     vlines: tuple[float, ...] = ()
     strip: "Panel | None" = None  # a low panel under this one on the same x axis, for a ratio
+    heatmap: Heatmap | None = None  # behind the curves
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +73,7 @@ class Figure:
     panels: tuple[Panel, ...]
     columns: int = 3
     topic: str = ""  # shown with the checks of this `Check.topic`, if the section has any
+    main: bool = False  # shown on the report's first screen instead
 
 
 @dataclass(frozen=True)

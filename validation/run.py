@@ -1,13 +1,15 @@
-"""A whole validation: data, estimators, checks and the report's content."""
+"""A whole validation: read and condition each stretch once, estimate, judge, and report."""
 
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import lisa_noise
 from lisa_noise.errors import InputError
@@ -15,15 +17,14 @@ from validation import findings
 from validation.baselines.regression import regression_section
 from validation.baselines.snapshot import Snapshot, snapshot
 from validation.check import Check
-from validation.checks import segments
+from validation.checks import accuracy, costs, scores, segments, tiles
 from validation.checks.inspection import UnusableError, attempt
 from validation.checks.judge import Judgement, judge
-from validation.checks.nulls import match
-from validation.checks.properties import property_checks
-from validation.checks.segments import Outcome
 from validation.content import Section
 from validation.data.dataset import Dataset
-from validation.estimators import Estimator
+from validation.data.reading import Days
+from validation.estimators.estimating import Estimating
+from validation.estimators.welch import welch
 from validation.report import sections
 from validation.request import Request, resolve
 from validation.results import Results
@@ -31,17 +32,12 @@ from validation.results import Results
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    results: Results
-    files: dict[str, Callable[[Path], object]]  # the fits, for `write_run`
-
-
 class Timings(Counter[str]):
     """Seconds by step."""
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
+        """Add the time that a block takes to the step `name`."""
         start = time.perf_counter()
         try:
             yield
@@ -49,192 +45,191 @@ class Timings(Counter[str]):
             self[name] += time.perf_counter() - start  # type: ignore[assignment]
 
 
-@dataclass(frozen=True, eq=False)
-class Shown:
-    """The segment whose figures the report shows, for the estimator under test."""
-
-    outcome: Outcome
-    evidence: Dataset
-    estimate: Any
-    judgement: Judgement
-
-
 @dataclass
 class _Progress:
-    """What builds up as the segments go by. Only one segment's data are kept."""
+    """What builds up as the stretches go by."""
 
-    outcomes: list[list[Outcome]]  # by estimator, then segment
-    shown: Shown | None = None
+    judgements: list[list[Judgement]]  # by estimator, then stretch; without their arrays
+    shown: Judgement | None = None  # the worst of the first estimator's, with its arrays
     snapshots: list[Snapshot] = field(default_factory=list)
     files: dict[str, Callable[[Path], object]] = field(default_factory=dict)
-    findings: list[Section] = field(default_factory=list)
-    refused: list[tuple[tuple[float, float], InputError]] = field(default_factory=list)
+    found: list[tuple[Days, findings.Findings]] = field(default_factory=list)
+    refused: list[tuple[Days, InputError]] = field(default_factory=list)
 
 
 def validate(*estimators: Callable[..., Any], **options: Any) -> Results:
-    """Validate functions from a `TimeSeries` to an estimate, or with none, our own fit. Options are config.toml's."""
-    return run(resolve(options, estimators)).results
+    """Validate your estimators, or with none, our own fit.
+
+    Parameters
+    ----------
+    *estimators : callable
+        Functions from a `TimeSeries` to an object with `spectrum(f)`. The verdict is about the
+        first, and the others are ranked beside it.
+    **options
+        The keys of a settings file, such as `data`, `days`, `quick` and `limits`.
+
+    Returns
+    -------
+    Results
+        With `verdict` and `checks`. Nothing is written to disk.
+    """
+    return run(resolve(options, estimators))
 
 
-def run(request: Request) -> Run:
+def run(request: Request) -> Results:
+    """Judge every estimator of `request` on every stretch of its data."""
     timings, source = Timings(), request.source
-    progress = _Progress([[] for _ in request.estimators])
     with timings.step("data"):
-        pieces = source.segments()
-    for number, days in enumerate(source.bounds, 1):
+        pieces = source.pieces()
+    with timings.step("fit"):
+        estimating = [Estimating.start(estimator, source) for estimator in request.estimators]
+    progress = _Progress([[] for _ in estimating])
+    for number, (days, series) in enumerate(pieces, 1):
         with timings.step("data"):
-            series = next(pieces)
             try:
-                evidence = source.evidence(series, stored=request.settings.fit is not None)
+                dataset = source.dataset(series, stored=request.settings.fit is not None)
             except InputError as error:
                 progress.refused.append((days, error))
                 continue
-        if len(source.bounds) > 1:
-            log.info("Segment %d of %d: days %.4g to %.4g", number, len(source.bounds), *days)
-        file = f"fit_{number}.nc" if len(source.bounds) > 1 else "fit.nc"
-        estimate = _segment(request, evidence, days, file, progress, timings)
-        log.info("Searching the data for what should not be there")
-        with timings.step("findings"):
-            lines = estimate.lines if isinstance(estimate, lisa_noise.Fit) else ()
-            found = findings.find(
-                series, evidence.response, lines, request.fit.fmin, request.fit.fmax
-            )
-            progress.findings.append(findings.section(found, days[0]))
+        judgements = [_judged(request, each, dataset, days, timings) for each in estimating]
+        for kept, judgement in zip(progress.judgements, judgements, strict=True):
+            kept.append(judgement.without_arrays())
+        _follow(request, judgements[0], progress, timings)
+        fit, name = estimating[0].whole, "fit.nc"
+        if fit is None:
+            fit = judgements[0].estimate
+            name = f"fit_{number}.nc" if len(source.tiles) > 1 else name
+        if isinstance(fit, lisa_noise.Fit) and request.settings.fit is None:
+            progress.files[name] = fit.save
     if progress.shown is None:
         raise progress.refused[0][1]
-    return Run(_results(request, progress, progress.shown, timings), progress.files)
-
-
-def _segment(
-    request: Request,
-    evidence: Dataset,
-    days: tuple[float, float],
-    file: str,
-    progress: _Progress,
-    timings: Timings,
-) -> Any:
-    """Judge every estimator on one segment, and return the estimate under test."""
-    shown = _judged(request, request.estimators[0], evidence, days, timings)
-    progress.outcomes[0].append(shown.outcome)
-    for outcomes, estimator in zip(progress.outcomes[1:], request.estimators[1:], strict=True):
-        outcomes.append(_judged(request, estimator, evidence, days, timings).outcome)
-    if progress.shown is None or shown.outcome.badness > progress.shown.outcome.badness:
-        progress.shown = shown
-    if isinstance(shown.estimate, lisa_noise.Fit):
-        progress.files[file] = replace(shown.estimate, model=None).save
-    with timings.step("checks"):
-        if evidence.truth is not None and shown.judgement.inspected is not None:
-            progress.snapshots.append(snapshot(evidence, shown.judgement.inspected, request.fit))
-    return shown.estimate
+    return _results(request, progress, estimating[0].whole is not None, timings)
 
 
 def _judged(
-    request: Request,
-    estimator: Estimator,
-    evidence: Dataset,
-    days: tuple[float, float],
-    timings: Timings,
-) -> Shown:
-    log.info("Estimating: %s", estimator.name)
+    request: Request, estimating: Estimating, dataset: Dataset, days: Days, timings: Timings
+) -> Judgement:
     before = timings["fit"]
     with timings.step("fit"):
-        try:
-            estimate = estimator.estimate(evidence)
-        except UnusableError as error:
-            estimate = error
+        estimate = estimating.estimate(dataset)
+    seconds = timings["fit"] - before + estimating.seconds / len(request.source.tiles)
+    with timings.step("fit"):
+        blind = estimating.blind(dataset)
     log.info("Checking the estimate")
     with timings.step("checks"):
-        judgement = judge(estimate, evidence, request.settings.limits)
-    nulls = (judgement.inspected and judgement.inspected.nulls) or ()
-    matches = match(nulls, evidence.nulls) if evidence.nulls else ()
-    outcome = Outcome(
-        days, judgement.checks, judgement.scores, timings["fit"] - before, nulls, matches
-    )
-    return Shown(outcome, evidence, estimate, judgement)
+        judgement = judge(estimate, dataset, request.settings.limits, blind)
+        tile = None
+        if judgement.inspected is not None and len(request.source.tiles) > 1:
+            own = next(iter(judgement.whitened.values()))
+            tile = tiles.summarise(days, dataset, judgement.inspected, own, judgement.divergence)
+    return replace(judgement, days=days, seconds=seconds, tile=tile)
 
 
-def _results(request: Request, progress: _Progress, shown: Shown, timings: Timings) -> Results:
-    limits, outcomes = shown.judgement.limits, progress.outcomes[0]
-    by_estimator = [segments.merged(each, limits.false_alarms) for each in progress.outcomes]
-    log.info("Testing the library's properties")
-    with timings.step("properties"):
-        checks = by_estimator[0] + property_checks(shown.estimate) + _refusals(progress.refused)
-    taken = (
-        Snapshot.joined(progress.snapshots) if len(progress.snapshots) == len(outcomes) else None
-    )
+def _follow(request: Request, judgement: Judgement, progress: _Progress, timings: Timings) -> None:
+    """What is done for the estimator under test alone."""
+    dataset, estimate = judgement.dataset, judgement.estimate
+    assert dataset is not None
+    if progress.shown is None or segments.badness(judgement) > segments.badness(progress.shown):
+        progress.shown = judgement
+    with timings.step("checks"):
+        if dataset.truth is not None and judgement.inspected is not None:
+            progress.snapshots.append(snapshot(dataset, judgement.inspected, request.fit))
+    log.info("Searching the data for what should not be there")
+    with timings.step("findings"):
+        lines = estimate.lines if isinstance(estimate, lisa_noise.Fit) else ()
+        band = dataset.conditioned.band
+        found = findings.find(dataset.conditioned, dataset.response, lines, *band)
+        progress.found.append((judgement.days, found))
+
+
+def _results(request: Request, progress: _Progress, in_time: bool, timings: Timings) -> Results:
+    """`in_time` says that the estimate under test is one for the whole of a long record."""
+    shown, judgements = progress.shown, progress.judgements[0]
+    assert shown is not None and shown.dataset is not None
+    with timings.step("checks"):
+        found = findings.joined(progress.found)
+        by_estimator = [segments.merged(each, found.changes) for each in progress.judgements]
+        checks = list(by_estimator[0])
+        if progress.refused and not in_time:  # one fit bridges a week that is lost
+            checks.append(segments.refusal_check(progress.refused))
+        reference, reference_costs = None, []
+        if shown.inspected is not None and shown.dataset.true_spectrum is not None:
+            reference_costs = costs.reference_costs(shown.dataset, shown.inspected.spectrum)
+            reference = _welch(shown.dataset)
+            if reference is not None:
+                riae = scores.riae(reference, shown.dataset.true_spectrum)
+                checks.append(accuracy.riae_check(shown.scores["riae"], riae))
+    if request.settings.self_test:
+        log.info("Running the library's self-test")
+        with timings.step("self-test"):
+            from validation.properties import selftest_checks  # Hypothesis is slow to import
+
+            checks += selftest_checks(shown)
+
     parts = []
+    taken = None
+    if len(progress.snapshots) == len(judgements):
+        taken = Snapshot.joined(progress.snapshots)
     if request.baseline is not None:
-        parts.append(regression_section(request.baseline, request.scenario, taken, limits))
-    if len(request.estimators) > 1:
-        names = [estimator.name for estimator in request.estimators]
-        parts.append(sections.ranking(names, progress.outcomes, by_estimator))
-    if len(request.source.bounds) > 1:
-        parts.append(segments.segments_section(outcomes, shown.outcome))
+        parts.append(regression_section(request.baseline, request.scenario, taken, shown.limits))
+    names = [estimator.name for estimator in request.estimators]
+    if len(names) > 1:
+        others = [
+            segments.other_estimator_check(i + 1, names[i], by_estimator[i])
+            for i in range(1, len(names))
+        ]
+        parts.append(sections.ranking(names, progress.judgements, by_estimator, others))
     with timings.step("figures"):
-        found = segments.joined_section(progress.findings, outcomes)
-        parts += sections.of_estimate(
-            checks, shown.evidence, shown.judgement, found, len(outcomes) == 1
-        )
-    if request.settings.compare and len(shown.evidence.data.channels) == 3:
+        if len(request.source.tiles) > 1:
+            refused = [days for days, _ in progress.refused]
+            parts.append(sections.time_section(judgements, shown, in_time, refused))
+        whole = len(judgements) == 1
+        parts += sections.of_estimate(checks, shown, reference, reference_costs, whole)
+    parts.append(findings.section(found))
+    if request.settings.compare and len(shown.dataset.data.channels) == 3:
         with timings.step("comparison"):
-            parts.insert(-1, _comparison(request, shown))
-    data: dict[str, Any] = {"estimator": request.estimators[0].name, "scenario": request.scenario}
-    data |= {"scores": [{"days": each.days, **each.scores} for each in outcomes], "snapshot": taken}
-    data["fits"] = list(progress.files)
+            parts.append(_comparison(request, shown))
+    with timings.step("figures"):
+        parts += sections.of_library(checks, shown)
+
     return Results(
         "LISA noise validation",
-        f"{request.source}. Estimator: {request.estimators[0].name}.",
+        f"{request.source}. Estimator: {names[0]}.",
         tuple(parts),
         notices=request.source.notices,
         settings=request.options,
         timings=dict(timings),
-        data=data,
+        data={
+            "estimator": names[0],
+            "scenario": request.scenario,
+            "scores": [{"days": each.days, **each.scores} for each in judgements],
+            "costs": [asdict(cost) for cost in reference_costs],
+            "snapshot": taken,
+        },
+        files=progress.files,
     )
 
 
-def _comparison(request: Request, shown: Shown) -> Section:
-    """On the segment that the report shows. Whatever goes wrong in the other models' fits is a finding."""
+def _welch(dataset: Dataset) -> np.ndarray | None:
+    """Welch's estimate on the Fourier bins, unless gaps leave it too few segments."""
+    try:
+        return welch(dataset.series).spectrum(dataset.data.f)
+    except InputError:
+        return None
+
+
+def _comparison(request: Request, shown: Judgement) -> Section:
+    """On the stretch that the report shows. What goes wrong in the other fits is a finding."""
     from validation.checks import comparison  # the Akima model is loaded only here
 
-    fit, evidence = request.fit, shown.evidence
-    ours = (
-        (shown.estimate, shown.outcome.seconds)
-        if isinstance(shown.estimate, lisa_noise.Fit) and fit.model == "matrix"
-        else ()
-    )
+    fit, dataset = request.fit, shown.dataset
+    assert dataset is not None
+    ours: tuple = ()
+    if isinstance(shown.estimate, lisa_noise.Fit) and fit.model == "matrix":
+        ours = shown.estimate, shown.seconds
     try:
-        return attempt(
-            "It",
-            lambda: comparison.compare(
-                evidence.series, evidence.truth, (fit.fmin, fit.fmax), fit.seed, *ours
-            ),
-        )
+        return attempt("It", lambda: comparison.compare(dataset, fit.seed, *ours))
     except UnusableError as error:
-        check = Check(
-            "blocked.comparison",
-            "Can the models be compared?",
-            "fail",
-            detail=str(error),
-            required=False,
-        )
+        question = "Can the models be compared?"
+        check = Check("blocked.comparison", question, "fail", detail=str(error), required=False)
         return Section(comparison.TITLE, checks=(check,))
-
-
-def _refusals(refused: Sequence[tuple[tuple[float, float], InputError]]) -> list[Check]:
-    if not refused:
-        return []
-    detail = " ".join(
-        f"Days {start:.4g} to {stop:.4g}: {error}" for (start, stop), error in refused[:5]
-    )
-    question = "Could every segment be judged?"
-    return [
-        Check(
-            "whitening.segments",
-            question,
-            "inconclusive",
-            len(refused),
-            0,
-            unit="refused",
-            detail=detail,
-        )
-    ]

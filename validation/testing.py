@@ -16,7 +16,7 @@ from validation.check import worst_first
 if TYPE_CHECKING:
     from validation.results import Results
 
-FAMILIES = ("convergence", "properties", "blocked", "nulls", "whitening", "accuracy", "regression")
+FAMILIES = ("convergence", "properties", "selftest", "nulls", "whitening", "accuracy", "regression")
 
 
 def suite(
@@ -38,8 +38,8 @@ def suite(
             check_folder(out, fits=request.fit_names)
         done = run(request)
         if out is not None:
-            write_run(out, done.results, done.files)
-        return done.results
+            write_run(out, done, done.files)
+        return done
 
     @pytest.mark.parametrize("family", FAMILIES if options.get("baseline") else FAMILIES[:-1])
     def test(family: str) -> None:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from validation.check import Band, Check, verdict, worst_first
+from validation.check import Band, Check, unconverged, verdict, worst_first
 
 STATUS = {
     "pass": "pass",
@@ -12,6 +12,23 @@ STATUS = {
     "inconclusive": "inconclusive",
     "not_applicable": "not applicable",
 }
+FAMILIES = {
+    "convergence": "Did the fit finish?",
+    "properties": "Is the estimate a covariance?",
+    "whitening": "Does it whiten the data?",
+    "nulls": "Are its nulls in the right places?",
+    "accuracy": "Is it close to the truth?",
+    "regression": "Is it as good as the baseline?",
+    "budget": "Does the physical model agree?",
+    "findings": "Are the data free of surprises?",
+    "blocked": "Does the paper's model hold up?",
+    "selftest": "Does the library pass its self-test?",
+}
+
+
+def family_name(family: str) -> str:
+    """What a family of checks asks, in plain words."""
+    return FAMILIES.get(family, family)
 
 
 def number(value: str | float | None) -> str:
@@ -23,6 +40,12 @@ def number(value: str | float | None) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
+def rounded(value: float) -> str:
+    """Three digits, or four for a ratio so near 1 that it needs them."""
+    digits = 4 if 1 < value < 1.1 else 3
+    return number(float(f"{value:.{digits}g}"))
+
+
 def frequency_unit(highest: float) -> tuple[str, float]:
     """The unit for frequencies up to `highest` [Hz], and its size [Hz]."""
     return ("mHz", 1e-3) if highest < 1 else ("Hz", 1.0)
@@ -31,28 +54,43 @@ def frequency_unit(highest: float) -> tuple[str, float]:
 def band_name(band: Band) -> str:
     """As "1 to 2 mHz", with the digits that it takes to tell the ends apart."""
     name, unit = frequency_unit(band[1])
-    digits = 3 if band[1] > 1.05 * band[0] else 6
+    digits = 3 if band[1] > 1.05 * band[0] else 5
     low, high = (f"{float(f'{edge / unit:.{digits}g}'):g}" for edge in band)
     return f"{low} {name}" if low == high else f"{low} to {high} {name}"
 
 
+def days_name(days: tuple[float, float]) -> str:
+    """As "Days 7 to 14"."""
+    return f"Days {days[0]:.4g} to {days[1]:.4g}"
+
+
 def status_name(check: Check) -> str:
+    """The status as a reader sees it."""
     return "finding" if check.finding else STATUS[check.status]
 
 
 def _with_unit(value: float, unit: str) -> str:
-    return (
-        f"{value:.1f} sigma"
-        if unit == "sigma"
-        else f"{number(value)}{'' if unit == '%' else ' '}{unit}".strip()
-    )
+    if unit == "sigma":
+        return f"{value:.1f} sigma"
+    return f"{rounded(value)}{'' if unit == '%' else ' '}{unit}".strip()
 
 
 def measured(check: Check) -> str:
+    """The quantity that a check measured."""
+    if check.measured is not None:
+        return f"{check.measured.quantity} {rounded(check.measured.value)}"
     return number(None) if check.value is None else _with_unit(check.value, check.unit)
 
 
 def allowed(check: Check) -> str:
+    """The range in which that quantity passes."""
+    low, high = check.measured.allowed if check.measured else (None, None)
+    if low is not None and high is not None:
+        return f"{rounded(low)} to {rounded(high)}"
+    if low is not None:
+        return f"at least {rounded(low)}"
+    if high is not None:
+        return f"at most {rounded(high)}"
     if check.limit is None:
         return number(None)
     return f"{'at least' if check.at_least else 'at most'} {_with_unit(check.limit, check.unit)}"
@@ -63,39 +101,48 @@ def place(check: Check) -> str:
     return ", ".join(part for part in (check.channel, check.band and band_name(check.band)) if part)
 
 
+def against_limit(check: Check) -> str:
+    """The measured quantity with its allowed range, or nothing if the check has no number."""
+    if check.value is None or check.limit is None:
+        return ""
+    return f"{measured(check)}; {allowed(check)} is allowed."
+
+
 def outcome(check: Check) -> str:
     """A check in one line."""
     where = f" ({place(check)})" if place(check) else ""
-    numbers = (
-        ""
-        if check.value is None or check.limit is None
-        else f" {measured(check)}; {allowed(check)} is allowed."
-    )
-    return f"{check.topic}{where}:{numbers} {check.detail}".strip()
+    return " ".join(filter(None, [f"{check.topic}{where}:", against_limit(check), check.detail]))
 
 
 def verdict_sentence(checks: Sequence[Check]) -> str:
-    counts = Counter(
-        check.status for check in checks if check.required and check.status != "not_applicable"
-    )
+    """The verdict on the estimate with its count. The self-test is named only if it went wrong."""
+    on_estimate = _estimate_sentence([check for check in checks if not check.selftest])
+    selftest = verdict(check for check in checks if check.selftest)
+    if selftest == "pass":
+        return on_estimate
+    opening = "Fail: the library failed" if selftest == "fail" else "The library could not finish"
+    return f"{opening} its self-test, so the estimate's verdict is in doubt. ({on_estimate})"
+
+
+def _estimate_sentence(checks: Sequence[Check]) -> str:
+    counts = Counter(c.status for c in checks if c.required and c.status != "not_applicable")
     total = counts.total()
-    if verdict(checks) == "pass":
-        return f"Pass: all {total} required checks passed."
-    if verdict(checks) == "fail":
-        return f"Fail: {counts['fail']} of {total} required checks failed."
-    if any(
-        check.family == "convergence" and check.status == "inconclusive"
-        for check in checks
-        if check.required
-    ):
-        return "Inconclusive: the fit has not converged, so its other checks describe an unfinished sampler."
-    return f"Inconclusive: {counts['inconclusive']} of {total} required checks could not be judged."
+    if unconverged(checks):
+        return (
+            "Inconclusive: the fit has not converged, so its other checks describe an unfinished "
+            "sampler."
+        )
+    return {
+        "pass": f"Pass: all {total} required checks passed.",
+        "fail": f"Fail: {counts['fail']} of {total} required checks failed.",
+        "inconclusive": f"Inconclusive: {counts['inconclusive']} of {total} required checks could "
+        "not be judged.",
+    }[verdict(checks)]
 
 
 def worst_sentence(checks: Sequence[Check]) -> str:
-    """The worst finding, or in a run that passed, the significance test that came closest to failing."""
+    """The worst check of a run that did not pass, and nothing for one that did."""
     overall = verdict(checks)
-    if overall != "pass":
-        return f"Worst: {outcome(next(check for check in worst_first(checks) if check.status == overall))}"
-    tests = worst_first(check for check in checks if check.required and check.p_value is not None)
-    return f"Closest call: {outcome(tests[0])}" if tests else ""
+    if overall == "pass":
+        return ""
+    return f"Worst: {outcome(next(c for c in worst_first(checks) if c.status == overall))}"

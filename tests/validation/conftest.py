@@ -15,7 +15,7 @@ from validation.data import dataset as evidence
 
 @pytest.fixture(scope="session")
 def week():
-    """On ESA's orbits if they are at hand, whose nulls drift ten times as fast. Samples 4 s apart keep it quick."""
+    """On ESA's orbits if they are at hand, whose nulls drift ten times as fast."""
     esa = (
         "LISA_NOISE_ORBITS" in os.environ
         and Path(os.environ["LISA_NOISE_ORBITS"], "esa-trailing").is_dir()
@@ -36,7 +36,7 @@ def week_fit(week):
 
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
-    """Run `lisa-noise` in a folder of its own. Gives the status, the output, and a run's results by check id."""
+    """Run `lisa-noise` in a folder of its own, for its status, output, and checks by id."""
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
@@ -50,7 +50,9 @@ def cli(capsys, tmp_path, monkeypatch):
             found.folder = (tmp_path / out.rpartition("Report: ")[2].strip()).parent
             found.results = json.loads((found.folder / "results.json").read_text())
             found.checks = {
-                check["id"]: check for check in found.results["checks"] + found.results["findings"]
+                check["id"]: check
+                for kind in ("checks", "selftest", "findings")
+                for check in found.results.get(kind, ())
             }
         return found
 

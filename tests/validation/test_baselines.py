@@ -31,7 +31,7 @@ def accepted(week, week_fit, tmp_path_factory):
     """The baseline of our fit, as a path."""
     folder = tmp_path_factory.mktemp("accepted")
     options = {name: getattr(week.scenario, name) for name in ("orbits", "start_day", "dt", "seed")}
-    results = run(resolve(options | {"quick": True}, [lambda data: week_fit])).results
+    results = run(resolve(options | {"quick": True}, [lambda data: week_fit]))
     write_run(
         folder,
         replace(results, sections=tuple(replace(part, figures=()) for part in results.sections)),

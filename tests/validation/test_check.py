@@ -6,6 +6,7 @@ from scipy import stats
 
 from validation import check
 from validation.check import Check, bounded, not_applicable, share_budget, verdict, worst_first
+from validation.wording import verdict_sentence
 
 
 def with_p(p_value, tests=1):
@@ -14,7 +15,7 @@ def with_p(p_value, tests=1):
 
 def test_holm_steps_down_and_stops_at_the_first_acceptance():
     decided = share_budget([with_p(p) for p in (0.006, 0.002, 0.0032, 0.009)], budget=0.01)
-    # In order, against 0.01/4, 0.01/3 and 0.01/2; 0.009 is under 0.01/1, but comes after an acceptance.
+    # Against 0.01/4, 0.01/3 and 0.01/2 in turn. 0.009 is under 0.01, but follows an acceptance.
     assert [each.status for each in decided] == ["pass", "fail", "fail", "pass"]
     assert all((each.value > each.limit) == (each.status == "fail") for each in decided)
 
@@ -70,3 +71,12 @@ def test_worst_first():
         bounded("a.worse", "?", 1, 9, at_least=True),
     ]
     assert [each.id for each in worst_first(checks)] == ["a.worse", "a.bad", "a.near"]
+
+
+def test_the_self_test_is_not_counted_but_its_failure_fails_the_run():
+    unfinished = Check("convergence.rhat", "?", "inconclusive")
+    right = bounded("accuracy.x", "?", 0, 1)
+    held, broken = (bounded("properties.x", "?", value, 1, selftest=True) for value in (0, 2))
+    assert verdict_sentence([right, held]) == "Pass: all 1 required checks passed."
+    assert verdict([right, broken]) == verdict([unfinished, broken]) == "fail"
+    assert verdict_sentence([right, broken]).startswith("Fail: the library failed its self-test")

@@ -10,7 +10,7 @@ from lisa_noise.basis import rotate_series
 from lisa_noise.constants import AET
 from simulate import Binary, Bump, Gap, Glitch, Injections, Noise, Scenario, Step, Tone
 from validation.check import verdict
-from validation.findings import find, section
+from validation.findings import find, joined, section
 
 WEEK = Scenario(orbits="keplerian", fidelity="spectral", noise=Noise.unequal(5))
 GAPS = [Gap(3, 7 * 3600), *(Gap(0.3 + 0.45 * i, 100) for i in range(14))]
@@ -111,7 +111,7 @@ def test_a_loud_start_that_a_fit_would_drop_is_listed():
     values[:, :3000] *= 30
     (start,) = find(TimeSeries(values, 1.0), None, fmin=1e-3, fmax=0.45).episodes
     assert (start.kind, start.start) == ("transient", 0)
-    assert 3000 <= start.stop * 86400 < 6000 and 400 < start.size < 1000
+    assert 3000 <= start.stop * 86400 < 6000 and start.size < 0.1
 
 
 def test_a_loud_stretch_in_one_channel_is_timed_without_any_arms():
@@ -131,15 +131,40 @@ def test_heavy_tails_are_found_where_no_sample_stands_out():
 
 
 def test_findings_are_shown_with_the_records_days_and_leave_the_verdict_alone():
-    shown = section(
-        found_with(bumps=[Bump()], glitches=[Glitch(3.0)], steps=[Step(5)]), first_day=14
-    )
+    found = found_with(bumps=[Bump()], glitches=[Glitch(3.0)], steps=[Step(5)])
+    shown = section(joined([((14, 21), found)]))
     assert [check.status for check in shown.checks] == ["fail"] * 3
     assert verdict(shown.checks) == "pass"
     assert "on day 17.00" in shown.checks[2].detail
-    assert [len(table.rows) for table in shown.tables] == [1, 2, 6]
+    assert [len(table.rows) for table in shown.tables] == [1, 1, 1, 6]
 
 
 def test_a_search_that_cannot_run_does_not_pass():
     checks = section(find(TimeSeries(white(400), 1.0), None, fmin=0.05, fmax=0.3)).checks
     assert [check.status for check in checks] == ["not_applicable"] * 3
+
+
+@pytest.mark.parametrize(
+    ("powers", "expected"),
+    [([1, 4], (7, 14, 4)), ([1, 1.26, 1.59, 2], (14, 28, 1.6)), ([1, 1.02, 1.04], None)],
+    ids=["a step at the cut", "a drift", "what the arms can do"],
+)
+def test_changes_between_stretches_are_listed(powers, expected):
+    parts = []
+    for week, power in enumerate(powers):
+        values = np.sqrt(power) * np.random.default_rng(week).standard_normal((2, 2**16))
+        found = find(TimeSeries(values, 7 * 86400 / 2**16), None, fmax=0.05)
+        assert found.episodes == ()
+        parts.append(((7 * week, 7 * week + 7), found))
+    episodes = joined(parts).episodes
+    if expected is None:
+        assert episodes == ()
+    else:
+        first = episodes[0]
+        assert (first.start, first.stop, first.size) == pytest.approx(expected, rel=0.05)
+
+
+def test_a_start_up_transient_is_no_finding():
+    values = white(2**18)
+    values[:, :40] *= 1e4
+    assert find(TimeSeries(values, 1.0), None, fmin=1e-3, fmax=0.45).episodes == ()

@@ -65,7 +65,7 @@ def test_the_truth_of_other_instruments_passes(week, other):
 @pytest.mark.parametrize(
     ("fault", "caught_by"),
     [
-        ("scaled", ["whitening.fitted.variance", "whitening.independent.variance"]),
+        ("scaled", ["whitening.fitted.variance"]),
         ("octave", ["whitening.fitted.variance"]),
         (
             "cross_dropped",
@@ -91,7 +91,7 @@ def test_a_week_catches_the_planted_fault(week_fit, week_evidence, fault, caught
 
 
 def test_conjugated_cross_spectra_are_caught(day):
-    """On unequal arms. Keplerian ones are so alike that the cross-spectra are real, within the errors."""
+    """On unequal arms. Keplerian ones are so alike that the cross-spectra are all but real."""
     run, found = day
     assert not troubles(judge(oracle(run.truth), found))
     assert "whitening.fitted.conjugation" in troubles(
@@ -100,7 +100,7 @@ def test_conjugated_cross_spectra_are_caught(day):
 
 
 def test_a_fit_of_other_data_is_caught_ignoring_these(week_fit, week_evidence):
-    other = lisa_noise.fit(week_evidence.independent, sampler="laplace")
+    other = lisa_noise.fit(week_evidence.twin.conditioned, sampler="laplace")
     assert "accuracy.follows_data" in troubles(
         judge(faults.plant("ignores_data", week_fit, other=other), week_evidence)
     )
@@ -117,7 +117,6 @@ def test_errors_that_cancel_in_wide_bands_are_caught(week, week_evidence):
 
     found = troubles(judge(SimpleNamespace(spectrum=rippled), week_evidence))
     assert "narrow bands" in found["whitening.fitted.matrix"]
-    assert "whitening.fitted.variance" not in found
 
 
 def test_an_estimate_that_memorises_its_data_fails_on_others(day):
@@ -230,13 +229,55 @@ def test_draws_without_width_or_indefinite_fail(day, factors, expected):
 
 def test_held_out_ends_pass_the_middles_truth_although_the_nulls_drift(week):
     found = evidence.held_out(week.series, None, 1e-4, 0.1)
-    assert found.series.duration == 0.75 * week.series.duration
-    right = SimpleNamespace(spectrum=week.truth.over(found.series).spectrum)
-    judgement = judge(right, found)
+    assert found.training.series.duration == 0.75 * found.series.duration
+    right = SimpleNamespace(spectrum=week.truth.spectrum)
+    blind = week.truth.over(found.training.series)
+    judgement = judge(right, found, blind=[blind] * 2)
     assert not troubles(judgement)
-    assert "whitening.held_out.matrix" in {
-        check.id for check in judgement.checks if check.status == "pass"
-    }
-    assert "whitening.held_out.variance" in troubles(
-        judge(faults.plant("scaled", right, 0.06), found)
-    )
+    assert "whitening.held_out.matrix" in {c.id for c in judgement.checks if c.status == "pass"}
+    wrong = troubles(judge(right, found, blind=[faults.scaled(blind, 1.06)] * 2))
+    assert "whitening.held_out.variance" in wrong and "whitening.fitted.variance" not in wrong
+
+
+@pytest.mark.parametrize(
+    ("factors", "band", "caught_by"),
+    [
+        (1e6, (10.0e-3, 10.1e-3), "variance"),
+        (1e6, (5.0e-3, 5.05e-3), "variance"),
+        (1e6, (50.0e-3, 50.2e-3), "variance"),
+        (100, (0.1e-3, 0.115e-3), "variance"),
+        ([1, 1e4, 1], (70.0e-3, 70.01e-3), "variance.Y"),
+        ([1, 1, 0.1], (45.0e-3, 45.03e-3), "variance.Z"),
+        ([1.01, 1, 1], (0.5e-3, 0.6e-3), "matrix"),
+    ],
+)
+def test_a_narrow_error_is_caught_where_it_is(week, week_evidence, factors, band, caught_by):
+    estimate = faults.scaled(oracle(week.truth), factors, band)
+    checks = judge(estimate, replace(week_evidence, unseen=())).checks
+    (check,) = (check for check in checks if check.id == f"whitening.fitted.{caught_by}")
+    low, high = check.measured.allowed
+    assert check.status == "fail" and not low <= check.measured.value <= high
+    assert check.band[0] < band[1] and check.band[1] > band[0]
+    assert check.band[1] - check.band[0] < 2 * (band[1] - band[0])
+
+
+def test_errors_of_50_nats_in_random_windows_are_caught(day):
+    run, found = day
+    found, missed = replace(found, unseen=()), 0
+    for seed in range(20):
+        estimate = faults.plant("window", oracle(run.truth), rng=seed, f=found.data.f)
+        judgement = judge(estimate, found)
+        assert judgement.scores["kl"] == pytest.approx(50, rel=1e-3)
+        missed += judgement.verdict == "pass"
+    assert missed <= 3  # a power of 95% misses more in under 2% of such tests
+
+
+def test_a_gap_costs_the_kl_limit_nothing_and_the_independent_data_share_it_alone(day):
+    run, clean = day
+    gaps = simulate.Injections(gaps=(simulate.Gap(0.4, 100),))
+    found = evidence.simulated(simulate.run(replace(run.scenario, inject=gaps)))
+    assert judge(oracle(found.truth), found).limits == judge(oracle(run.truth), clean).limits
+    one, other = found.conditioned, found.unseen[0]
+    assert len(one.holes) and np.array_equal(one.holes, other.holes)
+    np.testing.assert_array_equal(one.window, other.window)
+    assert abs(np.corrcoef(one.values[0], other.values[0])[0, 1]) < 0.05

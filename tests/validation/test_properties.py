@@ -1,4 +1,4 @@
-"""The laws that `validate` reports hold on more examples, and each one fails when the library is broken."""
+"""The laws of the self-test hold on more examples, and each fails when the library is broken."""
 
 from dataclasses import replace
 
@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import lisa_noise
-from lisa_noise import bins, periodogram
+from lisa_noise import bins, conditioning, periodogram
 from lisa_noise.inference import blocked, likelihood
 from lisa_noise.models.fisher import Linearisation
 from lisa_noise.models.interface import SpectralModel
-from validation.checks.blocked import data_check, gap, theory_checks
-from validation.checks.properties import law_check
-from validation.properties import LAWS
+from validation.checks.blocked import data_checks, theory_checks
+from validation.properties import LAWS, law_check
 
 
 @pytest.mark.parametrize("name", LAWS)
@@ -47,7 +46,12 @@ BREAKS = {
     "gradient": (Linearisation, "score_and_fisher", lambda both, *_: (1.01 * both[0], both[1])),
     "taper": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d / np.sqrt(d.inflation))),
     "delay": (periodogram, "periodogram", lambda d, *_: replace(d, d=d.d.conj())),
-    "save_and_load": (lisa_noise, "load", lambda fit, _: replace(fit, start=0.0)),
+    "save_and_load": (
+        lisa_noise,
+        "load",
+        lambda fit, _: replace(fit, settings=lisa_noise.FitSettings()),
+    ),
+    "gaps": (conditioning, "condition", lambda found, *_: replace(found, gaps=found.gaps[1:])),
 }
 
 
@@ -59,18 +63,16 @@ def test_the_law_fails_on_a_broken_library(week_fit, monkeypatch, name):
     assert "raised" not in check.detail
 
 
-def test_the_blocked_checks_fail_if_a_channel_is_counted_twice(week_evidence, monkeypatch):
-    spectrum, d = week_evidence.true_spectrum[::40], week_evidence.data.d.T[::40, :, None]
-    power = d * d.conj().swapaxes(1, 2)
+def test_a_failing_input_shrinks_to_the_simplest(week_fit, monkeypatch):
+    spoil(monkeypatch, *BREAKS["gaps"])
+    detail = law_check("gaps", week_fit).detail
+    assert "channels = 1;" in detail and "size=2048" in detail and "gaps = [(204, 1)]" in detail
 
+
+def test_the_blocked_checks_fail_if_a_channel_is_counted_twice(week_evidence, monkeypatch):
     def statuses():
-        return {
-            check.status
-            for check in [
-                *theory_checks(),
-                data_check("xyz", spectrum, power, gap(spectrum, power)),
-            ]
-        }
+        on_data = data_checks(week_evidence.data, week_evidence.true_spectrum)
+        return {check.status for check in theory_checks() + on_data}
 
     assert statuses() == {"pass"}
     spoil(

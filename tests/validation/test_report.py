@@ -1,9 +1,9 @@
 """One real run, in all its views."""
 
 import json
+import re
 import shutil
 import tomllib
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -57,7 +57,7 @@ def small(*checks, text="text"):
     return Results(text, text, (section,), notices=(text,), settings={"data": text}, command=text)
 
 
-def test_the_page_opens_offline_with_the_verdict_and_the_grid_on_its_first_screen(folder, page):
+def test_the_page_opens_offline_with_all_that_matters_on_its_first_screen(folder, page):
     assert (folder / "report.html").stat().st_size < 5e6
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -68,16 +68,18 @@ def test_the_page_opens_offline_with_the_verdict_and_the_grid_on_its_first_scree
     ]
     assert not errors
     assert page.inner_text("#verdict").startswith("Fail: ")
-    assert "1 to 2 mHz" in page.inner_text("#verdict")
-    assert "FAIL" in page.locator(".grid tbody tr").first.inner_text()
-    assert page.locator(".grids").bounding_box()["y"] < 400
+    assert "FAIL" in page.locator(".families tr").first.inner_text()
+    assert re.search(r"power ratio 0\.7\d+; 0\.\d+ to 1\.\d+ is", page.inner_text(".troubles"))
+    for first_screen in ("#overview", "header img"):
+        box = page.locator(first_screen).bounding_box()
+        assert box["y"] + box["height"] < 850
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) >= 7
     assert min(widths) > 500
     assert page.evaluate(
         "[...document.links].every(link => document.getElementById(link.hash.slice(1)))"
     )
-    page.locator(".grid a").first.click()
+    page.locator(".troubles a").first.click()
     assert "Likely causes" in page.inner_text("article:target")
     for width in (1280, 400):
         page.set_viewport_size({"width": width, "height": 800})

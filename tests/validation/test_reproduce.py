@@ -14,6 +14,7 @@ from lisa_noise.settings.paper import ErynSettings
 from validation import reproduce
 from validation.check import verdict
 from validation.checks import comparison
+from validation.data.dataset import simulated
 from validation.report.folder import write_run
 from validation.reproduce import studies
 from validation.reproduce.settings import ReproduceSettings
@@ -62,7 +63,7 @@ def test_the_report_has_five_figures_and_its_settings_repeat_it(results, tmp_pat
 
 
 def test_the_comparison_reports_failures_as_findings(simulation):
-    section = comparison.compare(simulation.series, simulation.truth, (1e-4, 0.1), 0)
+    section = comparison.compare(simulated(simulation), 0)
     blocked, full, matrix = (
         dict(zip(comparison.COLUMNS, row, strict=True)) for row in section.tables[0].rows
     )

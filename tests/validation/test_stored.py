@@ -45,13 +45,27 @@ def test_a_simulation_with_every_injection_gives_its_samples_and_truth():
     assert_same_spectrum(simulate.read_truth(path), expected)
 
 
+def holds(new, old):
+    """Whether `new` is `old`, but for further keys."""
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
 def test_results_lose_nothing_and_render(cli, tmp_path, no_drawing):
     folder = shutil.copytree(STORED / "run-1", tmp_path / "run")
     results = read_results(folder)
-    for name, written in (("results.json", results_json), ("plots.json", plots_json)):
-        assert json.loads(written(results)) == json.loads((folder / name).read_text())
+    old, new = json.loads((folder / "results.json").read_text()), json.loads(results_json(results))
+    assert len(new["selftest"]) == 13
+    by_id = {check["id"]: check for check in new["checks"] + new["selftest"]}
+    new["checks"] = [by_id[check["id"]] for check in old["checks"]]
+    assert holds(new, old | {"format_version": 2})
+    plots = json.loads((folder / "plots.json").read_text())
+    assert holds(json.loads(plots_json(results))["figures"], plots["figures"])
     assert cli("report", folder).status == 0
-    assert "Pass: all 38 required checks passed." in (folder / "report.html").read_text()
+    assert "Pass: all 25 required checks passed." in (folder / "report.html").read_text()
 
 
 def test_stored_settings_repeat_the_run_of_a_stored_baseline(cli, no_drawing):

@@ -59,7 +59,7 @@ def catches(estimate: Any, other: Any, dataset: Dataset, limits: Limits) -> dict
 
     @cache
     def failures(name: str, size: float) -> tuple[str, ...]:
-        checks = judge(plant(name, estimate, size, other), dataset, limits).checks
+        checks = judge(plant(name, estimate, size, other, f=dataset.data.f), dataset, limits).checks
         failed = [check for check in checks if check.required and check.status == "fail"]
         return tuple(dict.fromkeys(check.topic for check in failed))
 

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +79,7 @@ def _catches(
     if judgement.verdict != "pass":  # a fault is planted in a right estimate
         return {}
     assert dataset.independent is not None
-    other = estimator.estimate(replace(dataset, series=dataset.independent))
+    other = estimator.estimate(dataset.twin)
     return power.catches(estimate, other, dataset, task.limits)
 
 

@@ -1,1 +1,1 @@
-"""One module per family of checks. They return numbers and records; the sections of the report draw them."""
+"""One module for each family of checks. They return records, which the report only shows."""

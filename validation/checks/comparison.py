@@ -12,17 +12,14 @@ from scipy import special
 
 import lisa_noise
 from lisa_noise.basis import rotate_spectrum
-from lisa_noise.conditioning import prepare
 from lisa_noise.errors import InputError
 from lisa_noise.linalg.matrices import cholesky, definite, psds, solve_lower
-from lisa_noise.series import TimeSeries
 from lisa_noise.settings import FitSettings
-from simulate.truth import Truth
-from validation.check import Band, Check, bounded
+from validation.check import Check, bounded
 from validation.checks import scores, significance
 from validation.checks.nulls import match
 from validation.content import Curve, Figure, Panel, Section, Table
-from validation.data.dataset import Dataset, with_truth
+from validation.data.dataset import Dataset
 from validation.wording import band_name, frequency_unit
 
 TITLE = "The paper's model beside ours"
@@ -129,7 +126,7 @@ class Entry:
 def fitted(name: str, evidence: Dataset, settings: FitSettings) -> Entry:
     log.info("Fitting: %s", name)
     start = time.perf_counter()
-    fit = lisa_noise.fit(evidence.series, settings)
+    fit = lisa_noise.fit(evidence.conditioned, settings)
     return Entry(name, fit, evidence, time.perf_counter() - start)
 
 
@@ -199,19 +196,13 @@ def _findings(entry: Entry, key: str) -> list[Check]:
 
 
 def compare(
-    series: TimeSeries,
-    truth: Truth | None,
-    band: Band,
+    evidence: Dataset,
     seed: int,
     matrix_fit: lisa_noise.Fit | None = None,
     matrix_seconds: float | None = None,
 ) -> Section:
     """Fit the three to `series` with the laplace sampler, but take `matrix_fit` if there is one already."""
-    evidence = (
-        Dataset(series, prepare(series, *band))
-        if truth is None
-        else with_truth(series, truth, *band)
-    )
+    band = evidence.conditioned.band
     quick = FitSettings(sampler="laplace", fmin=band[0], fmax=band[1], seed=seed)
     entries, checks = [], []
     text = (

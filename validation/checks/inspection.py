@@ -1,7 +1,7 @@
-"""Ask an estimate for everything that the checks need, once, and turn its misbehaviour into failed checks."""
+"""Ask an estimate once for all that the checks need. Its misbehaviour becomes a failed check."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,11 +15,13 @@ from validation.check import Check, bounded, not_applicable
 from validation.data.dataset import Dataset
 from validation.wording import band_name
 
-DRAWS = 200
+DRAWS = 200  # the ends of a 90% band then rest on ten each
 GRID = 240  # frequencies for coverage: half evenly spaced, half evenly in ln f
-NULL_GRID = (
-    np.sinh(np.linspace(-5.5, 5.5, 25)) * 4
-)  # further ones around each null, for the plots [Fourier bins]
+# Further ones for the plots, as offsets from each null and line [Fourier bins].
+NULL_GRID = (4 * np.sinh(np.linspace(-5.5, 5.5, 25))).astype(int)
+LINE_GRID = np.array([-8, -1, 0, 8])
+MAX_PLOTTED = 60  # nulls, and lines
+MAX_MESSAGE = 500  # characters of a user's error that are quoted
 HERMITIAN = 1e-6  # tolerance on the coherency: the rounding of float32
 QUESTION = (
     "Does the estimator give a finite, Hermitian, positive definite matrix at every frequency?"
@@ -33,7 +35,8 @@ CAUSES = (
 class Estimate(Protocol):
     """It may also have `draws(f, n)`, `nulls`, `lines`, `diagnostics` and `channels`."""
 
-    def spectrum(self, f: np.ndarray) -> np.ndarray: ...
+    def spectrum(self, f: np.ndarray) -> np.ndarray:
+        """The one-sided spectral matrix at `f` [Hz], (len(f), p, p)."""
 
 
 class UnusableError(Exception):
@@ -55,67 +58,81 @@ class Inspected:
 
 
 def attempt[T](what: str, call: Callable[[], T]) -> T:
-    """Run a user's code. Whatever it raises becomes an `UnusableError` that says what and where."""
+    """Run a user's code. What it raises becomes an `UnusableError` that says what and where."""
     try:
         return call()
     except (Exception, SystemExit) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}, line {frame.lineno}"
         raise UnusableError(
-            f"{what} raised {type(error).__name__}: {str(error)[:500]} ({place})."
+            f"{what} raised {type(error).__name__}: {str(error)[:MAX_MESSAGE]} ({place})."
         ) from error
 
 
 def unusable(error: UnusableError) -> Check:
+    """The failed check of an estimate that cannot be judged."""
     return Check("properties.estimate", QUESTION, "fail", detail=str(error), causes=CAUSES)
 
 
-def inspect(estimate: Any, evidence: Dataset) -> Inspected:
-    """Raises `UnusableError` for anything worse than an indefinite matrix."""
-    f, channels = evidence.data.f, evidence.data.channels
-    if not callable(getattr(estimate, "spectrum", None)):
-        raise UnusableError(
-            f"The estimator returned {type(estimate).__name__}, which has no method spectrum(f)."
-        )
+def inspect(estimate: Any, dataset: Dataset, blind: Sequence[Any] = ()) -> Inspected:
+    """Evaluate `estimate` on `dataset`. Anything worse than an indefinite matrix raises.
 
-    def matrices(name: str, f: np.ndarray, *count: int) -> np.ndarray:
-        what = f"{name}(f{', n' * len(count)})"
-        values = attempt(
-            what, lambda: np.asarray(getattr(estimate, name)(f.copy(), *count)).astype(complex)
+    `blind` holds, for each held-out piece of the dataset, an estimate that was made without it.
+    """
+    f, channels = dataset.data.f, dataset.data.channels
+    spectrum = _matrices(estimate, "spectrum", channels, f)
+    unseen = []
+    for piece, other in zip(dataset.unseen, blind or [estimate] * len(dataset.unseen), strict=True):
+        same = other is estimate and np.array_equal(piece.periodogram.f, f)
+        unseen.append(
+            spectrum if same else _matrices(other, "spectrum", channels, piece.periodogram.f)
         )
-        _require_matrices(what, values, f, (*count, len(f), len(channels), len(channels)))
-        own = tuple(getattr(estimate, "channels", channels))
-        return attempt(
-            "Matching its channels to the data's", lambda: rotate_spectrum(values, own, channels)
-        )
-
-    def optional(name: str, convert: Callable[[Any], Any]) -> Any:
-        value = attempt(f"Reading `{name}`", lambda: getattr(estimate, name, None))
-        return None if value is None else attempt(f"Reading `{name}`", lambda: convert(value))
-
-    spectrum = matrices("spectrum", f)
-    unseen = [
-        spectrum if np.array_equal(other.f, f) else matrices("spectrum", other.f)
-        for other in evidence.unseen
-    ]
-    nulls = optional("nulls", lambda nulls: tuple(map(_null, nulls)))
-    lines = optional("lines", lambda lines: tuple(float(line.frequency) for line in lines)) or ()
-    even = np.unique(
-        np.searchsorted(f, [space(f[0], f[-1], GRID // 2) for space in (np.linspace, np.geomspace)])
-    )
-    near = [
-        np.searchsorted(f, null.frequency) + NULL_GRID.astype(int)
-        for null in evidence.nulls or nulls or ()
-    ]
-    peaks = [np.searchsorted(f, line) + np.array([-8, -1, 0, 8]) for line in lines]
-    grid = np.unique(np.clip(np.concatenate([even, *near[:30], *peaks[:60]]), 0, len(f) - 1))
-    draws = (
-        matrices("draws", f[grid], DRAWS) if getattr(estimate, "draws", None) is not None else None
-    )
-    diagnostics = optional("diagnostics", _diagnostics)
+    nulls = _optional(estimate, "nulls", lambda nulls: tuple(map(_null, nulls)))
+    lines = _optional(estimate, "lines", lambda lines: tuple(float(x.frequency) for x in lines))
+    spaced = [space(f[0], f[-1], GRID // 2) for space in (np.linspace, np.geomspace)]
+    even = np.unique(np.searchsorted(f, spaced))
+    near = [np.searchsorted(f, x.frequency) + NULL_GRID for x in dataset.nulls or nulls or ()]
+    peaks = [np.searchsorted(f, line) + LINE_GRID for line in lines or ()]
+    grid = np.concatenate([even, *near[:MAX_PLOTTED], *peaks[:MAX_PLOTTED]])
+    grid = np.unique(grid.clip(0, len(f) - 1))
+    draws = None
+    if getattr(estimate, "draws", None) is not None:
+        draws = _matrices(estimate, "draws", channels, f[grid], DRAWS)
+    diagnostics = _optional(estimate, "diagnostics", _diagnostics)
     return Inspected(
-        spectrum, tuple(unseen), grid, np.isin(grid, even), draws, nulls, lines, diagnostics
+        spectrum, tuple(unseen), grid, np.isin(grid, even), draws, nulls, lines or (), diagnostics
     )
+
+
+def _matrices(
+    estimate: Any, method: str, channels: tuple[str, ...], f: np.ndarray, *count: int
+) -> np.ndarray:
+    """What `spectrum(f)` or `draws(f, count)` returns, in the data's `channels`."""
+    what = f"{method}(f, n)" if count else f"{method}(f)"
+    if isinstance(estimate, UnusableError):
+        raise estimate
+    if not callable(getattr(estimate, method, None)):
+        raise UnusableError(
+            f"The estimator returned {type(estimate).__name__}, which has no method {what}."
+        )
+    call = getattr(estimate, method)
+    values = attempt(what, lambda: np.asarray(call(f.copy(), *count)).astype(complex))
+    _require_matrices(what, values, f, (*count, len(f), len(channels), len(channels)))
+    own = tuple(getattr(estimate, "channels", channels))
+    return attempt(
+        "Matching its channels to the data's", lambda: rotate_spectrum(values, own, channels)
+    )
+
+
+def _optional[T](estimate: Any, name: str, convert: Callable[[Any], T]) -> T | None:
+    """An attribute that the estimate need not have."""
+
+    def read() -> T | None:
+        value = getattr(estimate, name, None)
+        value = value() if callable(value) else value  # a simulation's truth has methods
+        return None if value is None else convert(value)
+
+    return attempt(f"Reading `{name}`", read)
 
 
 def _null(null: Any) -> Null:
@@ -158,6 +175,8 @@ def _require_matrices(what: str, values: np.ndarray, f: np.ndarray, shape: tuple
 
 
 def definiteness_checks(inspected: Inspected, f: np.ndarray) -> list[Check]:
+    """Whether the estimate and its draws are positive definite at the frequencies `f` [Hz]."""
+
     def check(id: str, question: str, matrices: np.ndarray, f: np.ndarray) -> Check:
         bad = ~definite(matrices)
         where = f[bad.reshape(-1, len(f)).any(axis=0)]
@@ -169,9 +188,7 @@ def definiteness_checks(inspected: Inspected, f: np.ndarray) -> list[Check]:
         )
 
     question = "Is every posterior draw positive definite?"
-    return [
-        check("properties.estimate", QUESTION, inspected.spectrum, f),
-        not_applicable("properties.draws", question, "The estimate has no draws.")
-        if inspected.draws is None
-        else check("properties.draws", question, inspected.draws, f[inspected.grid]),
-    ]
+    of_draws = not_applicable("properties.draws", question, "The estimate has no draws.")
+    if inspected.draws is not None:
+        of_draws = check("properties.draws", question, inspected.draws, f[inspected.grid])
+    return [check("properties.estimate", QUESTION, inspected.spectrum, f), of_draws]

@@ -1,4 +1,4 @@
-"""How far an estimated spectral matrix lies from the truth. Spectra are (frequency, p, p) on the Fourier bins."""
+"""How far an estimate E lies from the truth S. Both are (frequency, p, p), on the Fourier bins."""
 
 import math
 from itertools import pairwise
@@ -18,7 +18,7 @@ from validation.check import Band
 
 
 def divergence(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """(frequency,) tr(E^-1 S) - ln det(E^-1 S) - p [nats]: the ln L lost by taking E. NaN if E is indefinite."""
+    """(frequency,): tr(E^-1 S) - ln det(E^-1 S) - p [nats], or NaN where E is indefinite."""
     ratio = solve_lower(cholesky(estimate), cholesky(truth))
     return (
         np.sum(np.abs(ratio) ** 2, axis=(-2, -1))
@@ -34,12 +34,12 @@ def kl(estimate: np.ndarray, truth: np.ndarray) -> float:
 
 
 def log_likelihood(estimate: np.ndarray, d: np.ndarray) -> float:
-    """Whittle's, of the Fourier bins `d` (channel, frequency). NaN if the estimate is indefinite."""
+    """Whittle's, of the Fourier bins `d` (channel, frequency). NaN for an indefinite estimate."""
     return log_density(*whitening(estimate), d)
 
 
 def bands(f: np.ndarray, ratio: float = 10.0, least: int = 1) -> list[Band]:
-    """Bands [Hz] that cover `f`, with inner edges at 1 mHz times powers of `ratio`, each of `least` bins or more."""
+    """Bands [Hz] that cover `f`, each of `least` bins or more, cut at 1 mHz times `ratio`^k."""
     powers = np.arange(
         math.floor(math.log(f[0] / 1e-3, ratio)), math.ceil(math.log(f[-1] / 1e-3, ratio)) + 1
     )
@@ -66,7 +66,7 @@ def riae(estimate: np.ndarray, truth: np.ndarray) -> float:
 
 
 def quantities(spectrum: np.ndarray) -> dict[str, np.ndarray]:
-    """What credible bands are drawn for, each (..., frequency, component), from `spectrum` (..., frequency, p, p)."""
+    """What bands are drawn for, each (..., frequency, component), from (..., frequency, p, p)."""
     found = {"PSDs": psds(spectrum)}
     rows, columns = np.triu_indices(spectrum.shape[-1], 1)
     if len(rows):
@@ -77,12 +77,11 @@ def quantities(spectrum: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def coverage(draws: np.ndarray, truth: np.ndarray, level: float = 0.9) -> dict[str, np.ndarray]:
-    """For each of `quantities`, (frequency,): the share of its components whose central band holds the truth."""
+    """For each of `quantities`, (frequency,): the share whose central band holds the truth."""
     true = quantities(truth)
     covered = {}
     for name, drawn in quantities(draws).items():
-        low, high = np.quantile(
-            drawn, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull"
-        )  # unbiased cover
+        ends = [(1 - level) / 2, (1 + level) / 2]
+        low, high = np.quantile(drawn, ends, axis=0, method="weibull")  # covers without bias
         covered[name] = np.mean((low <= true[name]) & (true[name] <= high), axis=-1)
     return covered

@@ -1,138 +1,107 @@
-"""One verdict from the segments of a long record, and the nulls' motion through it."""
+"""One verdict from the weeks or segments of a long record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
+from validation import wording
+from validation.check import (
+    SEVERITY,
+    Check,
+    not_applicable,
+    share_budget,
+    verdict,
+    worst_first,
+    worst_of,
+)
+from validation.checks import accuracy
+from validation.checks.judge import Judgement
+from validation.checks.tiles import tile_check
+from validation.data.dataset import HELD_OUT
 
-from lisa_noise.records import Null
-from validation.check import BUDGET, SEVERITY, Check, share_budget, verdict, worst_first, worst_of
-from validation.checks.nulls import Match, ordinal
-from validation.content import Curve, Figure, Panel, Section, Table
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """What is kept of one estimator on one segment."""
-
-    days: tuple[float, float]  # from the record's first sample
-    checks: tuple[Check, ...]
-    scores: dict[str, float]
-    seconds: float = 0.0  # that the estimator took
-    nulls: Sequence[Null] = ()
-    matches: Sequence[Match] = ()
-
-    @property
-    def name(self) -> str:
-        return f"Days {self.days[0]:.4g} to {self.days[1]:.4g}"
-
-    @property
-    def badness(self) -> tuple[int, float]:
-        smallest = min(
-            (check.p_value for check in self.checks if check.p_value is not None), default=1.0
-        )
-        return -SEVERITY.index(verdict(self.checks)), -smallest
+MAX_NAMED = 5  # refused segments in a check's detail
 
 
-def merged(outcomes: Sequence[Outcome], budget: float) -> list[Check]:
-    """Each check in its worst segment. All segments share the run's one false-alarm budget."""
-    if len(outcomes) == 1:
-        return list(outcomes[0].checks)
+def badness(judgement: Judgement) -> tuple[int, float]:
+    """Highest for the stretch that the report should show."""
+    p_values = [check.p_value for check in judgement.checks if check.p_value is not None]
+    return -SEVERITY.index(judgement.verdict), -min(p_values, default=1.0)
+
+
+def merged(judgements: Sequence[Judgement], changes: Sequence[float] = ()) -> list[Check]:
+    """Each check in its worst stretch, and those across stretches, under one false-alarm budget.
+
+    `changes` are the days on which the noise was found to change its level.
+    """
+    judgements = [_where_steady(judgement, changes) for judgement in judgements]
+    budget = judgements[0].limits.false_alarms
+    if len(judgements) == 1:
+        return share_budget(judgements[0].checks, budget)
     groups: dict[str, list[Check]] = {}
-    for outcome in outcomes:
-        for check in outcome.checks:
-            groups.setdefault(check.id, []).append(
-                replace(check, detail=f"{outcome.name}. {check.detail}".strip())
-            )
-    checks = []
-    for group in groups.values():
-        tests = [check for check in group if check.p_value is not None]
-        others = worst_first(check for check in group if check.p_value is None)
-        if not tests or (others and others[0].status in ("fail", "inconclusive")):
-            checks.append(others[0])
-            continue
-        checks.append(worst_of(len(tests), max(tests, key=lambda check: check.value or 0)))
-    return share_budget(checks, budget)
+    for judgement in judgements:
+        for check in judgement.checks:
+            detail = f"{wording.days_name(judgement.days)}. {check.detail}".strip()
+            groups.setdefault(check.id, []).append(replace(check, detail=detail))
+    checks = {id: _worst(group) for id, group in groups.items()}
+    if "whitening.held_out.variance" in checks:  # some weeks may have had nothing to hold out
+        checks.pop("whitening.held_out", None)
+    across = []
+    if all("gain" in judgement.scores for judgement in judgements):
+        names = "kl", "gain", "gain_variance"
+        totals = {name: sum(each.scores[name] for each in judgements) for name in names}
+        across.append(accuracy.follows_data_check(totals))
+    tiles = [judgement.tile for judgement in judgements if judgement.tile is not None]
+    if len(tiles) > 1 and "whitening.fitted.variance" in checks:
+        across.append(tile_check(tiles))
+    checks |= {check.id: check for check in across}
+    return share_budget(list(checks.values()), budget)
 
 
-def joined_section(parts: Sequence[Section], outcomes: Sequence[Outcome]) -> Section:
-    """One section from a like one per segment: the worst of each check, and the tables that say something was found."""
-    if len(parts) == 1:
-        return parts[0]
-    pairs = list(zip(parts, outcomes, strict=True))
-    checks = merged([replace(outcome, checks=part.checks) for part, outcome in pairs], BUDGET)
-    tables = [
-        replace(table, title=f"{outcome.name}: {table.title}")
-        for part, outcome in pairs
-        for table in part.tables
-        if table.summary or part is parts[0]
+def _worst(group: Sequence[Check]) -> Check:
+    tests = [check for check in group if check.p_value is not None]
+    others = worst_first(check for check in group if check.p_value is None)
+    if not tests or (others and others[0].status == "fail"):
+        return others[0]
+    # A week that gaps have left too little of says nothing against the others.
+    return worst_of(len(tests), max(tests, key=lambda check: check.value or 0))
+
+
+def _where_steady(judgement: Judgement, changes: Sequence[float]) -> Judgement:
+    """Without the held-out checks, if the level changes where no blind estimate could know it."""
+    start, stop = judgement.days
+    reach = HELD_OUT * (stop - start)  # the neighbours' ends are held out too
+    if not any(start - reach <= day <= stop + reach for day in changes):
+        return judgement
+    why = "The noise changes its level here, so the held-out days are no test of the others."
+    checks = [
+        replace(not_applicable(check.id, check.question, why), channel=check.channel)
+        if check.id.startswith("whitening.held_out")
+        else check
+        for check in judgement.checks
     ]
-    return replace(parts[0], checks=tuple(checks), tables=tuple(tables))
+    return replace(judgement, checks=tuple(checks))
 
 
-def segments_section(outcomes: Sequence[Outcome], shown: Outcome) -> Section:
-    rows = tuple(
-        (
-            outcome.name,
-            outcome.scores.get("kl"),
-            _largest(outcome, "whitening"),
-            _largest(outcome, "nulls"),
-        )
-        for outcome in outcomes
-    )
-    table = Table(
-        "Segments",
-        ("Segment", "KL [nats]", "Worst whitening [sigma]", "Worst null [%]"),
-        rows,
-        summary=len(rows) <= 12,
-    )
-    text = (
-        "The arms change, so each segment has a fit of its own. Each check gives its worst segment, and all segments "
-        f"share one false-alarm budget. The figures in the other sections show the worst one: {shown.name.lower()}."
-    )
-    panels = _null_panels(outcomes)
-    caption = "The nulls move with the arms. Bars are the estimate's two standard deviations."
-    return Section(
-        "Segments", text, tables=(table,), figures=(Figure(caption, panels),) if panels else ()
+def refusal_check(refused: Sequence[tuple[tuple[float, float], Exception]]) -> Check:
+    """For the segments that conditioning refused, each given by its days and the reason."""
+    reasons = [f"{wording.days_name(days)}: {error}" for days, error in refused[:MAX_NAMED]]
+    question = "Could every segment be judged?"
+    return Check(
+        "whitening.segments",
+        question,
+        "inconclusive",
+        len(refused),
+        0,
+        unit="refused",
+        detail=" ".join(reasons),
     )
 
 
-def _largest(outcome: Outcome, family: str) -> float | None:
-    values = [
-        check.value
-        for check in outcome.checks
-        if check.family == family and check.unit in ("sigma", "%")
-    ]
-    return max((value for value in values if value is not None), default=None)
-
-
-def _null_panels(outcomes: Sequence[Outcome]) -> tuple[Panel, ...]:
-    tracks: dict[
-        int, dict[str, list[tuple[float, ...]]]
-    ] = {}  # by number and channel: day, found, sigma, true
-    for outcome in outcomes:
-        day = sum(outcome.days) / 2
-        rows = [
-            (each.number, each.true.channel, each.found, each.true.frequency)
-            for each in outcome.matches
-        ]
-        rows = rows or [
-            (ordinal(null, outcome.nulls), null.channel, null, np.nan) for null in outcome.nulls
-        ]
-        for number, channel, found, true in rows:
-            estimate = (np.nan, np.nan) if found is None else (found.frequency, found.sigma)
-            tracks.setdefault(number, {}).setdefault(channel, []).append((day, *estimate, true))
-    panels = []
-    for number, channels in sorted(tracks.items())[:9]:
-        curves = []
-        for channel, track in channels.items():
-            days, frequency, sigma, orbits = np.array(track).T * [[1], [1e3], [1e3], [1e3]]
-            curves.append(
-                Curve(channel, days, frequency - 2 * sigma, "errorbars", frequency + 2 * sigma)
-            )
-            if np.isfinite(orbits).any():
-                curves.append(Curve("orbits", days, orbits, "dashed", colour="#111111"))
-        panels.append(
-            Panel(tuple(curves), f"Null {number}", "Day of the record", "Frequency [mHz]")
-        )
-    return tuple(panels)
+def other_estimator_check(number: int, name: str, checks: Sequence[Check]) -> Check:
+    """The verdict on an estimator that is ranked beside the one under test."""
+    return Check(
+        f"accuracy.estimator_{number}",
+        f"Does {name} pass too?",
+        verdict(checks),
+        detail=f"{wording.verdict_sentence(checks)} {wording.worst_sentence(checks)}".strip(),
+        required=False,
+    )

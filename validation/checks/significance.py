@@ -1,76 +1,133 @@
-"""How surprising whitened data are. A right estimate leaves bins z with E[z z^H] = I, but not independent ones."""
+"""How surprising whitened data are.
+
+A right estimate leaves Fourier bins z with E[z z^H] = I, but not independent ones. The inflation is
+the number of bins that are worth one independent bin.
+"""
+
+from functools import partial
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
+
+from lisa_noise.linalg import scan
+from lisa_noise.linalg.algebra import RealImag
+from validation.check import TINY_P, Measurement, Range
 
 BLOCK = 32  # Fourier bins over which the correlation of neighbours is taken as constant
-LAGS = (
-    6  # holds nine tenths of that correlation, even for power that grows as t^4 through the record
-)
+LAGS = 6  # hold nine tenths of that correlation, even for power that grows as t^4 through a record
+RUN = 16  # blocks in the running mean, which finds a weak correlation in a wide band
+SIGNIFICANT = 4.0  # standard errors, for a local inflation to be told from the band's
+WIDEST_RATIO = 1e30  # where the search for the ends of an allowed range stops
 
 
-def local_inflation(z: np.ndarray, block: int = BLOCK) -> np.ndarray:
-    """(frequency,): how many bins of `z` (frequency, p) are worth one, measured from their own correlation.
+def block_inflation(z: np.ndarray, block: int = BLOCK) -> tuple[np.ndarray, np.ndarray]:
+    """(block,) twice: the inflation of `z` (frequency, p), and its error for independent bins.
 
-    Noise whose level changes through the record, as it does near a drifting null, has correlated Fourier bins. That
-    multiplies the variance of their mean power by 1 + (2 / p) sum over lags of |E z_k z_{k+lag}^H|^2. Each block's
-    estimate is noisy, so average it before use. Its excess over 1 errs high, by about 12 p / block of itself.
+    Noise whose level changes through the record, as it does near a drifting null, has correlated
+    Fourier bins. That multiplies the variance of their mean power by
+    1 + (2 / p) sum over lags of |E z_k z_{k+lag}^H|^2. The excess over 1 comes out too high, by
+    about 12 p / block of itself.
     """
     size, p = z.shape
-    if size < block:
-        return np.ones(size)
     blocks = z[: size // block * block].reshape(-1, block, p)
-    blocks = blocks / np.sqrt(np.mean(np.abs(blocks) ** 2, axis=1, keepdims=True) + 1e-300)
+    blocks = blocks / np.sqrt(np.mean(np.abs(blocks) ** 2, axis=1, keepdims=True) + TINY_P)
     power, conjugate = np.sum(np.abs(blocks) ** 2, axis=-1), blocks.conj()
-    total = np.zeros(len(blocks))
+    total, variance = np.zeros((2, len(blocks)))
     for lag in range(1, LAGS + 1):
-        pairs = block - lag
-        square = np.sum(
-            np.abs(blocks[:, :-lag].swapaxes(1, 2) @ conjugate[:, lag:]) ** 2, axis=(1, 2)
-        )
-        total += (square - np.sum(power[:, :-lag] * power[:, lag:], axis=1)) / (pairs * (pairs - 1))
-    return np.pad(np.repeat(1 + 2 * total / p, block), (0, size % block), mode="edge")
+        pairs = (block - lag) * (block - lag - 1)
+        products = blocks[:, :-lag].swapaxes(1, 2) @ conjugate[:, lag:]
+        by_chance = np.sum(power[:, :-lag] * power[:, lag:], axis=1)
+        total += (np.sum(np.abs(products) ** 2, axis=(1, 2)) - by_chance) / pairs
+        variance += (by_chance / (p * pairs)) ** 2
+    return 1 + 2 * total / p, 2 * np.sqrt(variance) / p
+
+
+def local_inflation(z: np.ndarray) -> np.ndarray:
+    """(frequency,): the inflation of `z` (frequency, p), from the bins' own correlation.
+
+    It is the mean over the band, or a local value where that is significantly higher. Taking every
+    block's noisy value would blunt the tests of narrow windows.
+    """
+    if len(z) < BLOCK:
+        return np.ones(len(z))
+    measured, error = block_inflation(z)
+    inflation = np.full(len(measured), measured.mean())
+    error = error * max(measured.mean(), 1) ** 2  # correlated bins measure it less well
+    for width in (RUN, 1):
+        first = np.arange(len(measured)) - width // 2
+        spans = np.column_stack([first, first + width]).clip(0, len(measured))
+        count = np.ptp(spans, axis=1)
+        local = scan.window_sums(measured, spans) / count
+        local_error = np.sqrt(scan.window_sums(error**2, spans)) / count
+        higher = local > measured.mean() + SIGNIFICANT * local_error
+        inflation = np.where(higher, np.maximum(local, inflation), inflation)
+    return np.pad(np.repeat(inflation, BLOCK), (0, len(z) % BLOCK), mode="edge")
 
 
 def deviance(
-    eigenvalues: np.ndarray, tested: np.ndarray, fitted: np.ndarray | None = None
+    eigenvalues: np.ndarray, count: np.ndarray, n_estimate: np.ndarray | None = None
 ) -> np.ndarray:
-    """(window,): twice the log likelihood ratio against E[z z^H] = I; chi-squared with p^2 degrees of freedom.
+    """`scan.deviance` of the matrices that have these `eigenvalues` (window, p)."""
+    diagonal = np.eye(eigenvalues.shape[-1])[..., None] * eigenvalues.T
+    return scan.deviance(RealImag(diagonal, np.zeros_like(diagonal)), count, n_estimate)
 
-    `eigenvalues` (window, p) are those of the mean of z z^H over `tested` independent bins. If the estimate was made
-    from `fitted` other bins, its own scatter is allowed for: at most that of their plain average, which makes this
-    the two-sample test. Bartlett's factor for the complex Wishart law corrects for small samples.
+
+def power_ratio(eigenvalues: np.ndarray, count: float, n_estimate: float | None) -> Measurement:
+    """The one of a window's `eigenvalues` (p,) that lies furthest from 1, as a measurement.
+
+    Its range is that in which the window passes while the other eigenvalues stay as they are.
     """
-    p = eigenvalues.shape[-1]
-    ratio, first = np.maximum(eigenvalues, 1e-300), tested[:, None]
-    if fitted is None:
-        terms, small = first * (ratio - 1 - np.log(ratio)), 1 / tested
-    else:
-        both = first + fitted[:, None]
-        terms = both * np.log1p(first * (ratio - 1) / both) - first * np.log(ratio)
-        small = 1 / tested + 1 / fitted - 1 / (tested + fitted)
-    return (
-        2 * np.maximum(terms.sum(axis=-1), 0) * np.maximum(1 - (2 * p**2 - 1) / (6 * p) * small, 0)
-    )
+    eigenvalues = np.maximum(eigenvalues, TINY_P)
+    *others, worst = eigenvalues[np.argsort(eigenvalues - np.log(eigenvalues))].tolist()
+    within = partial(ratio_range, count=count, n_estimate=n_estimate, others=tuple(others))
+    return Measurement("power ratio", worst, within=within)
 
 
-def sigmas(p_value: np.ndarray, far: np.ndarray) -> np.ndarray:
-    """The normal score with this two-sided `p_value`, or the approximation `far` where the p-value underflows."""
-    return np.where(p_value > 1e-300, -special.ndtri(np.clip(p_value, 1e-300, 1) / 2), far)
+def ratio_range(
+    sigmas: float, count: float, n_estimate: float | None = None, others: tuple[float, ...] = ()
+) -> tuple[float, float]:
+    """The ratios of power, over `count` independent bins, that lie within `sigmas` of 1."""
+    limit = special.chdtri((len(others) + 1) ** 2, special.erfc(sigmas / np.sqrt(2)))
+    counts = np.array([count]), None if n_estimate is None else np.array([n_estimate])
+
+    def excess(log_ratio: float) -> float:
+        return float(deviance(np.array([[np.exp(log_ratio), *others]]), *counts)[0] - limit)
+
+    if excess(0.0) > 0:  # the others fail by themselves, so ask what would pass without them
+        others = (1.0,) * len(others)
+    ends = np.log(WIDEST_RATIO) * np.array([-1, 1])
+    roots = [optimize.brentq(excess, 0, end, rtol=1e-5) if excess(end) > 0 else end for end in ends]
+    return float(np.exp(roots[0])), float(np.exp(roots[1]))
 
 
-def chi_squared_sigmas(statistic: np.ndarray, dof: np.ndarray | float) -> np.ndarray:
-    return sigmas(special.chdtrc(dof, statistic), np.sqrt(np.abs(statistic - dof)))
+def _sigmas(p_value: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """The normal score with this two-sided `p_value`, or `far` where the p-value underflows."""
+    return np.where(p_value > TINY_P, -special.ndtri(np.clip(p_value, TINY_P, 1) / 2), far)
+
+
+def chi_squared_sigmas(statistic: np.ndarray | float, dof: np.ndarray | float) -> np.ndarray:
+    """The normal score that is as surprising as this chi-squared `statistic`."""
+    return _sigmas(special.chdtrc(dof, statistic), np.sqrt(np.abs(statistic - dof)))
+
+
+def reduced_chi_squared_range(sigmas: float, dof: float) -> Range:
+    """The values of chi-squared per degree of freedom that lie within `sigmas`."""
+    return None, float(special.chdtri(dof, special.erfc(sigmas / np.sqrt(2))) / dof)
 
 
 def normal_distance(z: np.ndarray) -> float:
-    """Kolmogorov's distance between the real and imaginary parts of `z` and a normal law of variance 1/2."""
+    """Kolmogorov's distance of the real and imaginary parts of `z` from a normal law."""
     levels = special.ndtr(np.sqrt(2) * np.sort(np.concatenate([z.real.ravel(), z.imag.ravel()])))
-    return float(
-        np.max(np.abs(levels - (np.arange(len(levels)) + 0.5) / len(levels))) + 0.5 / len(levels)
-    )
+    expected = (np.arange(len(levels)) + 0.5) / len(levels)
+    return float(np.max(np.abs(levels - expected)) + 0.5 / len(levels))
 
 
 def kolmogorov_sigmas(distance: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """The normal score of a `distance` among so many independent `samples`."""
     scaled = distance * np.sqrt(samples)
-    return sigmas(special.kolmogorov(scaled), 2 * scaled)
+    return _sigmas(special.kolmogorov(scaled), 2 * scaled)
+
+
+def kolmogorov_range(sigmas: float, samples: float) -> Range:
+    """The distances that lie within `sigmas`."""
+    return None, float(special.kolmogi(special.erfc(sigmas / np.sqrt(2))) / np.sqrt(samples))

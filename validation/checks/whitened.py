@@ -1,4 +1,4 @@
-"""Data divided by an estimate, and their averages over windows of frequency."""
+"""Data divided by an estimate, and how many independent Fourier bins each window of them holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,35 +6,39 @@ from functools import cached_property
 
 import numpy as np
 
+from lisa_noise.basis import is_tdi, rotate_spectrum
+from lisa_noise.conditioning import Conditioned
+from lisa_noise.constants import XYZ
 from lisa_noise.linalg.matrices import cholesky, psds, solve_lower
+from lisa_noise.linalg.scan import window_sums
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Null
 from validation.checks.significance import local_inflation
 
-# At the core of a null that drifts steadily, power goes as (t - t0)^order, and <power^2> / <power>^2 reaches 2.3 for
-# order 2 and 4.3 for order 4. It changes too fast there to be measured, so these are the least that is assumed.
+# In the core of a null that drifts steadily, power goes as (t - t0)^order. The inflation reaches
+# 2.3 for order 2 and 4.3 for order 4, and changes too fast to be measured, so these are assumed.
 CORE_INFLATION = {2: 2.5, 4: 5.0}
 CORE_DEPTH = 10.0  # a core ends where a second-order null has risen by this factor
-CORE_BINS = 16  # and is at least as wide, each side, as the taper's kernel
+CORE_BINS = 16  # and is at least as wide, on each side, as the taper's kernel
 CORE_REACH = 0.02  # and at most this share of the null's frequency
 
 
 @dataclass(frozen=True, eq=False)
 class Whitened:
-    """One whitened series: a single channel divided by its ASD, or all of them by the Cholesky factor."""
+    """One channel divided by its ASD, or all channels by the Cholesky factor of the matrix."""
 
     f: np.ndarray  # (frequency,) [Hz], rising
     z: np.ndarray  # (frequency, p); NaN where the estimate is indefinite
-    inflation: np.ndarray  # (frequency,): bins per independent one, noisy but right on average
+    inflation: np.ndarray  # (frequency,): Fourier bins per independent one
     core: np.ndarray  # (frequency,) bool: inside a null
     taper: float  # the inflation that the taper alone causes
     df: float  # [Hz]
-    fitted: float | None = (
-        None  # independent bins behind the estimate per bin here, if it was made from other data
-    )
+    # If the estimate was made from other data: their independent bins, per Fourier bin here.
+    estimate_bins: float | None = None
 
     @property
     def p(self) -> int:
+        """The number of components."""
         return self.z.shape[1]
 
     @cached_property
@@ -43,91 +47,97 @@ class Whitened:
         return np.mean(self.z.real**2 + self.z.imag**2, axis=1)
 
     def where(self, keep: np.ndarray) -> "Whitened":
-        return replace(
-            self,
-            f=self.f[keep],
-            z=self.z[keep],
-            inflation=self.inflation[keep],
-            core=self.core[keep],
-        )
+        """Only the bins that `keep` picks."""
+        return replace(self, **{name: getattr(self, name)[keep] for name in _BY_BIN})
 
-    def spans(self, windows: np.ndarray, least: int) -> np.ndarray:
-        """(window, 2): the distinct index ranges of those `windows` (window, 2) [Hz] that hold `least` bins or more."""
-        spans = np.unique(np.searchsorted(self.f, windows).reshape(-1, 2), axis=0)
+    def spans(self, bands: np.ndarray, least: int) -> np.ndarray:
+        """(window, 2): the index ranges of the `bands` [Hz] that hold `least` bins or more."""
+        spans = np.unique(np.searchsorted(self.f, bands).reshape(-1, 2), axis=0)
         return spans[spans[:, 1] - spans[:, 0] >= least]
 
-    def worth(self, spans: np.ndarray, directions: int = 1) -> tuple[np.ndarray, np.ndarray | None]:
+    def n_effective(
+        self, spans: np.ndarray, directions: int = 1
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         """(window,) twice: the independent bins in each span, and those behind the estimate there.
 
-        The measured inflation is a mean over components. `directions` = p supposes that one of them has it all.
+        The inflation is a mean over components. `directions` = p supposes that one has it all.
         """
-        count = spans[:, 1] - spans[:, 0]
-        inflation = self.taper + directions * np.maximum(
-            means(self.inflation, spans) - self.taper, 0
-        )
-        return (
-            count / inflation,
-            None if self.fitted is None else self.fitted * count * self.taper / inflation,
-        )
+        excess = np.maximum(means(self.inflation, spans) - self.taper, 0)
+        count = (spans[:, 1] - spans[:, 0]) / (self.taper + directions * excess)
+        if self.estimate_bins is None:
+            return count, None
+        return count, count * self.taper * self.estimate_bins
+
+
+_BY_BIN = ("f", "z", "inflation", "core")
 
 
 def means(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """The mean of `values` (frequency, ...) over each index range of `spans` (window, 2)."""
-    total = np.concatenate([np.zeros_like(values[:1]), np.cumsum(values, axis=0)])
-    count = (spans[:, 1] - spans[:, 0]).reshape(-1, *[1] * (values.ndim - 1))
-    return (total[spans[:, 1]] - total[spans[:, 0]]) / count
+    """(..., window): the means of `values` (..., frequency) over the index ranges `spans`."""
+    return window_sums(values, spans) / (spans[:, 1] - spans[:, 0])
 
 
 def whiten(
-    data: Periodogram, spectrum: np.ndarray, nulls: Sequence[Null], fitted: float | None = None
+    conditioned: Conditioned,
+    spectrum: np.ndarray,
+    nulls: Sequence[Null],
+    density: float | None = None,
 ) -> dict[str | None, Whitened]:
-    """`data` whitened by `spectrum` (frequency, p, p): jointly under the key None, and each channel on its own.
+    """Data whitened by `spectrum` (frequency, p, p): jointly under the key None, and by channel.
 
-    `fitted` counts the independent bins per hertz that the estimate was made from, if those are other data.
+    `density` counts the independent bins per hertz that the estimate was made from, if those are
+    other data than these.
     """
-    floor = _core_inflation(data, spectrum, nulls)
-    behind = None if fitted is None else data.df * fitted
+    data = conditioned.periodogram
+    at_nulls, core = _null_inflation(data, spectrum, nulls)
     series: dict[str | None, np.ndarray] = {
         None: solve_lower(cholesky(spectrum), data.d.T[..., None])[..., 0]
     }
     if len(data.channels) > 1:
         single = data.d.T * np.where(psds(spectrum) > 0, psds(spectrum), np.nan) ** -0.5
         series |= {channel: single[:, [i]] for i, channel in enumerate(data.channels)}
+    estimate_bins = None if density is None else data.df * density
     whitened = {}
     for name, z in series.items():
-        least = data.inflation * (
-            1 + (floor - 1) / z.shape[1]
-        )  # a null is in one channel at a time
-        measured = local_inflation(np.nan_to_num(z))
-        inflation = np.where(floor > 1, np.maximum(measured, least), measured)
-        whitened[name] = Whitened(data.f, z, inflation, floor > 1, data.inflation, data.df, behind)
+        assumed = data.inflation * (1 + (at_nulls - 1) / z.shape[1])  # a null is in one channel
+        inflation = np.maximum(local_inflation(np.nan_to_num(z)), assumed)
+        whitened[name] = Whitened(
+            data.f, z, inflation, core, data.inflation, data.df, estimate_bins
+        )
     return whitened
 
 
 def pooled(pieces: Sequence[Whitened]) -> Whitened:
-    """Independent pieces of a record as one series."""
-    if len(pieces) == 1:
-        return pieces[0]
-    arrays = {
-        name: np.concatenate([getattr(p, name) for p in pieces])
-        for name in ("f", "z", "inflation", "core")
-    }
-    fitted = 1 / sum(1 / piece.fitted for piece in pieces if piece.fitted)
-    joined = replace(pieces[0], **arrays, taper=max(piece.taper for piece in pieces), fitted=fitted)
+    """Independent pieces of a record, which the estimate has not seen, as one series."""
+    arrays = {name: np.concatenate([getattr(one, name) for one in pieces]) for name in _BY_BIN}
+    joined = replace(
+        pieces[0],
+        **arrays,
+        taper=max(one.taper for one in pieces),
+        estimate_bins=1 / sum(1 / one.estimate_bins for one in pieces if one.estimate_bins),
+    )
     return joined.where(np.argsort(joined.f, kind="stable"))
 
 
-def _core_inflation(data: Periodogram, spectrum: np.ndarray, nulls: Sequence[Null]) -> np.ndarray:
-    """(frequency,): `CORE_INFLATION` inside the core of any null, and 1 elsewhere."""
-    floor = np.ones(len(data.f))
+def _null_inflation(
+    data: Periodogram, spectrum: np.ndarray, nulls: Sequence[Null]
+) -> tuple[np.ndarray, np.ndarray]:
+    """(frequency,) twice: the inflation that the nulls' drift causes, and which bins are cores.
+
+    It falls off as the inverse square of the distance from the null, which the PSD itself measures.
+    """
+    inflation, core = np.ones(len(data.f)), np.zeros(len(data.f), bool)
     for null in nulls:
         distance = np.abs(data.f - null.frequency)
-        core = distance <= CORE_BINS * data.df
+        closeness = (distance <= CORE_BINS * data.df).astype(float)
         near = distance <= CORE_REACH * null.frequency
-        if null.channel in data.channels and near.any():
-            psd = psds(spectrum)[:, data.channels.index(null.channel)]
-            core |= near & (psd <= psd[near].min() * CORE_DEPTH ** (null.order / 2))
-        floor[core] = np.maximum(
-            floor[core], CORE_INFLATION.get(null.order, max(CORE_INFLATION.values()))
-        )
-    return floor
+        own = XYZ if null.channel in XYZ and is_tdi(data.channels) else data.channels
+        if null.channel in own and near.any():
+            matrices = rotate_spectrum(spectrum[near], data.channels, own)
+            psd = np.abs(psds(matrices)[:, own.index(null.channel)]) + np.finfo(float).tiny
+            depth = (psd.min() / psd) ** (2 / null.order)
+            closeness[near] = np.clip(CORE_DEPTH * depth, closeness[near], 1)
+        peak = CORE_INFLATION.get(null.order, max(CORE_INFLATION.values()))
+        inflation = np.maximum(inflation, 1 + (peak - 1) * closeness)
+        core |= closeness == 1
+    return inflation, core

@@ -61,4 +61,4 @@ def run(typed: dict[str, Any]) -> int:
     from validation.run import run as run_request
 
     done = run_request(request)
-    return shared.finish(done.results, write_run(out, done.results, done.files))
+    return shared.finish(done, write_run(out, done, done.files))

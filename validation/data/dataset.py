@@ -1,4 +1,4 @@
-"""What an estimate is judged against: the data it is made from, data it has not seen, and the truth if there is one."""
+"""What an estimate is judged against: its own data, data it has not seen, and any truth."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,42 +6,58 @@ from functools import cached_property
 import numpy as np
 
 from lisa_noise.basis import rotate_series, rotate_spectrum
-from lisa_noise.conditioning import condition, prepare
+from lisa_noise.conditioning import Conditioned, condition
 from lisa_noise.constants import DAY, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.models.nulls import find_nulls
-from lisa_noise.periodogram import Periodogram
+from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram
 from lisa_noise.records import Null
 from lisa_noise.series import TimeSeries
 from simulate.response import Response
 from simulate.running import Simulation
 from simulate.truth import Truth
 
-HELD_OUT = 0.125  # of the record, at each end
-HELD_OUT_FIRST_BIN = 32  # below it a piece is too short for the taper, and the arms' drift shapes the quietest channel
+HELD_OUT = 0.125  # of a stretch, at each end
+# Below this Fourier bin a held-out piece is too short for the taper, and the drift of the arms
+# shapes the quietest combination of the channels.
+HELD_OUT_FIRST_BIN = 32
+SEEDS_PER_SCENARIO = 2**40  # more than the seconds on any clock, so each stretch has its own draw
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    series: TimeSeries  # what an estimator is given
-    data: Periodogram  # of `series`
-    unseen: tuple[Periodogram, ...] = ()  # an independent realisation, or the held-out pieces
-    independent: TimeSeries | None = None  # that realisation
+    """One stretch of data, conditioned once for the fit, the checks and the findings."""
+
+    series: TimeSeries  # as it came: what a user's estimator is given
+    conditioned: Conditioned
+    unseen: tuple[Conditioned, ...] = ()  # an independent realisation, or the held-out pieces
+    independent: TimeSeries | None = None  # that realisation, as it came
+    training: "Dataset | None" = None  # all but the held-out pieces, for a second estimate
     truth: Truth | None = None
     true_spectrum: np.ndarray | None = None  # (frequency, p, p) on `data.f`
     response: Response | None = None  # the arms, if they are known
     fitted: bool = True  # the estimate is made from `series`; a stored one may not be
 
     @property
+    def data(self) -> Periodogram:
+        """The Fourier bins in the band."""
+        return self.conditioned.periodogram
+
+    @property
     def held_out(self) -> bool:
+        """Whether pieces are to be held out, for want of a truth to draw other data from."""
         return self.fitted and self.truth is None
 
     @property
     def nulls(self) -> tuple[Null, ...] | None:
         """The orbits' nulls in the band, if the arms are known."""
-        return (
-            None if self.response is None else self.response.nulls(self.data.f[0], self.data.f[-1])
-        )
+        return self.response and self.response.nulls(self.data.f[0], self.data.f[-1])
+
+    @property
+    def twin(self) -> "Dataset":
+        """The same, with the independent realisation in place of the data."""
+        assert self.independent is not None
+        return replace(self, series=self.independent, conditioned=self.unseen[0], unseen=())
 
     @cached_property
     def dips(self) -> tuple[Null, ...]:
@@ -56,61 +72,80 @@ class Dataset:
 
 
 def simulated(simulation: Simulation, fmin: float = 1e-4, fmax: float = 0.1) -> Dataset:
-    """The evidence of a whole simulation."""
+    """The dataset of a whole simulation."""
     return with_truth(simulation.series, simulation.truth, fmin, fmax)
 
 
-def with_truth(series: TimeSeries, truth: Truth, fmin: float, fmax: float) -> Dataset:
-    """The evidence of `series`, which is all or part of the simulation that `truth` describes."""
-    data = prepare(series, fmin, fmax)
-    if fmax > truth.scenario.fmax * (1 + 1e-9):
-        raise InputError(
-            f"fmax is {fmax:g} Hz, but the truth of this simulation holds up to {truth.scenario.fmax:g} Hz. "
-            "Lower fmax, or simulate with this fmax."
-        )
-    gaps = np.isnan(series.values)
-    truth = truth.over(
-        condition(series, fmin, fmax) if gaps.any() or series.window is not None else series
-    )
-    seed = (
-        truth.scenario.seed * 2**40 + round(series.t0) % 2**40
-    )  # each segment has a draw of its own
-    other = rotate_series(truth.draw(seed), series.channels)
-    values = np.where(gaps, np.nan, other.values * (1 if series.window is None else series.window))
-    other = replace(series, values=values)
-    spectrum = rotate_spectrum(truth.spectrum(data.f), XYZ, series.channels)
-    return Dataset(
-        series, data, (prepare(other, fmin, fmax),), other, truth, spectrum, truth.response
-    )
-
-
-def held_out(series: TimeSeries, response: Response | None, fmin: float, fmax: float) -> Dataset:
-    """Give the estimator the middle of the record, and keep both ends back.
-
-    LISA's spectrum drifts with its arms. The two ends together cancel that drift to first order, where one would not.
-    """
-    prepare(series, fmin, fmax)  # so that a refusal speaks of the whole record
-    days, cut = series.duration / DAY, round(HELD_OUT * series.size) * series.dt / DAY
-    middle = series.between(cut, days - cut)
-    unseen = []
-    for end in (series.between(stop=cut), series.between(days - cut)):
-        try:
-            unseen.append(prepare(end, max(fmin, HELD_OUT_FIRST_BIN / end.duration), fmax))
-        except InputError:  # too short, or lost to a gap
-            continue
-    response = response and response.over(middle)
-    return Dataset(middle, prepare(middle, fmin, fmax), tuple(unseen), response=response)
-
-
-def against_stored(
-    series: TimeSeries, truth: Truth | None, response: Response | None, fmin: float, fmax: float
+def without_truth(
+    series: TimeSeries, response: Response | None, fmin: float, fmax: float, transients: bool = True
 ) -> Dataset:
-    """For an estimate that exists already: nothing is held out, and it may come from other data."""
-    if truth is not None:
-        return replace(with_truth(series, truth, fmin, fmax), fitted=False)
+    """The dataset of `series` from `fmin` to `fmax` [Hz], with nothing unseen."""
+    conditioned = condition(series, fmin, fmax, transients)
+    return Dataset(series, conditioned, response=response and response.over(conditioned))
+
+
+def with_truth(
+    series: TimeSeries, truth: Truth, fmin: float, fmax: float, transients: bool = True
+) -> Dataset:
+    """The dataset of `series`, which is all or part of the simulation that `truth` describes."""
+    conditioned = condition(series, fmin, fmax, transients)
+    if fmax > truth.scenario.fmax * (1 + EDGE_TOLERANCE):
+        raise InputError(
+            f"fmax is {fmax:g} Hz, but the truth of this simulation holds up to "
+            f"{truth.scenario.fmax:g} Hz. Lower fmax, or simulate with this fmax."
+        )
+    seed = truth.scenario.seed * SEEDS_PER_SCENARIO + round(series.t0) % SEEDS_PER_SCENARIO
+    draw = rotate_series(truth.over(series).draw(seed), series.channels)
+    values = draw.values * (1 if series.window is None else series.window)
+    independent = replace(series, values=_with_same_cuts(values, series, conditioned))
+    truth = truth.over(conditioned)
+    spectrum = truth.spectrum(conditioned.periodogram.f)
     return Dataset(
         series,
-        prepare(series, fmin, fmax),
-        response=response and response.over(series),
-        fitted=False,
+        conditioned,
+        unseen=(condition(independent, fmin, fmax, transients=False),),
+        independent=independent,
+        truth=truth,
+        true_spectrum=rotate_spectrum(spectrum, XYZ, series.channels),
+        response=truth.response,
     )
+
+
+def _with_same_cuts(values: np.ndarray, series: TimeSeries, conditioned: Conditioned) -> np.ndarray:
+    """`values` on the samples of `series`, with NaN wherever conditioning had or kept no data."""
+    early, late = conditioned.dropped
+    stop = series.t0 + series.duration
+    cuts = [(cut.start, cut.stop) for cut in (*conditioned.gaps, *conditioned.transients)]
+    cuts += [(series.t0, series.t0 + early), (stop - late, stop)]
+    for first, last in np.rint((np.array(cuts) - series.t0) / series.dt).astype(int).clip(0):
+        values[:, first:last] = np.nan
+    return values
+
+
+def held_out(
+    series: TimeSeries, response: Response | None, fmin: float, fmax: float, transients: bool = True
+) -> Dataset:
+    """The dataset of `series`, with its middle for a second estimate and its ends to test that on.
+
+    LISA's spectrum drifts with its arms. The two ends together cancel that drift to first order,
+    where one would not.
+    """
+    whole = without_truth(series, response, fmin, fmax, transients)
+    first, last = kept_days(series.duration / DAY)
+    try:
+        training = without_truth(series.between(first, last), response, fmin, fmax, transients)
+    except InputError:  # too short, or lost to a gap
+        return whole
+    unseen = []
+    for end in (series.between(stop=first), series.between(last)):
+        lowest = max(fmin, HELD_OUT_FIRST_BIN / end.duration)
+        try:
+            unseen.append(condition(end, lowest, fmax, transients))
+        except InputError:
+            continue
+    return replace(whole, unseen=tuple(unseen), training=training if unseen else None)
+
+
+def kept_days(days: float) -> tuple[float, float]:
+    """The part of a stretch of so many `days` that is not held out."""
+    return HELD_OUT * days, (1 - HELD_OUT) * days

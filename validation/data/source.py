@@ -1,7 +1,10 @@
-"""Where a run's data come from: a file or a simulation, in segments."""
+"""Where a run's data come from: a file or a simulation, in pieces."""
 
+import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -10,61 +13,93 @@ from lisa_noise.basis import BASES, is_tdi, rotate_series
 from lisa_noise.conditioning import check_band
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
-from lisa_noise.series import TimeSeries, sample_range, segment_bounds
+from lisa_noise.files import scratch_folder
+from lisa_noise.readers import Record, open_record
+from lisa_noise.series import TimeSeries, sample_range
 from lisa_noise.settings import FitSettings
 from validation import wording
-from validation.data import dataset as evidence
+from validation.data import dataset, reading
 from validation.data.dataset import Dataset
-from validation.data.reading import file_bounds, file_segments
+from validation.data.reading import Days
 from validation.settings import DataSettings
+
+TILE_DAYS = 7.0  # a long record is judged in pieces of this length
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Data that are known to exist, and are not yet read or simulated."""
+    """Data that are known to exist, and are read or simulated when they are first needed."""
 
     settings: DataSettings
     band: FitSettings
-    bounds: list[tuple[float, float]]  # of the segments [days from the first sample]
+    bounds: list[Days]  # of the segments, each of which gets an estimate of its own
     truth: simulate.Truth | None
     response: simulate.Response | None
     notices: tuple[str, ...] = ()
 
-    def segments(self) -> Iterator[TimeSeries]:
-        """One in memory at a time, if they come from a file."""
-        given = self.settings
-        if given.data is None:
-            assert self.truth is not None
-            series = simulate.run(self.truth.scenario).series
-            return (series.between(*bounds) for bounds in self.bounds)
-        return file_segments(given, self.band.fmax)
+    @property
+    def span(self) -> Days:
+        """The first and the last day."""
+        return self.bounds[0][0], self.bounds[-1][1]
 
-    def evidence(self, series: TimeSeries, stored: bool) -> Dataset:
-        """For one of the `segments`. `stored` says that the estimate exists already."""
+    @property
+    def tiles(self) -> list[Days]:
+        """The pieces that are judged one by one: the segments, or a long record's weeks."""
+        return reading.cut(self.span, self.settings.segment_days or TILE_DAYS)
+
+    @property
+    def has_truth(self) -> bool:
+        """Whether there is a truth, and the channels that were picked are the ones it describes."""
+        return self.truth is not None and is_tdi(self.record.channels)
+
+    @cached_property
+    def record(self) -> Record | TimeSeries:
+        """The days of `span`. Only a simulation of a single tile is held in memory."""
+        if self.settings.data is not None:
+            return reading.file_record(self.settings, self.band.fmax)
+        assert self.truth is not None
+        if len(self.tiles) == 1:
+            return simulate.run(self.truth.scenario).series.between(*self.span)
+        # The open file outlives its name, so that nothing is left behind however the run ends.
+        with scratch_folder(Path(tempfile.gettempdir())) as folder:
+            simulate.write(self.truth.scenario, folder / "simulation.h5")
+            return open_record(folder / "simulation.h5", start=self.span[0], stop=self.span[1])
+
+    def pieces(self) -> Iterator[tuple[Days, TimeSeries]]:
+        """Each of the `tiles` with its data."""
+        return zip(self.tiles, reading.pieces(self.record, self.tiles), strict=True)
+
+    def training_record(self) -> Record:
+        """The long record with gaps in place of the held-out ends of every tile."""
+        assert isinstance(self.record, Record)
+        kept = [
+            start - self.span[0] + np.array(dataset.kept_days(stop - start))
+            for start, stop in self.tiles
+        ]
+        return reading.masked(self.record, kept)  # type: ignore[arg-type]
+
+    def dataset(self, series: TimeSeries, stored: bool) -> Dataset:
+        """Condition one of the `pieces`. `stored` says that the estimate exists already."""
         if self.band.basis:
             series = rotate_series(series, BASES[self.band.basis])
-        band = self.band.fmin, self.band.fmax
+        conditioning = self.band.fmin, self.band.fmax, self.band.transients
         truth, response = (self.truth, self.response) if is_tdi(series.channels) else (None, None)
+        if truth is not None:
+            return replace(dataset.with_truth(series, truth, *conditioning), fitted=not stored)
         if stored:
-            return evidence.against_stored(series, truth, response, *band)
-        return (
-            evidence.with_truth(series, truth, *band)
-            if truth
-            else evidence.held_out(series, response, *band)
-        )
+            return replace(dataset.without_truth(series, response, *conditioning), fitted=False)
+        return dataset.held_out(series, response, *conditioning)
 
     def __str__(self) -> str:
-        start, stop = self.bounds[0][0], self.bounds[-1][1]
-        whole = f"{stop:.3g} days" if stop > 1.5 else f"{stop * DAY:,.0f} s"
-        text = whole if start == 0 else f"Days {start:.4g} to {stop:.4g}"
+        start, stop = self.span
+        text = f"{stop:.3g} days" if stop > 1.5 else f"{stop * DAY:,.0f} s"
+        if start:
+            text = wording.days_name(self.span)
         if len(self.bounds) > 1:
             text += f", in {len(self.bounds)} segments,"
-        text += " of " + ", ".join(
-            filter(
-                None, [self.settings.data, _described(self.truth.scenario) if self.truth else None]
-            )
-        )
-        return f"{text}; {wording.band_name((self.band.fmin, self.band.fmax))}"
+        names = [self.settings.data, self.truth and _described(self.truth.scenario)]
+        band = wording.band_name((self.band.fmin, self.band.fmax))
+        return f"{text} of {', '.join(filter(None, names))}; {band}"
 
 
 def _described(scenario: simulate.Scenario) -> str:
@@ -75,34 +110,27 @@ def _described(scenario: simulate.Scenario) -> str:
     )
 
 
-def _bounds(settings: DataSettings, size: int, dt: float) -> list[tuple[float, float]]:
-    first, last = sample_range(size, dt, settings.start, settings.stop)
-    return segment_bounds(first * dt / DAY, last * dt / DAY, settings.segment_days)
-
-
 def simulated(scenario: simulate.Scenario, settings: DataSettings, band: FitSettings) -> Source:
-    """Refuses, before anything is simulated, a scenario that could not be fitted."""
+    """Refuse, before anything is simulated, a scenario that could not be fitted."""
     if settings.channels is not None:
         raise InputError(
             "channels picks from a file, but none was given. Simulate one first, or leave it out."
         )
     scenario = scenario.for_band(band.fmax)
-    bounds = _bounds(settings, scenario.size, scenario.dt)
+    first, last = sample_range(scenario.size, scenario.dt, settings.start, settings.stop)
+    span = first * scenario.dt / DAY, last * scenario.dt / DAY
+    tiles = reading.cut(span, settings.segment_days or TILE_DAYS)
     blank = TimeSeries(np.broadcast_to(0.0, (3, scenario.size)), scenario.dt)
-    for segment in (bounds[0], bounds[-1]):
-        check_band(blank.between(*segment), band.fmin, band.fmax)
+    for tile in (tiles[0], tiles[-1]):
+        check_band(blank.between(*tile), band.fmin, band.fmax)
     plan = simulate.check(scenario)
+    bounds = reading.cut(span, settings.segment_days)
     return Source(settings, band, bounds, plan.truth, plan.truth.response, plan.notices)
 
 
 def from_file(settings: DataSettings, band: FitSettings) -> Source:
     """With the file's truth and arms, if it has them."""
     assert settings.data is not None
-    bounds, truth = file_bounds(settings), simulate.read_truth(settings.data)
-    return Source(
-        settings,
-        band,
-        bounds,
-        truth,
-        truth.response if truth else simulate.read_response(settings.data),
-    )
+    bounds, truth = reading.file_bounds(settings), simulate.read_truth(settings.data)
+    response = truth.response if truth else simulate.read_response(settings.data)
+    return Source(settings, band, bounds, truth, response)

@@ -4,67 +4,91 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import lisa_noise
-from lisa_noise.basis import rotation
+from lisa_noise.basis import BASES, rotate_series, rotation
 from lisa_noise.errors import InputError
+from lisa_noise.readers import Record
+from lisa_noise.readers.estimate import is_noise_estimate, read_noise_estimate
 from lisa_noise.series import TimeSeries
 from lisa_noise.settings import FitSettings
 from simulate.response import Response
 from validation.checks.inspection import UnusableError, attempt
 from validation.data.dataset import Dataset
+from validation.data.source import TILE_DAYS
 from validation.estimators.welch import welch
 from validation.parametric import Parametric, parametric
 
 
 @dataclass(frozen=True)
 class Estimator:
+    """A way to make an estimate. Its functions may raise `UnusableError`."""
+
     name: str
-    estimate: Callable[[Dataset], Any]  # may raise `UnusableError`
+    estimate: Callable[[Dataset], Any]
+    # One estimate of a long record, or None if the estimator turns out to be stationary.
+    in_time: Callable[[Record, Response | None], Any] = lambda record, response: None
 
 
 def own(settings: FitSettings) -> Estimator:
-    """This project's fit. What it refuses is bad input; anything else that it raises fails a check."""
+    """Our own fit. What it refuses is bad input; anything else it raises fails a check."""
     name = f"{settings.model} model, {settings.likelihood} likelihood, {settings.sampler}"
 
-    def estimate(evidence: Dataset) -> Any:
+    def fit(data: TimeSeries | Record) -> lisa_noise.Fit:
         try:
-            return attempt("The fit", lambda: lisa_noise.fit(evidence.series, settings))
+            return attempt("The fit", lambda: lisa_noise.fit(data, settings))
         except UnusableError as error:
             raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
 
-    return Estimator(name, estimate)
+    def in_time(record: Record, _: Response | None) -> lisa_noise.Fit | None:
+        return None if settings.model == "akima" else fit(record)
+
+    return Estimator(name, lambda dataset: fit(dataset.conditioned), in_time)
 
 
 def from_function(
     function: Callable[..., Any], settings: FitSettings, name: str | None = None
 ) -> Estimator:
-    """`function(series)`. It also gets whichever of `fmin`, `fmax`, `seed`, `sampler` and `response` it takes."""
+    """`function(series)`, with those of fmin, fmax, seed, sampler and response that it takes."""
     parameters = inspect.signature(function).parameters
 
-    def estimate(evidence: Dataset) -> Any:
-        offered: dict[str, Any] = {
-            "fmin": settings.fmin,
-            "fmax": settings.fmax,
-            "seed": settings.seed,
-        }
-        offered |= {"sampler": settings.sampler, "response": evidence.response}
+    def call(series: TimeSeries, response: Response | None) -> Any:
+        offered = {key: getattr(settings, key) for key in ("fmin", "fmax", "seed", "sampler")}
+        offered["response"] = response
         keywords = {key: value for key, value in offered.items() if key in parameters}
-        series = replace(
-            evidence.series, values=evidence.series.values.copy()
-        )  # it may work in place
         return attempt("The estimator", lambda: function(series, **keywords))
 
-    return Estimator(name or getattr(function, "__name__", "estimator"), estimate)
+    def estimate(dataset: Dataset) -> Any:
+        copy = replace(dataset.series, values=dataset.series.values.copy())  # it may work in place
+        return call(copy, dataset.response)
+
+    def in_time(record: Record, response: Response | None) -> Any:
+        """A week tells whether its result has `between`. Only then is the whole record read."""
+
+        def up_to(day: float | None) -> Any:
+            series = record.between(stop=day)
+            if settings.basis:
+                series = rotate_series(series, BASES[settings.basis])
+            return call(series, response and response.over(series))
+
+        with suppress(UnusableError):  # it may need more than a week, or this one may be a gap
+            if not hasattr(up_to(TILE_DAYS), "between"):
+                return None
+        whole = up_to(None)
+        return whole if hasattr(whole, "between") else None
+
+    return Estimator(name or getattr(function, "__name__", "estimator"), estimate, in_time)
 
 
 def named(name: str, settings: FitSettings) -> Estimator:
     """A built-in estimator, or FILE.py:FUNCTION."""
-    if name == "matrix":
-        return own(replace(settings, model="matrix", likelihood="full"))
+    if name in ("matrix", "instrument"):
+        return own(replace(settings, model=name, likelihood="full"))  # type: ignore[arg-type]
     if name == "akima":
         return own(replace(settings, model="akima"))
     if name == "welch":
@@ -87,7 +111,8 @@ def _load(name: str) -> Callable[..., Any]:
     path = Path(file)
     if path.suffix != ".py" or not function.isidentifier():
         raise InputError(
-            f"The estimator is {name!r}, but FILE.py:FUNCTION is needed, or one of matrix, akima, welch and parametric."
+            f"The estimator is {name!r}, but FILE.py:FUNCTION is needed, or one of matrix, "
+            "instrument, akima, welch and parametric."
         )
     if not path.is_file():
         raise InputError(f"There is no estimator file {path}.")
@@ -98,7 +123,7 @@ def _load(name: str) -> Callable[..., Any]:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.resolve().parent))  # so that it can import its neighbours
     try:
-        # From source: Python's bytecode cache misses an edit of the same length within the same second.
+        # From source: the bytecode cache misses an edit of the same length in the same second.
         attempt(
             f"Importing {path}",
             lambda: exec(compile(path.read_bytes(), str(path), "exec"), vars(module)),
@@ -119,17 +144,22 @@ def _load(name: str) -> Callable[..., Any]:
 
 def read_stored(path: str, time: float | None = None) -> Any:
     """A stored fit, or the Mojito noise estimate for `time` [s]."""
-    from lisa_noise.readers.estimate import is_noise_estimate, read_noise_estimate
-
     return read_noise_estimate(path, time) if is_noise_estimate(path) else lisa_noise.load(path)
 
 
 def stored(path: str) -> Estimator:
-    def estimate(evidence: Dataset) -> Any:
-        found = read_stored(path, evidence.series.t0 + evidence.series.duration / 2)
-        rotation(
-            tuple(found.channels), evidence.series.channels
-        )  # other channels are bad input, not a bad estimate
+    """The estimate in the file `path`. A fit that follows time is read at the data's own times."""
+    load_fit = cache(partial(lisa_noise.load, path))
+
+    def estimate(dataset: Dataset) -> Any:
+        series = dataset.series
+        if is_noise_estimate(path):
+            found: Any = read_noise_estimate(path, series.t0 + series.duration / 2)
+        elif len(load_fit().slices) > 1:
+            found = load_fit().over(dataset.conditioned)
+        else:
+            found = load_fit()
+        rotation(tuple(found.channels), series.channels)  # other channels are bad input
         return found
 
     return Estimator(path, estimate)

@@ -1,4 +1,4 @@
-"""Welch's estimate of the spectral matrix: what users have without a model, and the score to beat."""
+"""Welch's estimate of the spectral matrix: what users have without a model."""
 
 from dataclasses import dataclass
 
@@ -27,13 +27,14 @@ class Welch:
 
 
 def welch(series: TimeSeries, segment_days: float | None = None) -> Welch:
-    """Hann segments that overlap by half, each without its mean. Those that touch a gap are left out."""
+    """Hann segments that overlap by half, each less its mean, and none that touches a gap."""
     size = (
         series.size // SEGMENTS if segment_days is None else round(segment_days * DAY / series.dt)
     )
     if not 8 <= size <= series.size:
         raise InputError(
-            f"Welch segments of {size} samples do not suit a record of {series.size}. Use 8 or more."
+            f"Welch segments of {size} samples do not suit a record of {series.size}. Use 8 or "
+            "more."
         )
 
     def cut(values: np.ndarray) -> np.ndarray:
@@ -43,18 +44,12 @@ def welch(series: TimeSeries, segment_days: float | None = None) -> Welch:
     whole = np.isfinite(segments).all(axis=(0, 2))
     if whole.sum() <= len(segments):
         raise InputError(
-            f"Only {whole.sum()} Welch segments of {size} samples are free of gaps. Use shorter ones."
+            f"Only {whole.sum()} Welch segments of {size} samples are free of gaps. Use shorter "
+            "ones."
         )
     hann = np.sin(np.pi * np.arange(size) / size) ** 2
-    power = (
-        whole.sum() * np.sum(hann**2)
-        if series.window is None
-        else np.sum((cut(series.window)[whole] * hann) ** 2)
-    )
-    segments = segments[:, whole]
-    d = scipy.fft.rfft((segments - segments.mean(axis=-1, keepdims=True)) * hann)[
-        ..., 1:
-    ].transpose(2, 0, 1)
-    return Welch(
-        np.fft.rfftfreq(size, series.dt)[1:], d @ d.conj().swapaxes(1, 2) * (2 * series.dt / power)
-    )
+    windows = np.ones((whole.sum(), 1)) if series.window is None else cut(series.window)[whole]
+    segments = segments[:, whole] - segments[:, whole].mean(axis=-1, keepdims=True)
+    d = scipy.fft.rfft(segments * hann)[..., 1:].transpose(2, 0, 1)  # (frequency, channel, segment)
+    scale = 2 * series.dt / np.sum((windows * hann) ** 2)
+    return Welch(np.fft.rfftfreq(size, series.dt)[1:], d @ d.conj().swapaxes(1, 2) * scale)

@@ -1,23 +1,26 @@
 """Run every search on one stretch of data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from lisa_noise.basis import is_tdi, rotate_series
-from lisa_noise.conditioning import condition
-from lisa_noise.conditioning.decimation import lowpass
-from lisa_noise.conditioning.transients import FALSE_ALARM
-from lisa_noise.conditioning.windows import find_missing
+from lisa_noise.basis import find_convention, is_tdi, rotation
+from lisa_noise.conditioning import Conditioned, condition
 from lisa_noise.constants import DAY, XYZ
-from lisa_noise.periodogram import Periodogram, periodogram
 from lisa_noise.records import Line
 from lisa_noise.series import TimeSeries
 from simulate.response import Response
 from validation.findings.departures import CELL_BINS, departures
 from validation.findings.envelopes import envelopes
 from validation.findings.episodes import episodes
-from validation.findings.records import Episode, Findings, exponential_sigmas, p_value
+from validation.findings.joining import band_levels, most_significant_first
+from validation.findings.records import Episode, Findings, p_value
+
+# TDI and its filters settle within minutes. A loud end that is shorter than either of these is the
+# usual start-up transient, and only the log mentions it.
+START_UP = 1000.0  # [s]
+START_UP_SHARE = 0.01  # of the record
 
 
 def find(
@@ -27,73 +30,69 @@ def find(
     fmin: float = 1e-4,
     fmax: float = 0.1,
 ) -> Findings:
-    """Departures need the arms in `response`; episodes need nothing. `lines` are a fit's, to be listed and left out.
+    """List what departs from the known noise, and when the data are not stationary or Gaussian.
 
-    A, E and T are rotated to X, Y and Z first, in which moving arms change nothing but the nulls.
+    Parameters
+    ----------
+    series : TimeSeries
+        The data. If they are conditioned already, that is not done again. A, E and T are rotated
+        to X, Y and Z, in which moving arms change nothing but the nulls.
+    response : Response or None
+        The instrument's arms. Without them there are episodes, but no departures.
+    lines : sequence of Line
+        A fit's lines, to be listed and then left out of the searches.
+    fmin, fmax : float
+        The band [Hz].
+
+    Returns
+    -------
+    Findings
     """
-    michelson = is_tdi(series.channels)
-    tapered = condition(rotate_series(series, XYZ) if michelson else series, fmin, fmax)
-    data = periodogram(tapered, fmin, fmax)
-    assert tapered.window is not None
-    in_time = None
-    if bands := envelopes(data, tapered.window):
-        timed = episodes(bands, data.channels, tapered.duration / DAY) + _dropped_ends(
-            series, tapered, data
-        )
-        in_time = tuple(sorted(timed, key=lambda item: -item.sigma))
-    if response is None or not michelson:
-        return Findings(
-            None,
-            in_time,
-            why_not="The known model needs X, Y, Z or A, E, T, and their light travel times.",
-        )
+    conditioned = condition(series, fmin, fmax)
+    data = conditioned.periodogram
+    if is_tdi(data.channels):
+        to_xyz = rotation(data.channels, XYZ, find_convention(conditioned))
+        data = replace(data, d=to_xyz @ data.d, channels=XYZ)
+    window = conditioned.window.copy()
+    window[conditioned.holes] = 0.0
+    bands, in_time = envelopes(data, window), None
+    if bands:
+        timed = episodes(bands, data.channels, conditioned.duration / DAY)
+        in_time = most_significant_first(timed + _cut_out(conditioned))
+    found = Findings(None, in_time, levels=band_levels(data, conditioned.band))
+
+    if response is None or data.channels != XYZ:
+        why = "The known model needs X, Y, Z or A, E, T, and their light travel times."
+        return replace(found, why_not=why)
     if len(data.f) < 4 * CELL_BINS:
-        return Findings(
-            None, in_time, why_not="The band holds too few Fourier bins to fit the known model."
-        )
+        return replace(found, why_not="The band holds too few Fourier bins to fit the known model.")
     lines = [line for line in lines if data.f[0] <= line.frequency <= data.f[-1]]
-    found, model = departures(
-        data, response.over(tapered), lines, gaps=bool(find_missing(series).any())
+    listed, model = departures(
+        data, response.over(conditioned), lines, gaps=len(conditioned.holes) > 0
     )
-    in_frequency = tuple(sorted(found, key=lambda item: -item.sigma))
-    return Findings(
-        in_frequency, in_time, tuple(model.testmass.tolist()), tuple(model.oms.tolist())
+    return replace(
+        found,
+        departures=most_significant_first(listed),
+        testmass=tuple(model.testmass.tolist()),
+        oms=tuple(model.oms.tolist()),
     )
 
 
-def _dropped_ends(series: TimeSeries, tapered: TimeSeries, data: Periodogram) -> list[Episode]:
-    """What `condition` shut out, which the searches cannot see. Its threshold bounds the significance."""
-    assert tapered.window is not None
-    there = ~find_missing(series)
-    if series.window is not None:
-        there &= series.window > 0.01 * series.window.max()
-    elapsed = np.flatnonzero(there) * series.dt
-    values = series.values[:, there] / (1 if series.window is None else series.window[there])
-    first, last = np.flatnonzero(tapered.window)[[0, -1]] * tapered.dt
-    power, sigma = (
-        np.diff(values, append=values[:, -1:]) ** 2,
-        exponential_sigmas(FALSE_ALARM),
-    )  # blind to trends
-    inside = power[:, (elapsed >= first) & (elapsed <= last)].mean(axis=1)
-    slack = (
-        len(lowpass(round(tapered.dt / series.dt))) * series.dt + 2 * tapered.dt
-    )  # what decimation costs an end
-    band = (float(data.f[0]), float(data.f[-1]))
+def _cut_out(data: Conditioned) -> list[Episode]:
+    """What conditioning took out, which the searches no longer see."""
     found = []
-    for end in (elapsed < first, elapsed > last):
-        if end.sum() * series.dt > slack:
-            start, stop = (elapsed[end][[0, -1]] / DAY).tolist()
-            size = float(np.max(power[:, end].mean(axis=1) / inside))
+    for burst in data.transients:
+        days = (burst.start - data.t0) / DAY, (burst.stop - data.t0) / DAY
+        chance = p_value(burst.snr, data.values.size)
+        found.append(
+            Episode("burst", *days, data.band, burst.channels, burst.snr, burst.snr, chance)
+        )
+    early, late = data.dropped
+    for start, length in ((0.0, early), (data.duration - late, late)):
+        share = length / data.duration
+        if length > START_UP and share > START_UP_SHARE:
+            days = start / DAY, (start + length) / DAY
             found.append(
-                Episode(
-                    "transient",
-                    start,
-                    stop,
-                    band,
-                    data.channels,
-                    size,
-                    sigma,
-                    p_value(sigma, len(data.f)),
-                )
+                Episode("transient", *days, data.band, data.channels, share, np.nan, np.nan)
             )
     return found

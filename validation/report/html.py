@@ -8,7 +8,7 @@ import jinja2
 from validation import wording
 from validation.check import Check, worst_first
 from validation.content import Figure
-from validation.report.text import xml_safe
+from validation.report.text import families, troubles, xml_safe
 from validation.results import Results
 from validation.settings.config import to_toml
 
@@ -27,19 +27,18 @@ def render(results: Results) -> str:
         results=results,
         settings=to_toml(results.settings),
         wording=wording,
+        families=families(results),
+        troubles=_by_topic(troubles(results)),
+        main=[figure for section in results.sections for figure in section.figures if figure.main],
     )
 
 
 def _by_topic(checks: Iterable[Check]) -> dict[str, list[Check]]:
     """Topics with trouble first, worst first; those without stay in their own order."""
     checks = list(checks)
-    troubles = [
-        check
-        for check in worst_first(checks)
-        if check.required and check.status in ("fail", "inconclusive")
-    ]
+    wrong = [check for check in worst_first(checks) if check.required and check.troubled]
     applicable = [check for check in checks if check.status != "not_applicable"]
-    topics: dict[str, list[Check]] = {check.topic: [] for check in troubles + applicable + checks}
+    topics: dict[str, list[Check]] = {check.topic: [] for check in wrong + applicable + checks}
     for check in checks:
         topics[check.topic].append(check)
     return topics

@@ -6,9 +6,8 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from validation import wording
-from validation.check import worst_first
 from validation.content import Table
-from validation.report.text import FAMILY_COLUMNS, family_rows
+from validation.report.text import FAMILY_COLUMNS, family_rows, troubles
 from validation.results import Results
 
 COLOURS = {
@@ -29,6 +28,7 @@ def console() -> Console:
 
 
 def show_table(table: Table) -> None:
+    """Print a table, with statuses in colour."""
     shown = RichTable(*table.columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in table.rows:
         shown.add_row(*(Text(text, COLOURS.get(text, "")) for text in map(wording.number, row)))
@@ -37,6 +37,7 @@ def show_table(table: Table) -> None:
 
 
 def show(results: Results) -> None:
+    """Print a run, and end on its verdict."""
     out = console()
     out.print(results.subject)
     for notice in results.notices:
@@ -46,13 +47,9 @@ def show(results: Results) -> None:
         show_table(Table("", FAMILY_COLUMNS, tuple(family_rows(results))))
     for table in results.summary_tables:
         show_table(table)
-    troubles = [
-        c
-        for c in worst_first(results.checks)
-        if c.required and c.status in ("fail", "inconclusive")
-    ]
-    for check in troubles[:MOST_TROUBLES]:
+    wrong = troubles(results)
+    for check in wrong[:MOST_TROUBLES]:
         out.print(f"{wording.status_name(check)} {wording.outcome(check)}")
-    if len(troubles) > MOST_TROUBLES:
-        out.print(f"... and {len(troubles) - MOST_TROUBLES} more.")
+    if len(wrong) > MOST_TROUBLES:
+        out.print(f"... and {len(wrong) - MOST_TROUBLES} more.")
     out.print(results.sentence, style=COLOURS[results.verdict] if results.checks else "")

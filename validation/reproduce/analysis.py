@@ -11,10 +11,11 @@ from lisa_noise.settings.paper import AkimaSettings
 from validation.check import Check
 from validation.checks import comparison
 from validation.checks.comparison import Entry, fitted
+from validation.checks.judge import Judgement
 from validation.checks.nulls import match
-from validation.checks.segments import Outcome, segments_section
 from validation.content import Section, Table
 from validation.data.dataset import Dataset, with_truth
+from validation.report.sections import null_tracks
 from validation.reproduce import claims, difficulty, figures, studies
 from validation.reproduce.claims import Claim
 from validation.reproduce.settings import ReproduceSettings
@@ -49,7 +50,7 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
                 "Matrix", evidence, replace(settings.fit("full"), model="matrix", sampler="laplace")
             )
         matches = match(matrix.fit.nulls, evidence.nulls or ())
-        outcomes.append(Outcome(days, (), {}, nulls=matrix.fit.nulls, matches=matches))
+        outcomes.append(Judgement(days=days, nulls=matrix.fit.nulls, matches=matches))
         if settings.paper or not number:
             name = f", days {days[0]:.4g} to {days[1]:.4g}" if number else ""
             with timings.step("blocked likelihood"):
@@ -68,7 +69,7 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
                 section, more = study(settings)
             parts.append(section)
             found += more
-    drift = segments_section(outcomes, outcomes[0]).figures if len(outcomes) > 1 else ()
+    drift = null_tracks(outcomes) if len(outcomes) > 1 else ()
     entries = [entry for pair in pairs for entry in pair] + others
     with timings.step("figures"):
         sections = (

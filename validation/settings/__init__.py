@@ -36,6 +36,7 @@ class ValidateSettings:
     estimator: tuple[str, ...] = ()  # FILE.py:FUNCTION, or a built-in name; the first is under test
     fit: str | None = None  # a stored fit, or a Mojito noise estimate
     baseline: str | None = None
+    self_test: bool = True  # run the library's self-test too
     limits: Limits = field(default_factory=Limits)
 
 

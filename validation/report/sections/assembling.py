@@ -1,79 +1,90 @@
-"""The sections about the estimator under test, in reading order."""
+"""The sections about the estimator under test and about the library, in reading order."""
 
 from collections.abc import Sequence
 
-from lisa_noise.records import Null
+import numpy as np
+
 from validation.check import Check
+from validation.checks.costs import Cost
 from validation.checks.judge import Judgement
-from validation.checks.nulls import match
 from validation.content import Section, Table
-from validation.data.dataset import Dataset
 from validation.report.sections.accuracy import accuracy_section
 from validation.report.sections.blocked import blocked_section
-from validation.report.sections.spectrum import null_figure, spectrum_figure
+from validation.report.sections.spectrum import null_figure, spectrum_figures
 from validation.report.sections.whitening import whitening_section
 
-PROPERTIES = (
-    "First the estimate itself, then laws that the library must obey on any input. Hypothesis draws those inputs, "
-    "from the definitions that the test suite uses."
+SELFTEST = (
+    "These checks test the library, whatever the estimate, so they are not counted in the verdict "
+    "on it. A failure still fails the run. Hypothesis draws the inputs, from the definitions that "
+    "the test suite uses."
 )
 
 
+def _family(checks: Sequence[Check], *names: str) -> tuple[Check, ...]:
+    return tuple(check for check in checks if check.family in names)
+
+
 def of_estimate(
-    checks: Sequence[Check], evidence: Dataset, judgement: Judgement, findings: Section, whole: bool
+    checks: Sequence[Check],
+    shown: Judgement,
+    welch: np.ndarray | None,
+    costs: Sequence[Cost],
+    whole: bool,
 ) -> list[Section]:
-    """`whole` says that `evidence` is the whole record, so that its scores may head the report."""
+    """The `checks` on the estimate, with figures of the stretch `shown`.
 
-    def family(name: str) -> tuple[Check, ...]:
-        return tuple(check for check in checks if check.family == name)
-
-    properties = Section("Properties", PROPERTIES, family("properties"))
-    if (inspected := judgement.inspected) is None:
+    `welch` is Welch's estimate of that stretch, and `whole` says that it is the whole record.
+    """
+    dataset, inspected = shown.dataset, shown.inspected
+    assert dataset is not None
+    if inspected is None:
+        others = tuple(c for c in checks if c.family not in ("properties", "selftest"))
         return [
-            properties,
-            Section("Not judged", checks=tuple(c for c in checks if c.family != "properties")),
-            findings,
+            Section("The estimate", checks=_family(checks, "properties")),
+            Section("Not judged", checks=others),
         ]
-    nulls = inspected.nulls or ()
     return [
-        Section("The estimate", figures=(spectrum_figure(evidence, inspected),)),
-        accuracy_section(family("accuracy"), evidence, judgement, whole),
         whitening_section(
-            family("whitening"),
-            judgement.whitened,
-            evidence.nulls or nulls or evidence.dips,
-            evidence.held_out,
+            _family(checks, "whitening"),
+            shown.whitened,
+            dataset.nulls or shown.nulls or dataset.dips,
         ),
+        accuracy_section(_family(checks, "accuracy"), shown, welch, costs, whole),
         Section(
             "Nulls",
-            "",
-            family("nulls"),
-            _null_tables(evidence, nulls),
-            null_figure(evidence, inspected),
+            checks=_family(checks, "nulls"),
+            tables=_null_tables(shown),
+            figures=null_figure(dataset, inspected),
         ),
-        findings,
-        Section("Convergence", checks=family("convergence")),
-        blocked_section(evidence, inspected.spectrum),
-        properties,
+        Section(
+            "The estimate",
+            checks=_family(checks, "properties", "convergence"),
+            figures=spectrum_figures(dataset, inspected),
+        ),
     ]
 
 
-def _null_tables(evidence: Dataset, nulls: Sequence[Null]) -> tuple[Table, ...]:
-    true = {each.found: each for each in match(nulls, evidence.nulls)} if evidence.nulls else {}
+def of_library(checks: Sequence[Check], shown: Judgement) -> list[Section]:
+    """The self-test, if it was run, and the gap of the blocked likelihood that it checks."""
+    selftest = _family(checks, "selftest")
+    if not selftest:
+        return []
+    parts = [Section("The library's self-test", SELFTEST, selftest)]
+    if shown.dataset is not None and shown.inspected is not None:
+        parts.insert(0, blocked_section(shown.dataset.data, shown.inspected.spectrum))
+    return parts
+
+
+def _null_tables(shown: Judgement) -> tuple[Table, ...]:
+    matches = {each.found: each for each in shown.matches}
     rows = []
-    for null in nulls:
-        row: tuple = (
-            null.channel,
-            null.order,
-            f"{1e3 * null.frequency:.5f} ± {1e3 * null.sigma:.5f}",
-        )
-        if each := true.get(null):
-            pull = (null.frequency - each.true.frequency) / null.sigma if null.sigma else None
-            row += (
-                f"{1e3 * each.true.frequency:.5f}",
-                f"{100 * each.error:+.4f}",
-                pull and f"{pull:+.1f}",
-            )
-        rows.append((*row, None, None, None)[:6])
+    for null in shown.nulls:
+        estimate = f"{1e3 * null.frequency:.5f} ± {1e3 * null.sigma:.5f}"
+        orbits, error, pull = None, None, None
+        if null in matches:
+            true = matches[null].true.frequency
+            orbits, error = f"{1e3 * true:.5f}", f"{100 * matches[null].error:+.4f}"
+            pull = f"{(null.frequency - true) / null.sigma:+.1f}" if null.sigma else None
+        rows.append((null.channel, null.order, estimate, orbits, error, pull))
     columns = ("Channel", "Order", "Estimate [mHz]", "Orbits [mHz]", "Error [%]", "Error [sigma]")
     return (Table("The estimate's nulls", columns, tuple(rows)),) if rows else ()

@@ -1,4 +1,4 @@
-"""The whitening checks, with whitened power by band and around the nulls, and the paper's histograms."""
+"""The whitening checks, with whitened power by band and at the nulls, and its histograms."""
 
 from collections.abc import Sequence
 
@@ -14,23 +14,29 @@ from validation.content import Curve, Figure, Panel, Section
 from validation.wording import frequency_unit
 
 MOST_PANELS = 4
-NULL_EDGES = np.array(
-    [-768, -384, -192, -96, -48, -16, 16, 48, 96, 192, 384, 768]
-)  # [Fourier bins]
+MOST_NULLS = 6
+# Of the averages across a null [Fourier bins].
+NULL_EDGES = np.array([-768, -384, -192, -96, -48, -16, 16, 48, 96, 192, 384, 768])
 TEXT = (
-    "Data divided by a right estimate are white and Gaussian, with unit power. Each channel is divided by its own ASD, "
-    "as in the paper; all of them together are divided by the Cholesky factor of the matrix, which also tests the "
-    "cross-spectra and the quietest combination. Each check reports the worst of the windows that it scans."
+    "Data divided by a right estimate are white and Gaussian, with unit power. Each channel is "
+    "divided by its own ASD, as in the paper. All of them together are divided by the Cholesky "
+    "factor of the matrix, which also tests the cross-spectra and the quietest combination.\n\n"
+    "Windows from four Fourier bins to the whole band are scanned, and each check shows its most "
+    "significant one. The power ratio is the data's power over the estimate's. A narrow window "
+    "scatters widely, so its allowed range is wide too."
 )
-HELD_OUT = "The estimator was given the middle three quarters of the record; the eighth at each end was held out."
+HELD_OUT = (
+    "\n\nThe estimator was run a second time, without the first and the last eighth of each "
+    "stretch. The held-out checks judge that second estimate on those ends."
+)
 
 
 def whitening_section(
     checks: tuple[Check, ...],
     whitened: dict[str, dict[str | None, Whitened]],
     nulls: Sequence[Null],
-    held_out: bool,
 ) -> Section:
+    """`whitened` is by data set, then by channel."""
     first = next(iter(whitened))
 
     def usable(key: str | None) -> dict[str, Whitened]:
@@ -59,12 +65,14 @@ def whitening_section(
     ]
     if nulls and None in keys:
         sets = {name: white for name, white in usable(None).items() if name != DATA["held_out"]}
-        centres = [null.frequency for null in nulls if null.channel == nulls[0].channel][:6]
+        centres = [null.frequency for null in nulls if null.channel == nulls[0].channel][
+            :MOST_NULLS
+        ]
         groups = [
             [null.frequency for null in nulls if abs(null.frequency / centre - 1) < SAME]
             for centre in centres
         ]
-        caption = f"Jointly whitened power across the nulls, which the dotted lines mark for each channel. {bars}"
+        caption = f"Jointly whitened power across each channel's null (dotted). {bars}"
         figures.append(
             Figure(
                 caption,
@@ -73,7 +81,8 @@ def whitening_section(
                 f"whitening.{first}.nulls",
             )
         )
-    return Section("Whitening", TEXT + f"\n\n{HELD_OUT}" * held_out, checks, figures=tuple(figures))
+    text = TEXT + HELD_OUT if "held_out" in whitened else TEXT
+    return Section("Whitening", text, checks, figures=tuple(figures))
 
 
 def _title(key: str | None) -> str:
@@ -81,9 +90,9 @@ def _title(key: str | None) -> str:
 
 
 def _bars(name: str, white: Whitened, windows: np.ndarray, unit: float, nudge: float) -> Curve:
-    """Whitened power in `windows` (window, 2) [Hz]. `nudge` sets data sets apart, in widths of a window."""
+    """Whitened power in `windows` (window, 2) [Hz], moved aside by `nudge` of their width."""
     spans = white.spans(windows, 4)
-    power, error = means(white.power, spans), (white.p * white.worth(spans)[0]) ** -0.5
+    power, error = means(white.power, spans), (white.p * white.n_effective(spans)[0]) ** -0.5
     x = means(white.f, spans) + nudge * (white.f[spans[:, 1] - 1] - white.f[spans[:, 0]])
     return Curve(name, x / unit, power * (1 - error), "errorbars", power * (1 + error))
 
