@@ -1,8 +1,4 @@
-"""What a global fit needs from a noise estimate, on the caller's own frequencies.
-
-`estimate` is anything with `spectrum(f)`, or the matrices (frequency, p, p) themselves. Fourier data `d` are
-(channel, frequency), scaled as in `Periodogram`.
-"""
+"""What a global fit needs from a noise estimate, on the caller's own frequencies."""
 
 from typing import Protocol
 
@@ -21,26 +17,101 @@ class Estimate(Protocol):
 
 
 def whiten(estimate: Estimate | np.ndarray, f: ArrayLike, d: ArrayLike) -> np.ndarray:
-    """L^-1 d, (channel, frequency): independent complex normals with E|z|^2 = 1 if the estimate is right."""
+    """Return L^-1 d, where S = L L^H.
+
+    Parameters
+    ----------
+    estimate : Fit or ndarray
+        Anything with `spectrum(f)`, or the one-sided matrices themselves, (frequency, p, p).
+    f : array_like, shape (frequency,)
+        Frequencies [Hz].
+    d : array_like, shape (channel, frequency)
+        Fourier data [unit / sqrt(Hz)], scaled as in `Periodogram`.
+
+    Returns
+    -------
+    ndarray, shape (channel, frequency)
+        Independent complex normal numbers with E|z|^2 = 1, if the estimate is right.
+    """
     root = _evaluate(estimate, f)[0]
     return np.einsum("fij,jf->if", root, _checked(d, root))
 
 
 def inverse_covariance(estimate: Estimate | np.ndarray, f: ArrayLike) -> np.ndarray:
-    """S^-1, (frequency, p, p)."""
+    """Return the inverse of the spectral matrix.
+
+    Parameters
+    ----------
+    estimate : Fit or ndarray
+        Anything with `spectrum(f)`, or the one-sided matrices themselves, (frequency, p, p).
+    f : array_like, shape (frequency,)
+        Frequencies [Hz].
+
+    Returns
+    -------
+    ndarray, shape (frequency, p, p)
+        S^-1 [Hz / unit^2].
+    """
     root = _evaluate(estimate, f)[0]
     return np.einsum("fki,fkj->fij", root.conj(), root)
 
 
 def log_determinant(estimate: Estimate | np.ndarray, f: ArrayLike) -> np.ndarray:
-    """ln det S, (frequency,). The determinant itself can underflow."""
+    """Return ln det S. The determinant itself can underflow.
+
+    Parameters
+    ----------
+    estimate : Fit or ndarray
+        Anything with `spectrum(f)`, or the one-sided matrices themselves, (frequency, p, p).
+    f : array_like, shape (frequency,)
+        Frequencies [Hz].
+
+    Returns
+    -------
+    ndarray, shape (frequency,)
+    """
     return _evaluate(estimate, f)[1]
 
 
 def log_likelihood(estimate: Estimate | np.ndarray, f: ArrayLike, d: ArrayLike) -> float:
-    """Whittle's -sum(d^H S^-1 d + ln det(pi S)). For tapered data, divide it by the periodogram's `inflation`."""
+    """Return Whittle's log-likelihood, -sum(d^H S^-1 d + ln det(pi S)).
+
+    Parameters
+    ----------
+    estimate : Fit or ndarray
+        Anything with `spectrum(f)`, or the one-sided matrices themselves, (frequency, p, p).
+    f : array_like, shape (frequency,)
+        Frequencies [Hz].
+    d : array_like, shape (channel, frequency)
+        Fourier data [unit / sqrt(Hz)], scaled as in `Periodogram`.
+
+    Returns
+    -------
+    float
+        For tapered data, divide it by the periodogram's `inflation`.
+    """
     root, log_det = _evaluate(estimate, f)
     return matrices.log_density(root, log_det, _checked(d, root))
+
+
+def snr(estimate: Estimate | np.ndarray, f: ArrayLike, d: ArrayLike) -> float:
+    """Return the optimal signal-to-noise ratio of a signal, sqrt(2 sum(d^H S^-1 d)).
+
+    Parameters
+    ----------
+    estimate : Fit or ndarray
+        Anything with `spectrum(f)`, or the one-sided matrices themselves, (frequency, p, p).
+    f : array_like, shape (frequency,)
+        Frequencies [Hz].
+    d : array_like, shape (channel, frequency)
+        The signal on the Fourier bins `f` of the record [unit / sqrt(Hz)],
+        scaled as in `Periodogram`.
+
+    Returns
+    -------
+    float
+    """
+    return float(np.sqrt(2) * np.linalg.norm(whiten(estimate, f, d)))
 
 
 def _evaluate(estimate: Estimate | np.ndarray, f: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
