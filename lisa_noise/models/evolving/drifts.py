@@ -1,8 +1,9 @@
 """Finding the drifts and steps that the data ask for.
 
-A candidate is a shape in frequency, of one curve or of all the levels together, times one function
-of time. Its Bayes factor follows from each slice's score and Fisher matrix. The best candidate is
-taken, its effect is subtracted from the scores, and so on until none is worth its parameters.
+A candidate is a smooth change of the spline model's curves, times one function of time. It changes
+all curves, or the levels together, or one curve. Its Bayes factor follows from each slice's score
+and Fisher matrix. The best candidate is taken, its effect is subtracted from the scores, and so on
+until none is worth its parameters.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,12 +21,14 @@ from lisa_noise.models.spline.model import SplineModel
 # ln of the Bayes factor that a first candidate needs. A year has 1,400 candidates, so constant
 # noise gets one by chance in about one year in ten. Once something changes, more is likely to.
 FIRST_EVIDENCE, FURTHER_EVIDENCE = 8.0, 3.0
-AMPLITUDES = np.logspace(-5, 0, 11)  # of a candidate's prior: the best of these is taken
-MAX_PARAMETERS = 1500  # in all drifts and steps: the optimiser's cost grows as the cube
+AMPLITUDES = np.logspace(-3, 0, 10)  # of a candidate's prior: the best of these is taken
+MAX_PARAMETERS = 2000  # in all drifts and steps: the optimiser's cost grows as the cube
 PARTS = 3  # of the band, for the shapes that are local in frequency
-SMOOTH_DEGREE = 2  # of the polynomials that are the shapes across the whole band
-CORRELATION_LENGTH = 2.0  # knots, of a local shape's prior
-ROUGH_SHARE = 0.03  # of that prior's variance is independent from knot to knot
+# Correlation lengths of the shapes, as shares of the band: for one curve across the band, for all
+# curves across the band, and for one curve in one part.
+WHOLE_LENGTH, BROAD_LENGTH, LOCAL_LENGTH = 1.0, 0.25, 0.12
+FAINTEST = 4e-3  # of a shape's largest variance: fainter modes are left out
+DETAIL = 0.02  # the variance of an added knot's change, over that of the others
 SIGMA = 3.0  # of a parameter, before its penalty: more than any change of ln S that is fitted
 
 
@@ -56,29 +59,37 @@ def find_drifts(
     indices = model.basis.change_indices
     room = MAX_PARAMETERS - sum(len(term.start) for term in present)
     scores, fishers = _scores_and_fishers(model, theta, slices)
-    rules = [one.stretch.time_rule(1) for one in slices]
-    functions = model.basis.at(np.concatenate([t for t, _ in rules]))[indices]
+    centres = np.concatenate([one.stretch.time_rule(1)[0] for one in slices])
+    functions = model.basis.at(centres)[indices]
     functions -= functions.mean(axis=1, keepdims=True)  # the means are in the model already
     shapes = []
-    for patterns in _patterns(model.spline):
+    for patterns in _patterns(model.spline, theta[: model.spline.size]):
         fisher = np.tensordot(functions**2, patterns.T @ fishers @ patterns, 1)
         information, axes = np.linalg.eigh(fisher)
         shapes.append(_Shape(patterns, np.maximum(information, 0), axes))
-    taken = np.array([[_has(present, one.patterns, k) for k in indices] for one in shapes])
+    taken = np.zeros((len(shapes), len(indices)), bool)
+    for term in present:
+        taken[term.label, term.functions[0] - indices[0]] = True
 
+    # A step is known to be there, so it goes first. Smooth drifts would otherwise imitate it.
+    first_step = len(indices) - len(model.basis.steps)
+    waiting = [k for k in range(first_step, len(indices)) if not taken[:, k].any()]
     found: list[Term] = []
     while room > 0:
         by_function = functions @ scores
         evidence = np.array([one.evidence(by_function) for one in shapes])
-        evidence = np.where(taken[:, None], -np.inf, evidence)
-        which, size, function = np.unravel_index(np.argmax(evidence), evidence.shape)
-        if evidence.max() < (FURTHER_EVIDENCE if found or present else FIRST_EVIDENCE):
+        allowed = ~taken & (np.isin(np.arange(len(indices)), waiting) if waiting else True)
+        evidence = np.where(allowed[:, None], evidence, -np.inf)
+        which, size, function = map(int, np.unravel_index(np.argmax(evidence), evidence.shape))
+        if waiting:
+            waiting.remove(function)
+        elif evidence.max() < (FURTHER_EVIDENCE if found or present else FIRST_EVIDENCE):
             break
         shape, amplitude = shapes[which], AMPLITUDES[size]
-        change = shape.patterns @ shape.estimate(by_function[function], int(function), amplitude)
+        change = shape.patterns @ shape.estimate(by_function[function], function, amplitude)
         scores = scores - functions[function][:, None] * (fishers @ change)
         taken[which, function] = True
-        found.append(_term(shape.patterns, indices[function], amplitude))
+        found.append(_term(shape.patterns, which, indices[function], amplitude))
         room -= shape.patterns.shape[1]
     return found
 
@@ -100,41 +111,51 @@ def _scores_and_fishers(
     return np.array(scores), np.array(fishers)
 
 
-def _patterns(spline: SplineModel) -> Iterator[np.ndarray]:
+def _patterns(spline: SplineModel, theta: np.ndarray) -> Iterator[np.ndarray]:
     """Yield each shape, (parameter of the spline model, parameter), scaled for a unit prior."""
     p = len(spline.frame)
+    scale = _natural_scale(spline.unpack(theta).coefficients)
     singles = np.eye(p * p).reshape(-1, p, p)
+
+    def patterns(curves: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        result = np.zeros((shapes.shape[1], spline.size))
+        spline.unpack(result).coefficients[:] = curves[..., None] * shapes.T[:, None, None] * scale
+        return result.T
+
+    broad = _smooth_shapes(spline, np.ones(len(spline.centres), bool), BROAD_LENGTH)
+    yield np.hstack([patterns(curve, broad) for curve in singles])
+    part = np.clip(spline.centres * PARTS, 0, PARTS - 1).astype(int)
+    local = [_smooth_shapes(spline, part == k, LOCAL_LENGTH) for k in range(PARTS)]
     for curves in (np.eye(p), *singles) if p > 1 else singles:
-        for shapes in _shapes_in_frequency(spline):
-            patterns = np.zeros((shapes.shape[1], spline.size))
-            spline.unpack(patterns).coefficients[:] = curves[..., None] * shapes.T[:, None, None]
-            yield patterns.T
+        for shapes in (_smooth_shapes(spline, part >= 0, WHOLE_LENGTH), *local):
+            yield patterns(curves, shapes)
 
 
-def _shapes_in_frequency(spline: SplineModel) -> Iterator[np.ndarray]:
-    """Yield (knot, parameter): polynomials across the band, then a free curve in each part."""
-    centres, spacings = spline.centres, spline.spacings
-    spans_band = np.arange(len(centres)) < spline.knots  # the others add detail in one place
-    polynomials = np.polynomial.legendre.legvander(2 * centres - 1, SMOOTH_DEGREE)
-    yield polynomials * spans_band[:, None] / np.arange(1, SMOOTH_DEGREE + 2)
-    part = np.clip(centres * PARTS, 0, PARTS - 1).astype(int)
-    distance = np.subtract.outer(centres, centres) / (CORRELATION_LENGTH * spacings[0])
-    smooth = np.exp(-(distance**2) / 2) * np.outer(spans_band, spans_band)
-    covariance = (1 - ROUGH_SHARE) * smooth + ROUGH_SHARE * np.eye(len(centres))
-    for inside in (part == k for k in range(PARTS)):
-        shapes = np.zeros((len(centres), inside.sum()))
-        shapes[inside] = np.linalg.cholesky(covariance[np.ix_(inside, inside)])
-        yield shapes
+def _natural_scale(coefficients: np.ndarray) -> np.ndarray:
+    """Return the change of each curve, (p, p, knot), that changes the whitened S by about one."""
+    log_d = np.einsum("iik->ik", coefficients)
+    row, column = np.indices(coefficients.shape[:2])
+    later, earlier = np.maximum(row, column), np.minimum(row, column)
+    return np.exp((log_d[later] - log_d[earlier]) / 2) / np.where(row == column, 1, 2)[..., None]
 
 
-def _has(terms: Sequence[Term], patterns: np.ndarray, function: int) -> bool:
-    same_function = (term for term in terms if term.functions[0] == function)
-    return any(np.array_equal(term.patterns, patterns) for term in same_function)
+def _smooth_shapes(spline: SplineModel, inside: np.ndarray, length: float) -> np.ndarray:
+    """Return the leading modes, (knot, mode), of a smooth random curve on the knots `inside`.
+
+    Its correlation `length` is a share of the band. Added knots vary on their own.
+    """
+    centres = spline.centres
+    spans_band = np.arange(len(centres)) < spline.knots
+    distance = np.sqrt(5) * np.abs(np.subtract.outer(centres, centres)) / length
+    matern = (1 + distance + distance**2 / 3) * np.exp(-distance)
+    covariance = matern * np.outer(spans_band, spans_band) + np.diag(DETAIL * ~spans_band)
+    variances, modes = np.linalg.eigh(covariance * np.outer(inside, inside))
+    kept = variances > FAINTEST * variances.max()
+    return modes[:, kept] * np.sqrt(variances[kept])
 
 
-def _term(patterns: np.ndarray, function: int, amplitude: float) -> Term:
+def _term(patterns: np.ndarray, label: int, function: int, amplitude: float) -> Term:
     size = patterns.shape[1]
     functions, weights = np.full(size, function), np.array([amplitude**-2])
-    return Term(
-        patterns, functions, np.zeros(size), SIGMA, np.eye(size), np.ones((size, 1)), weights
-    )
+    shares = np.ones((size, 1))
+    return Term(patterns, functions, np.zeros(size), SIGMA, np.eye(size), shares, weights, 0, label)

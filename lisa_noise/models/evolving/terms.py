@@ -26,6 +26,7 @@ class Term:
     shares: np.ndarray  # (row, weight)
     weights: np.ndarray  # (weight,)
     spare: float = 0.0  # degrees of freedom that each weight leaves free
+    label: int = -1  # which of the shapes in `drifts.py` it has, if any
 
 
 @dataclass(frozen=True, eq=False)
