@@ -1,6 +1,7 @@
 """Averages of the periodogram in time and frequency, which is all that the likelihood needs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,24 @@ class Bins(NamedTuple):
     """The periodogram, averaged over bins of frequency.
 
     Bins that hold no data have no weight. They keep array shapes, and so compiled code, fixed.
+
+    Gaps take information from some combinations of the channels and not from others, which one
+    weight cannot express. So the likelihood adds a known `floor` to both the model and the power.
     """
 
     f: np.ndarray  # (bin,): mean frequency [Hz]
     weight: np.ndarray  # (bin,): the number of independent Fourier bins in each
     power: RealImag  # (p, p, bin): mean of d d^H [unit^2/Hz]
+    floor: RealImag | None = None  # (p, p, bin) [unit^2/Hz]
+
+    def on_floor(self, matrix: RealImag) -> RealImag:
+        """Return `matrix` (p, p, bin) plus the floor."""
+        return matrix if self.floor is None else matrix.plus(self.floor)
+
+    def transformed(self, function: Callable[[RealImag], RealImag]) -> "Bins":
+        """Apply the linear `function` to the power and to the floor."""
+        floor = None if self.floor is None else function(self.floor)
+        return self._replace(power=function(self.power), floor=floor)
 
 
 class TimeSlice(NamedTuple):
@@ -42,15 +56,19 @@ def merge(bins: Bins, index: np.ndarray, size: int) -> Bins:
     """Average `bins` into `size` wider ones; `index` (bin,) says which each goes to."""
     weight = np.bincount(index, bins.weight, size)
     share = bins.weight / np.where(weight > 0, weight, 1)[index]
-    p = len(bins.power.re)
-    power = np.zeros((2, p, p, size))
-    for i, j in zip(*np.tril_indices(p), strict=True):
-        re, im = (np.bincount(index, part[i, j] * share, size) for part in bins.power)
-        power[:, j, i] = re, -im
-        power[:, i, j] = re, im
+
+    def averaged(matrix: RealImag) -> RealImag:
+        mean = np.zeros((2, *matrix.re.shape[:2], size))
+        for i, j in zip(*np.tril_indices(len(matrix.re)), strict=True):
+            re, im = (np.bincount(index, part[i, j] * share, size) for part in matrix)
+            mean[:, j, i] = re, -im
+            mean[:, i, j] = re, im
+        return RealImag(*mean)
+
     f = np.bincount(index, bins.f * share, size)
     filled = np.flatnonzero(weight > 0)
-    return Bins(np.interp(np.arange(size), filled, f[filled]), weight, RealImag(*power))
+    f = np.interp(np.arange(size), filled, f[filled])
+    return bins.transformed(averaged)._replace(f=f, weight=weight)
 
 
 def rebin(bins: Bins, edges: np.ndarray) -> Bins:
@@ -75,8 +93,8 @@ def rebin_whitened(bins: Bins, edges: np.ndarray, guess: Callable[[np.ndarray], 
 
     Only the ratio of the true spectrum to the guess must then be nearly linear across a bin.
     """
-    white = rebin(bins._replace(power=whitened(guess(bins.f), bins.power)), edges)
-    return white._replace(power=lower_factor(guess(white.f)).congruence(white.power))
+    white = rebin(bins.transformed(partial(whitened, guess(bins.f))), edges)
+    return white.transformed(lower_factor(guess(white.f)).congruence)
 
 
 def fine_edges(data: Periodogram, nulls: ArrayLike) -> np.ndarray:

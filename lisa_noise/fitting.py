@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from lisa_noise.basis import BASES, find_convention, rotate_series, rotation
 from lisa_noise.bins import edges_around
-from lisa_noise.conditioning import Conditioned, check_band, condition
+from lisa_noise.conditioning import Conditioned, TooLittleLeft, check_band, condition
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError, require_known, require_one_of
 from lisa_noise.files import PathLike
@@ -46,7 +46,6 @@ type Data = "TimeSeries | Record"
 # one the window would leak into the lowest frequencies.
 SLICE_PERIODS = 60
 SAME_SPAN = 0.01  # an update's data may differ from the fitted ones by this share of the duration
-MOSTLY_MISSING = 0.5  # a refused slice that lacks more than this share of its samples is skipped
 
 log = logging.getLogger(__name__)
 
@@ -407,9 +406,8 @@ class _SliceReader:
         check_band(series, self.settings.fmin, self.settings.fmax)
         try:
             return self._conditioned(series)
-        except InputError as refusal:
-            unchanging = ~(np.diff(series.values, axis=1) ** 2 > 0).all(axis=0)
-            if not (self.may_skip and unchanging.mean() > MOSTLY_MISSING):
+        except TooLittleLeft as refusal:
+            if not self.may_skip:
                 raise
             first, last = (np.array(bounds) - self.t0) / DAY
             log.warning("Days %.4g to %.4g are bridged as a gap. %s", first, last, refusal)

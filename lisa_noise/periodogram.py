@@ -82,18 +82,24 @@ def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Pe
     check_nyquist(fmax, series.dt)
     window = tukey(series.size) if series.window is None else series.window
     tapered = series.values * window if series.window is None else series.values
-    first = max(int(np.ceil(fmin * series.duration * (1 - EDGE_TOLERANCE))), 1)
-    last = min(int(np.floor(fmax * series.duration * (1 + EDGE_TOLERANCE))), series.size // 2)
+    bins = band_bins(series, fmin, fmax)
     scale = np.sqrt(2 * series.dt / np.sum(window**2))
     return Periodogram(
-        f=np.arange(first, last + 1) / series.duration,
-        d=scipy.fft.rfft(tapered)[:, first : last + 1] * scale,
+        f=np.arange(bins.start, bins.stop) / series.duration,
+        d=scipy.fft.rfft(tapered)[:, bins] * scale,
         channels=series.channels,
         df=1 / series.duration,
         inflation=inflation(window),
         t0=series.t0,
         window=coarse_window(window),
     )
+
+
+def band_bins(series: TimeSeries, fmin: float, fmax: float) -> slice:
+    """Return the Fourier bins of `series` from `fmin` to `fmax` [Hz], counted from zero."""
+    first = max(int(np.ceil(fmin * series.duration * (1 - EDGE_TOLERANCE))), 1)
+    last = min(int(np.floor(fmax * series.duration * (1 + EDGE_TOLERANCE))), series.size // 2)
+    return slice(first, last + 1)
 
 
 def coarse_window(window: np.ndarray) -> np.ndarray:

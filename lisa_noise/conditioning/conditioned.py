@@ -1,6 +1,6 @@
 """The value that conditioning returns: the cleaned series, and a record of what was done to it."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,8 +55,10 @@ class Conditioned(TimeSeries):
 
     @cached_property
     def periodogram(self) -> Periodogram:
-        """The Fourier bins in the band."""
-        return periodogram(self, *self.band)
+        """The Fourier bins in the band, scaled up for the share of the samples that are holes."""
+        plain = periodogram(self, *self.band)
+        kept = 1 - np.sum(self.window[self.holes] ** 2) / np.sum(self.window**2)
+        return replace(plain, d=plain.d / np.sqrt(kept), inflation=float(plain.inflation / kept))
 
     def with_gaps(self) -> TimeSeries:
         """A plain tapered series, with NaN in place of the guesses."""
@@ -66,7 +68,7 @@ class Conditioned(TimeSeries):
         return TimeSeries(**plain)
 
     def between(self, start: float | None = None, stop: float | None = None) -> TimeSeries:
-        """The part from day `start` to day `stop`. It needs conditioning again, unless it is all."""
+        """The part from day `start` to day `stop`, which needs conditioning again."""
         if start is None and stop is None:
             return self
         return self.with_gaps().between(start, stop)

@@ -1,143 +1,127 @@
-"""Filling short gaps with draws from the noise, given the samples around them.
+"""Integrating out the missing samples under the taper, the holes.
 
-Zeros or an interpolation would spread the loud high frequencies over the quiet low ones and the nulls. A draw from the
-conditional Gaussian does not, but it needs the spectrum, which needs the filled data. So the two are updated in turn
-(stochastic expectation-maximisation), with a running mean of the periodogram as the spectrum.
+Given a spectrum, the holes are Gaussian. With their conditional mean filled in, the whitened
+Fourier bins r have the covariance K = I - H, where H is the whitened spectrum of the holes'
+uncertainty: the share of each bin that is lost. The gradient of the exact likelihood is Whittle's
+with r r^H - K in place of r r^H - I, and K is the information that the bin still holds.
 """
 
-import logging
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
-from lisa_noise.conditioning.precision import group_holes, solve
-from lisa_noise.conditioning.smoothing import whitening_filter
+from lisa_noise.conditioning import smoothing
+from lisa_noise.conditioning.precision import Precision
+from lisa_noise.conditioning.smoothing import RoughSpectrum
 from lisa_noise.conditioning.trend import remove_trend
-from lisa_noise.errors import InputError
-from lisa_noise.series import TimeSeries
 
-COARSE = 32  # Fourier bins per node of the spectrum at first: a fine one would fit the empty gaps' leakage, and keep it
-FINE = 8  # for the draws, to resolve the nulls
-SETTLED = 0.7  # the draws start when no node's ln det S falls by more than this in a round
-DRAWS = 4  # rounds with draws, at least
-MOST_FILLED = 0.8  # share of an octave's power that may come from the draws
-# With more gaps than this per bin of an octave, the filled samples can bend the spectrum to suit themselves, and a
-# wrong solution looks settled. They must then hardly matter there.
-CROWDED = 2
-MOST_FILLED_IF_CROWDED = 0.1
-MAX_ROUNDS = 40
-
-log = logging.getLogger(__name__)
+MAX_ROUNDS = 12  # of filling in turn with a running mean; each lowers the leakage tenfold or more
+SETTLED = 1.0  # per channel: the most that ln det S falls anywhere in the last of those rounds
+ROUGH, EXACT = 0.2, 0.5  # chi-squared by which a fill may miss: per gap at first, and then in all
+BELOW_BAND = 1e4  # the spectrum below the band counts as this much louder, since no fit checks it
+LEAST_KEPT = 0.03  # share of a bin: K is computed to about this accuracy
+SMALL_LOSS = 0.04  # below this tr H, K^(-1/2) is I + H / 2 to better than 1e-3
 
 
-class Filling:
-    """A tapered series whose `holes` are being filled. `values` are in units of each channel's rms."""
+class Remainder(NamedTuple):
+    """What the holes leave of the Fourier bins in the band, in the frame where S = I."""
 
-    def __init__(
-        self, tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int
-    ) -> None:
-        self.tapered, self.holes, self.band, self.degree = tapered, holes, band, degree
-        self.scale = tapered.values.std(axis=1, keepdims=True)
-        self.values = tapered.values / self.scale
-        self.f = scipy.fft.rfftfreq(tapered.size, tapered.dt)
-        self.groups = group_holes(holes, len(self.values), tapered.size)
-        self.gaps = 1 + np.count_nonzero(np.diff(holes) > 1)
-        # A longer record has more gaps, so its nodes need more bins, as far as the band's first octave can spare them.
-        self.widen = max(min(self.gaps / COARSE, band[0] * tapered.duration / (2 * COARSE)), 1)
+    white: np.ndarray  # (p, bin): K^(-1/2) r, which has unit covariance if S is right
+    kept: np.ndarray  # (p, p, bin): K
+    gain: np.ndarray  # (p, p, bin): K^(-1/2)
 
-    def series(self) -> TimeSeries:
-        return replace(self.tapered, values=self.values * self.scale)
 
-    def smoothed(self, block: int) -> np.ndarray:
-        """L^-1 of the running mean over `block` bins or more, (p, p, frequency), from zero to Nyquist."""
-        d = scipy.fft.rfft(self.values, norm="ortho")
-        nodes, roots = whitening_filter(
-            d, self.f, self.band[1], min(round(self.widen * block), len(self.f) // 4)
-        )
-        return np.array([[np.interp(self.f, nodes, entry) for entry in row] for row in roots])
+@dataclass(eq=False)
+class Tapered:
+    """A tapered record whose holes hold a guess."""
 
-    def update(self, root: np.ndarray, rng: np.random.Generator | None) -> tuple[np.ndarray, bool]:
-        """Draw the holes, or with no `rng` take their mean, for the spectrum that `root` whitens.
+    values: np.ndarray  # (channel, sample)
+    window: np.ndarray  # (sample,)
+    holes: np.ndarray  # (hole,): sample numbers
+    band: slice  # of the Fourier bins from zero to Nyquist
 
-        Returns the change, (channel, hole), and whether the solver converged.
+    def transform(self) -> np.ndarray:
+        """The orthonormal Fourier transform, (channel, bin), from zero to Nyquist."""
+        return scipy.fft.rfft(self.values, norm="ortho")
+
+    def running_mean(self, d: np.ndarray) -> RoughSpectrum:
+        """The running mean of the transform `d`, over more bins than the gaps could empty."""
+        gaps = 1 + np.count_nonzero(np.diff(self.holes) > 1)
+        width = min(max(smoothing.WIDTH, gaps), max(self.band.stop // 64, smoothing.WIDTH))
+        return smoothing.running_mean(d, self.band, width)
+
+    def between_holes(self, avoid: np.ndarray | bool = False) -> RoughSpectrum | None:
+        """Welch's estimate from between the holes, the ramps and the samples to `avoid`."""
+        usable = (self.window > 0.9 * self.window.max()) & np.logical_not(avoid)
+        usable[self.holes] = False
+        return smoothing.welch(self.values, usable, self.band)
+
+    def fill(self, degree: int) -> tuple[np.ndarray, np.ndarray, Precision]:
+        """Set the holes to their conditional mean under a rough spectrum, in place.
+
+        The spectrum and the holes are updated in turn, and the trend of `degree` is removed again
+        each time. Returns the transform of the result, the change of the holes (channel, hole),
+        and their precision matrix.
         """
-        size, window = self.tapered.size, self.tapered.window
-        assert window is not None
-        white = -np.einsum("ijf,jf->if", root, scipy.fft.rfft(self.values, norm="ortho"))
-        if rng is not None:
-            noise = rng.standard_normal(self.values.shape) * (window / np.sqrt(np.mean(window**2)))
-            white += scipy.fft.rfft(noise, norm="ortho")
-        pull = scipy.fft.irfft(np.einsum("jif,jf->if", root.conj(), white), size, norm="ortho")[
-            :, self.holes
-        ]
-        step, solved = solve(
-            np.einsum("kif,kjf->ijf", root.conj(), root), pull, self.holes, self.groups, size
-        )
-        self.values[:, self.holes] += step
-        remove_trend(self.values, window, self.degree)
-        return step, solved
-
-
-def fill(
-    tapered: TimeSeries, holes: np.ndarray, band: tuple[float, float], degree: int, seed: int
-) -> TimeSeries:
-    """`tapered`, with its samples `holes` drawn and its trend of `degree` removed again."""
-    log.info("Filling %d samples in short gaps", len(holes))
-    filling, rng = Filling(tapered, holes, band, degree), np.random.default_rng(seed)
-    size, f, gaps = tapered.size, filling.f, filling.gaps
-    previous, draws, shares, advice = np.inf, 0, [], "Pick"
-    for _ in range(MAX_ROUNDS):
-        root = filling.smoothed(FINE if draws else COARSE)
-        if draws:
-            draws += 1
-        else:  # rounds with the conditional mean, which converge faster
-            level = -2 * np.log(np.diagonal(root[..., slice(*np.searchsorted(f, band))]).real).sum(
-                axis=-1
-            )
-            draws, previous = int(np.max(previous - level) < SETTLED), level
-        step, solved = filling.update(root, rng if draws else None)
-        if draws > 2:  # by now a step is the difference of two draws from like spectra
-            starts, bins, share = _filled_share(root, step, holes, size, f, band)
-            shares.append(share)
-            share = np.mean(shares, axis=0)
-            log.debug("Share of each octave's power that is drawn: %s", share.round(2))
-            hidden = share >= np.where(gaps > CROWDED * bins, MOST_FILLED_IF_CROWDED, MOST_FILLED)
-            if draws >= DRAWS and solved and not hidden.any() and share.max() ** draws < 0.05:
-                return filling.series()  # each round keeps that share of any error
-            if draws >= 2 * DRAWS and (hidden.any() or not solved):
-                if hidden.any() and len(usable := starts[np.flatnonzero(hidden)[-1] + 2 :]):
-                    advice = f"The usable band starts near {usable[0]:.2g} Hz: raise fmin to that, or pick"
+        d, level = self.transform(), np.inf
+        change = np.zeros((len(d), len(self.holes)))
+        spectrum = self.between_holes() or self.running_mean(d)
+        for _ in range(MAX_ROUNDS):
+            weight = inverse_spectrum(spectrum.whitener(slice(0, d.shape[1])))
+            precision = Precision(weight, self.holes, len(self.window), coupled=False)
+            step = precision.solve(d, ROUGH * len(precision.groups)).T
+            change += step
+            self.values[:, self.holes] += step
+            remove_trend(self.values, self.window, degree)
+            d = self.transform()
+            spectrum = self.running_mean(d)
+            level, before = spectrum.log_determinant(), level
+            fall = np.max((before - level)[spectrum.nodes >= self.band.start], initial=0)
+            if fall < SETTLED * len(d):
                 break
-    raise InputError(
-        f"Too little is left between the gaps: {len(holes):,} missing samples in {gaps:,} "
-        f"short gaps hide the quietest part of the spectrum. {advice} a time range with fewer gaps."
-    )
+        return d, change, precision
+
+    def remainder(self, root: np.ndarray) -> Remainder:
+        """Integrate the holes out, for the spectrum that `root` (p, p, bin) whitens in the band.
+
+        Outside the band, the spectrum is a running mean.
+        """
+        d = self.transform()
+        whole = self.running_mean(d).whitener(slice(0, d.shape[1]))
+        whole[..., : self.band.start] /= np.sqrt(BELOW_BAND)
+        whole[..., self.band] = root
+        precision = Precision(inverse_spectrum(whole), self.holes, len(self.window), coupled=True)
+        precision.solve(d, EXACT)
+        variance = self.window[self.holes] ** 2 / np.mean(self.window**2)
+        error = precision.error_spectrum(variance, self.band)
+        kept, gain = _kept_and_gain(congruence(root, error))
+        residual = np.einsum("ijf,jf->if", root, d[:, self.band])
+        return Remainder(np.einsum("ijf,jf->if", gain, residual), kept, gain)
 
 
-def _filled_share(
-    root: np.ndarray,
-    step: np.ndarray,
-    holes: np.ndarray,
-    size: int,
-    f: np.ndarray,
-    band: tuple[float, float],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each octave's start [Hz] and bins, and the share of its power that is drawn, in the worst whitened channel.
+def inverse_spectrum(root: np.ndarray) -> np.ndarray:
+    """S^-1 (p, p, bin), from the lower triangular `root` that whitens S."""
+    weight = np.empty_like(root)
+    for i, j in zip(*np.tril_indices(len(root)), strict=True):
+        weight[i, j] = np.einsum("kf,kf->f", root[i:, i].conj(), root[i:, j])
+        weight[j, i] = weight[i, j].conj()
+    return weight
 
-    `step` is the difference of two draws, which has twice their variance.
-    """
-    first, last = np.searchsorted(f, band)
-    spread = np.zeros((len(step), size))
-    spread[:, holes] = step
-    white = np.einsum(
-        "ijf,jf->if", root[..., first:last], scipy.fft.rfft(spread, norm="ortho")[:, first:last]
-    )
-    edges = max(first, 24) * (2 ** np.arange(32) - 1)
-    edges = edges[edges <= (last - first) * 2 // 3]
-    bins = np.diff(edges, append=last - first)
-    return (
-        f[first + edges],
-        bins,
-        np.add.reduceat(np.abs(white) ** 2, edges, axis=1).max(axis=0) / (2 * bins),
-    )
+
+def congruence(outer: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """A B A^H, for complex matrices (p, p, bin)."""
+    return np.einsum("ikf,jkf->ijf", np.einsum("ijf,jkf->ikf", outer, middle), outer.conj())
+
+
+def _kept_and_gain(lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """K and K^(-1/2) from H, all (p, p, bin)."""
+    identity = np.eye(len(lost))[..., None]
+    kept, gain = identity - lost, identity + lost / 2
+    large = np.flatnonzero(np.abs(np.einsum("iif->if", lost)).sum(axis=0) > SMALL_LOSS)
+    shares, vectors = np.linalg.eigh(kept[..., large].transpose(2, 0, 1))
+    shares = np.clip(shares, LEAST_KEPT, 1)
+    for matrix, values in ((kept, shares), (gain, shares**-0.5)):
+        matrix[..., large] = np.einsum("fik,fk,fjk->ijf", vectors, values, vectors.conj())
+    return kept, gain

@@ -1,51 +1,73 @@
-"""Removing an offset or a slow trend."""
+"""Removing an offset, a trend, or whatever else below the band would leak into it."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from lisa_noise.periodogram import Periodogram
-
 PIECE = 8192  # samples whose polynomials are held at once, in the processor's cache
-LOUD = (
-    1e4  # a bin under the band with this much more power than the band's first bins leaks into them
-)
+USUAL_DEGREE = 8  # follows an orbit's drifts over a week to rounding
+HIGHEST_DEGREE = 256  # costs a second for a week
+DEGREES_PER_CYCLE = 1 / 3, 0.8  # of fmin, usually and at most: both take under 1% of the first bin
+# Measured on white noise, for the difference in ln S between our usual and our gentle taper: its
+# variance per Fourier bin, and a bound on its bias.
+SCATTER, BIAS = 0.25, 0.05
+LOUD = 1e4  # times the power of the band's first bins: about what our taper suppresses nearby
 
 
-def trend_degree(cycles: float, stubborn: bool = False) -> int:
-    """The polynomial's degree, for a band that starts at `cycles` periods per record. It takes under 1% there.
-
-    A `stubborn` trend gets as high a degree as the band allows, which follows waves up to about an eighth of fmin.
-    """
-    return int(
-        np.clip(0.8 * cycles, 1, 256) if stubborn and cycles > 20 else np.clip(cycles / 3, 1, 8)
-    )
+def trend_degrees(cycles: float) -> tuple[int, int]:
+    """The usual and the highest degree, for a band that starts at `cycles` periods per record."""
+    usual, highest = (max(int(share * cycles), 1) for share in DEGREES_PER_CYCLE)
+    usual = min(usual, USUAL_DEGREE)
+    return usual, min(highest, HIGHEST_DEGREE) if cycles > 20 else usual
 
 
-def leaks(whole: Periodogram, fmin: float) -> bool:
-    """Whether some combination of the channels is so loud under `fmin` that it reaches the band through the taper."""
-    first = int(np.searchsorted(whole.f, fmin))
-    inside = whole.d[:, first : first + max(first // 2, 8 * len(whole.d))]
+def leaks(d: np.ndarray, band: slice) -> bool:
+    """Whether a combination of the channels of `d` (channel, bin) is loud below the `band`."""
+    inside = d[:, band.start : band.start + max(band.start // 2, 8 * len(d))]
     scale = np.linalg.norm(inside, axis=1, keepdims=True)
-    covariance = (inside / scale) @ (inside / scale).conj().T + 1e-14 * np.eye(len(scale))
-    below = np.linalg.solve(
-        np.linalg.cholesky(covariance / inside.shape[1]), whole.d[:, : first // 2] / scale
-    )
+    covariance = (inside / scale) @ (inside / scale).conj().T + 1e-14 * np.eye(len(d))
+    root = np.linalg.cholesky(covariance / inside.shape[1])
+    below = np.linalg.solve(root, d[:, 1 : band.start // 2 + 1] / scale)
     return bool(np.any(np.abs(below) ** 2 > LOUD))
 
 
-def remove_trend(tapered: np.ndarray, window: np.ndarray, degree: int) -> None:
-    """Subtract from `tapered` (channel, sample), in place, its least-squares fit by window x polynomial.
+def is_quieter(one: np.ndarray, other: np.ndarray, clearly: bool) -> bool:
+    """Whether the Fourier bins `one` (channel, bin) hold less power than `other`.
 
-    Fitting under the taper matters: an unweighted fit picks up the loud high frequencies at the record's ends, and
-    subtracting it would put them into the quiet low ones.
+    In some octave, ln det S must be lower by more than it is higher in any. To be `clearly` lower,
+    it must be so by more than two tapers of one record differ by chance.
     """
-    with_first, with_last, moments = (
-        np.zeros(degree + 1),
-        np.zeros(degree + 1),
-        np.zeros((degree + 1, len(tapered))),
-    )
+    width = min(4 * len(one), one.shape[1])
+    count = min(one.shape[1] // width, 1024)
+
+    def log_determinants(d: np.ndarray) -> np.ndarray:
+        blocks = d[:, : count * width].reshape(-1, count, width).swapaxes(0, 1)
+        return 2 * np.log(np.linalg.svdvals(blocks) + 1e-300).sum(axis=-1)
+
+    edges = 4 * (2 ** np.arange(32) - 1)
+    edges = edges[edges <= count // 2]
+    fall = np.add.reduceat(log_determinants(other) - log_determinants(one), edges)
+    blocks = np.diff(edges, append=count)
+    fall /= blocks
+    chance = 4 * np.sqrt(SCATTER * len(one) / (width * blocks)) + BIAS * len(one)
+    margin = chance if clearly else 0.0
+    return bool(np.any(fall > np.maximum(margin, np.max(-fall - margin))))
+
+
+def remove_trend(
+    tapered: np.ndarray, window: np.ndarray, degree: int, known: np.ndarray | None = None
+) -> None:
+    """Subtract from `tapered` (channel, sample), in place, its fit by `window` x polynomial.
+
+    The least-squares fit looks only at the samples that are `known` (sample,), by default all.
+    Fitting under the taper matters: an unweighted fit picks up the loud high frequencies at the
+    record's ends, and subtracting it would put them into the quiet low ones.
+    """
+    with_first, with_last = np.zeros((2, degree + 1))
+    moments = np.zeros((degree + 1, len(tapered)))
     for part, basis in _bases(window, degree):
+        if known is not None:
+            basis *= known[part]
         with_first += basis @ basis[0]
         with_last += basis @ basis[-1]
         moments += basis @ tapered[:, part].T
@@ -58,14 +80,13 @@ def remove_trend(tapered: np.ndarray, window: np.ndarray, degree: int) -> None:
 
 
 def _bases(window: np.ndarray, degree: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Pieces of the window's support, each with window x Chebyshev polynomials, (degree + 1, sample)."""
+    """Pieces of the window's support, each with window x Chebyshev polynomials (order, sample)."""
     first, last = int(np.argmax(window != 0)), len(window) - int(np.argmax(window[::-1] != 0))
     buffer = np.empty((degree + 1, PIECE))
     for start in range(first, last, PIECE):
         part = slice(start, min(start + PIECE, last))
-        twice_x = (
-            np.arange(part.start - first, part.stop - first, dtype=float) * (4 / (last - first)) - 2
-        )
+        elapsed = np.arange(part.start - first, part.stop - first, dtype=float)
+        twice_x = elapsed * (4 / (last - first)) - 2
         basis = buffer[:, : len(twice_x)]
         basis[0], basis[1] = window[part], window[part] * twice_x / 2
         for k in range(1, degree):

@@ -21,8 +21,8 @@ type Binned = Bins | Sequence[TimeSlice]  # bare bins serve a stationary model
 
 def whittle_terms(spectrum: RealImag, bins: Bins) -> Array:
     """Return ln L of each bin, -weight [ln det S + tr(S^-1 P)]; NaN where S is indefinite."""
-    triangle, pivots = factorised(entries(spectrum))  # T S T^H = diag(pivots)
-    power = entries(bins.power)
+    triangle, pivots = factorised(entries(bins.on_floor(spectrum)))  # T S T^H = diag(pivots)
+    power = entries(bins.on_floor(bins.power))
     xp = pivots[0].__array_namespace__()
     total = 0.0
     for k, (row, pivot) in enumerate(zip(triangle, pivots, strict=True)):
@@ -134,5 +134,7 @@ class Likelihood:
 
 
 def _term(spectral: SpectralModel, bins: Bins, stretch: Stretch | None) -> SliceTerm:
+    if bins.floor is None:  # so that slices with and without gaps share compiled code
+        bins = bins._replace(floor=bins.power.scaled(0.0))
     precomputed, on_device = device_put((spectral.precompute(bins.f, stretch), bins))
     return SliceTerm(precomputed, on_device, spectral.local_map(stretch), spectral.sparsity(bins.f))

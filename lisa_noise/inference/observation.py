@@ -4,13 +4,11 @@ Both lines and gaps can only be taken out given a spectrum, so the fit revises t
 data between rounds of the optimiser.
 """
 
-from functools import partial
-
 import numpy as np
 
-from lisa_noise.bins import Bins, TimeSlice, rebin
+from lisa_noise.bins import Bins, TimeSlice, rebin, unbinned
 from lisa_noise.conditioning import Conditioned
-from lisa_noise.inference.gaps import fourier_bins
+from lisa_noise.inference.gaps import Gapless, without_gaps
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.models.interface import Model
 from lisa_noise.models.lines import search as line_search
@@ -19,7 +17,6 @@ from lisa_noise.models.lines.profiles import Lines
 # Lines pull a first fit up, and their gain in ln L grows as it comes back down. They have settled
 # when a round changes that gain by less than this many nats, plus this share of it.
 SETTLED_GAIN, SETTLED_SHARE = 10.0, 0.02
-GAP_ROUNDS = 3
 
 
 class Observation:
@@ -43,34 +40,38 @@ class Observation:
         self.data, self.edges, self.find_lines = data, edges, find_lines
         self.stretch = data.periodogram.stretch
         self.lines = Lines.none(data.periodogram) if lines is None else lines
-        self.revisions = 0
-        self.raw = fourier_bins(data, None)
+        self.periodogram, self.raw = data.periodogram, unbinned(data.periodogram)
+        self.smooth: RealImag | None = None  # the last model's spectrum, in every Fourier bin
+        self.gapless: Gapless | None = None
         quiet = line_search.quiet(data.periodogram) if find_lines else True
         self.is_raw = bool(np.all(quiet))  # nothing has been left out of `fine`
         self.fine = self._binned(self.raw._replace(weight=self.raw.weight * quiet))
 
     def revise(self, model: Model) -> bool:
         """Take out lines and gaps again, given `model`. Return whether the model should follow."""
-        periodogram, has_holes = self.data.periodogram, len(self.data.holes) > 0
+        f, has_holes = self.periodogram.f, len(self.data.holes) > 0
         if not (self.find_lines or has_holes):
             return False
-        self.revisions += 1
+        smooth = self.smooth = model.spectral.evaluate(model.start, f, self.stretch)
+        gaps_moved = has_holes and self._integrate_gaps_out(self.lines.added_to(smooth, f))
         gain_before = self.lines.gain.sum()
-        if has_holes:
-            self.raw = fourier_bins(self.data, partial(self._spectrum, model))
-        smooth = model.spectral.evaluate(model.start, periodogram.f, self.stretch)
         if self.find_lines:
-            searchable = model.spectral.cores(model.start, self.stretch).outside(periodogram.f)
-            self.lines = line_search.search(periodogram, smooth, self.lines, searchable)
-        if len(self.lines) or has_holes or not self.is_raw:
-            self.fine = self._binned(line_search.without(self.lines, smooth, self.raw))
+            searchable = model.spectral.cores(model.start, self.stretch).outside(f)
+            self.lines = line_search.search(self.periodogram, smooth, self.lines, searchable)
+        if len(self.lines) or gaps_moved or not self.is_raw:
+            bins = line_search.without(self.lines, smooth, self.raw)
+            self.fine = self._binned(bins._replace(floor=self.raw.floor))
             self.is_raw = not len(self.lines)
         gain = self.lines.gain.sum()
-        lines_moved = abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain
-        return bool(lines_moved or (has_holes and self.revisions <= GAP_ROUNDS))
+        return bool(gaps_moved or abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain)
 
-    def _spectrum(self, model: Model, f: np.ndarray) -> RealImag:
-        return self.lines.added_to(model.spectral.evaluate(model.start, f, self.stretch), f)
+    def _integrate_gaps_out(self, spectrum: RealImag) -> bool:
+        """Do so under `spectrum`, unless the last one was as good. Return whether it was done."""
+        if self.gapless is not None and self.gapless.serves(spectrum):
+            return False
+        self.gapless = without_gaps(self.data, spectrum)
+        self.periodogram, self.raw = self.gapless.periodogram, self.gapless.bins()
+        return True
 
     def _binned(self, bins: Bins) -> TimeSlice:
         return TimeSlice(self.stretch, self.edges, rebin(bins, self.edges))

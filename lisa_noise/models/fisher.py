@@ -73,20 +73,20 @@ def linearise(
 ) -> Linearisation:
     """Linearise `formula` around its parameters `theta`, at the `bins`."""
     directions = np.eye(len(theta)) if sparsity is None else sparsity.directions
-    slopes, residual = _whitened_slopes(formula, theta, precomputed, bins.power, directions)
+    slopes, residual = _whitened_slopes(formula, theta, precomputed, bins, directions)
     return Linearisation(slopes, residual, np.asarray(bins.weight), sparsity)
 
 
 @jit(static_argnums=0)
 def _whitened_slopes(
-    formula: Formula, theta: Array, precomputed: Precomputed, power: RealImag, directions: Array
+    formula: Formula, theta: Array, precomputed: Precomputed, bins: Bins, directions: Array
 ) -> tuple[Array, Array]:
     spectrum, derivative = jax.linearize(lambda at: formula(at, precomputed), theta)
-    whitener = materialise(inverse_factor_entries(entries(spectrum))[0])
+    whitener = materialise(inverse_factor_entries(entries(bins.on_floor(spectrum)))[0])
 
     def whitened_and_packed(matrix: RealImag) -> Array:
         whitened = materialise(sandwich(whitener, entries(matrix)))
         return jnp.stack([entry.re + entry.im for row in whitened for entry in row])
 
     slopes = jax.vmap(lambda direction: whitened_and_packed(derivative(direction)))(directions)
-    return slopes, whitened_and_packed(power.minus(spectrum))
+    return slopes, whitened_and_packed(bins.power.minus(spectrum))
