@@ -38,6 +38,10 @@ class RoughSpectrum(NamedTuple):
         """L^-1 d, for `d` (channel, bin) at the Fourier `bins`."""
         return np.einsum("ijf,jf->if", self.whitener(bins), d)
 
+    def amplitudes(self, bins: np.ndarray) -> np.ndarray:
+        """The root of each channel's PSD at the Fourier `bins`, (channel, bin)."""
+        return np.sqrt([np.interp(bins, self.nodes, psd) for psd in psds(self.power).T])
+
     def lowered(self, other: "RoughSpectrum") -> "RoughSpectrum":
         """At each frequency, whichever of this spectrum and `other` is the lower."""
         nodes = np.union1d(self.nodes, other.nodes)

@@ -18,7 +18,6 @@ from lisa_noise.conditioning.missing import extent, runs
 from lisa_noise.conditioning.precision import block, inverse_root, kernel_of
 from lisa_noise.conditioning.smoothing import RoughSpectrum
 from lisa_noise.conditioning.windows import LONGEST_HOLE
-from lisa_noise.linalg.matrices import psds
 from lisa_noise.records import Transient
 from lisa_noise.series import TimeSeries
 from lisa_noise.stretch import TAPER
@@ -242,30 +241,39 @@ def describe(outcome: Outcome, series: TimeSeries) -> tuple[Transient, ...]:
     return tuple(listed)
 
 
+def _as_holes(cut: Cut, cleaned: Cleaned) -> slice | None:
+    """Which of the holes the `cut` has become, unless the taper ramps down around it."""
+    first, last = np.searchsorted(cleaned.tapered.holes, [cut.start, cut.stop]).tolist()
+    return slice(first, last) if last - first == cut.stop - cut.start else None
+
+
 def _chi_squared(cut: Cut, cleaned: Cleaned) -> float:
     """By how much the `cut` exceeds the noise of the record that is left."""
-    first, last = np.searchsorted(cleaned.tapered.holes, [cut.start, cut.stop])
-    if last - first == cut.stop - cut.start:
-        assert cleaned.precision is not None
-        part = slice(int(first), int(last))
-        removed = cleaned.removed[:, part].T
-        return max(cleaned.precision.chi_squared(removed, part) - removed.size, 0.0)
-    white = cleaned.spectrum.whiten(cut.d, cleaned.tapered.band)[:, : cut.burst.bins]
-    return max(float(_excess(white, cut.start, cut.stop, cleaned).sum()), cut.burst.excess)
+    part = _as_holes(cut, cleaned)
+    if part is None or cleaned.precision is None:
+        white = cleaned.spectrum.whiten(cut.d, cleaned.tapered.band)[:, : cut.burst.bins]
+        return max(float(_excess(white, cut, cleaned).sum()), cut.burst.excess)
+    removed = cleaned.removed[:, part].T
+    return cleaned.precision.chi_squared(removed, part) - removed.size
 
 
 def _shows_in(cut: Cut, cleaned: Cleaned) -> np.ndarray:
     """(channel,): which channels hold the burst. All do, if it shows only in their combination."""
-    burst, spectrum = cut.burst, cleaned.spectrum
-    bins = cleaned.tapered.band.start + np.arange(burst.bins)
-    levels = np.array([np.interp(bins, spectrum.nodes, psd) for psd in psds(spectrum.power).T])
-    excess = _excess(cut.d[:, : burst.bins] / np.sqrt(levels), burst.start, burst.stop, cleaned)
+    part, size = _as_holes(cut, cleaned), len(cleaned.missing)
+    bins = cleaned.tapered.band.start + np.arange(cut.burst.bins)
+    if part is None:
+        excess = _excess(cut.d[:, : len(bins)] / cleaned.spectrum.amplitudes(bins), cut, cleaned)
+    else:
+        bins = bins[:: len(bins) // 128 + 1]  # the transform of a short cut is smooth
+        waves = np.exp(-2j * np.pi / size * np.outer(np.arange(cut.stop - cut.start), bins))
+        white = cleaned.removed[:, part] @ waves / cleaned.spectrum.amplitudes(bins)
+        excess = 2 * np.mean(np.abs(white) ** 2, axis=1) * cut.burst.bins / size
     shows = excess > max(IN_CHANNEL * excess.max(), HARMLESS)
     return shows if shows.any() else ~shows
 
 
-def _excess(white: np.ndarray, start: int, stop: int, cleaned: Cleaned) -> np.ndarray:
-    """(channel,): chi-squared of `white` (channel, bin) from `start` to `stop`, above noise."""
+def _excess(white: np.ndarray, cut: Cut, cleaned: Cleaned) -> np.ndarray:
+    """(channel,): the chi-squared of `white` (channel, bin) in the `cut`, above the noise's."""
     power = cell_power(white)
-    first, last = np.array([start, stop]) * power.shape[1] / len(cleaned.missing)
-    return 2 * np.sum(power[:, int(first) : int(last) + 1] - 1, axis=1)
+    first, last = np.array([cut.start, cut.stop]) * power.shape[1] // len(cleaned.missing)
+    return 2 * np.sum(power[:, first : last + 1] - 1, axis=1)
