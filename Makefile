@@ -3,9 +3,10 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.ready
 PEER := .tools/peer/.ready
-ORBITS := esa-trailing keplerian
+SUITE := $(BIN)/lisa-noise validate --suite standard --quick --out reports/suite
+BASELINE := reports/baselines/standard.json
 
-.PHONY: setup demo test lint lock regression baselines benchmark
+.PHONY: setup demo test lint docs lock regression baselines benchmark
 
 setup: $(READY)
 
@@ -20,18 +21,22 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Builds reports/site/index.html, and fails on a broken link.
+docs: $(READY)
+	$(BIN)/mkdocs build
+
 regression: $(READY)
-	for o in $(ORBITS); do \
-		$(BIN)/lisa-noise validate --quick --baseline reports/baselines/$$o.json --out reports/$$o || exit; done
+	$(SUITE) --baseline $(BASELINE)
 
-# make baselines REASON="why the fit was meant to change"
+# make baselines REASON="why the fit was meant to change" [ACCEPT=--known-failures]
 baselines: $(READY)
-	for o in $(ORBITS); do \
-		$(BIN)/lisa-noise validate --quick --orbits $$o --out reports/$$o && \
-		$(BIN)/lisa-noise baseline reports/$$o --out reports/baselines/$$o.json --reason "$$REASON" || exit; done
+	@test -n "$$REASON" || { echo 'Say why: make baselines REASON="..."'; exit 2; }
+	$(SUITE); case $$? in 0|1|3) ;; *) exit 1;; esac
+	$(BIN)/lisa-noise baseline reports/suite --out $(BASELINE) --reason "$$REASON" $(ACCEPT)
 
+# make benchmark [OPTIONS="--only suite"]
 benchmark: $(READY) $(PEER)
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(OPTIONS)
 
 lock: $(UV)
 	$(UV) pip compile pyproject.toml --group dev --universal --python-version 3.12 --no-header --no-annotate \

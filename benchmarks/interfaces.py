@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,11 +25,13 @@ def time_functions(path: str) -> None:
         return result
 
     series = timed("read", lambda: lisa_noise.read(path))
-    data, stored = prepare(series), Path(path).with_suffix(".nc")
+    week = min(7, series.duration / 86400)
+    data, stored = prepare(series.between(0, week)), Path(path).with_suffix(".nc")
     timed("fit, laplace", lambda: lisa_noise.fit(series, sampler="laplace"))
     fit = timed("fit", lambda: lisa_noise.fit(series))
     timed("fit_segments, laplace", lambda: lisa_noise.fit_segments(series, sampler="laplace"))
-    timed("Fit.spectrum, every bin", lambda: fit.spectrum(data.f))
+    timed("Fit.spectrum, a week's bins", lambda: fit.spectrum(data.f))
+    timed("Fit.between, a day", lambda: fit.between(0, min(week, 1)).spectrum(data.f[::7]))
     timed(
         "Fit.draws, 100 at 1,000 bins",
         lambda: fit.draws(data.f[:: len(data.f) // 1000][:1000], 100),
@@ -42,68 +45,51 @@ def time_functions(path: str) -> None:
     print(json.dumps(seconds))
 
 
+def _commands(folder: Path, days: float, seed: int) -> dict[str, tuple]:
+    """By label, in an order in which each finds its input."""
+    data, mission, fit, out = (folder / name for name in ("data.h5", "mission.h5", "fit.nc", "run"))
+    scenario = "--days", days, "--seed", seed
+    commands = {
+        "simulate": (*scenario, "--out", data),
+        "simulate --mission": (*scenario, "--out", mission),
+        "fit --model instrument": (data, "--out", fit),
+        "fit --sampler laplace": (data, "--out", fit),
+        "fit mission.h5": ("--out", fit),
+        "fit": (data, "--out", fit),
+        "export --format mojito": (fit, "--out", folder / "export.h5"),
+        "validate --quick": (*scenario, "--out", out),
+    }
+    if days == 7:  # these cost the same at any length, or as much again for every week
+        commands |= {
+            "baseline --known-failures": (out, "--out", folder / "b.json", "--reason", "Timing"),
+            "validate --no-compare": (*scenario, "--out", out),
+            "validate": (*scenario, "--out", out),
+            "validate --suite standard --quick": ("--seed", seed, "--out", out),
+            "--help": (),
+        }
+    return {
+        label: (*(mission if word == mission.name else word for word in label.split()), *rest)
+        for label, rest in commands.items()
+    }
+
+
 def run(folder: Path, lengths: list[float], seed: int) -> str:
-    """A command is cold with empty caches on disk; a function, on its first call in a process whose caches are full."""
-    cells: dict[str, dict[float, str]] = {}
-
-    def command(label: str, days: float, *arguments: object) -> None:
-        cache = folder / f"cache {label} {days}"
-        cold, warm = (measure(COMMAND, *arguments, cache=cache) for _ in range(2))
-        status = f", exit {warm.status}" if warm.status else ""
-        text = f"{cold.seconds:.1f} / {warm.seconds:.1f} s, {warm.gigabytes:.2f} GB{status}"
-        cells.setdefault(f"`{label}`", {})[days] = text
-
+    """A command is cold with empty caches on disk, and a function on its first call."""
+    cells: dict[str, dict[float, str]] = defaultdict(dict)
     for days in lengths:
-        data, fit, out = folder / "data.h5", folder / "fit.nc", folder / "run"
-        command("simulate", days, "simulate", "--days", days, "--seed", seed, "--out", data)
-        command("fit", days, "fit", data, "--segment-days", days, "--out", fit)
-        command(
-            "export", days, "export", fit, "--format", "lisatools", "--out", folder / "export.npz"
-        )
-        command(
-            "validate --quick",
-            days,
-            "validate",
-            "--quick",
-            "--days",
-            days,
-            "--seed",
-            seed,
-            "--out",
-            out,
-        )
-        if days == 7:  # the others cost the same at any length, or as much again for every week
-            command(
-                "baseline",
-                days,
-                "baseline",
-                out,
-                "--out",
-                folder / "baseline.json",
-                "--reason",
-                "Timing",
-            )
-            command(
-                "validate --no-compare",
-                days,
-                "validate",
-                "--no-compare",
-                "--seed",
-                seed,
-                "--out",
-                out,
-            )
-            command("validate", days, "validate", "--seed", seed, "--out", out)
-            command("--help", days, "--help")
-        usage = measure(
-            sys.executable, "-m", __spec__.name, data, cache=folder / f"cache fit {days}"
-        )
+        for label, words in _commands(folder, days, seed).items():
+            cache = folder / f"cache {label} {days}"
+            cold, warm = (measure(*COMMAND, *words, cache=cache) for _ in range(2))
+            status = f", exit {warm.status}" if warm.status else ""
+            times = f"{cold.seconds:.1f} / {warm.seconds:.1f} s"
+            cells[f"`{label}`"][days] = f"{times}, {warm.gigabytes:.2f} GB{status}"
+        cache = folder / f"cache fit {days}"
+        usage = measure(sys.executable, "-m", __spec__.name, folder / "data.h5", cache=cache)
         for name, (cold, warm) in json.loads(usage.output.splitlines()[-1]).items():
-            cells.setdefault(name, {})[days] = f"{cold:.2f} / {warm:.2f} s"
+            cells[name][days] = f"{cold:.2f} / {warm:.2f} s"
     rows = [(name, *(row.get(days, "") for days in lengths)) for name, row in cells.items()]
-    return table(
-        "Commands and functions, cold / warm", ("", *(f"{days:g} d" for days in lengths)), rows
-    )
+    columns = ("", *(f"{days:g} d" for days in lengths))
+    return table("Commands and functions, cold / warm", columns, rows)
 
 
 def simulation() -> str:

@@ -1,5 +1,6 @@
 """Time and peak memory of a process, and Markdown tables of the results."""
 
+import math
 import os
 import subprocess
 import sys
@@ -9,7 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-COMMAND = Path(sys.executable).with_name("lisa-noise")
+ROOT = Path(__file__).parents[1]
+COMMAND = (sys.executable, "-m", "validation")  # `lisa-noise`, of whichever checkout is measured
+VERDICTS = (0, 1, 3)  # the exit statuses of a command that did its work
 
 
 class Usage(NamedTuple):
@@ -19,31 +22,37 @@ class Usage(NamedTuple):
     output: str
 
 
-def measure(*command: object, cache: Path | None = None) -> Usage:
-    """Run `command`, with its compiled code and orbit tables in the folder `cache`. A crash is an error."""
-    environment = os.environ | ({} if cache is None else {"XDG_CACHE_HOME": str(cache)})
+def measure(*command: object, cache: Path | None = None, checkout: Path = ROOT) -> Usage:
+    """Run `command` in `checkout`, with its compiled code and orbit tables in the folder `cache`.
+
+    A crash is an error.
+    """
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    if cache is not None:
+        environment["XDG_CACHE_HOME"] = str(cache)
     with tempfile.TemporaryFile("w+") as log:
         began = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
+        words = list(map(str, command))
+        process = subprocess.Popen(words, stdout=log, stderr=log, env=environment, cwd=checkout)
         _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
-    if process.returncode not in (
-        (0, 1, 3) if command[0] == COMMAND else (0,)
-    ):  # 1 and 3 are verdicts
-        raise RuntimeError(f"{command} ended with status {process.returncode}:\n{output[-3000:]}")
-    return Usage(
-        seconds, usage.ru_maxrss * 1024 / 1e9, process.returncode, output
-    )  # Linux counts in KiB
+    if process.returncode not in (VERDICTS if command[:3] == COMMAND else (0,)):
+        raise RuntimeError(f"{words} ended with status {process.returncode}:\n{output[-3000:]}")
+    gigabytes = usage.ru_maxrss * 1024 / 1e9  # Linux counts in KiB
+    return Usage(seconds, gigabytes, process.returncode, output)
 
 
 def table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    lines = [columns, ["---"] * len(columns), *([_cell(value) for value in row] for row in rows)]
+    lines = [columns, ["---"] * len(columns), *(map(number, row) for row in rows)]
     return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _cell(value: object) -> str:
+def number(value: object) -> str:
     if not isinstance(value, float):
         return str(value)
-    return "" if value != value else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

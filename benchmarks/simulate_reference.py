@@ -1,9 +1,10 @@
-"""The plain way to simulate, which `simulate` is timed against: export everything from lisainstrument, then call pytdi.
+"""The plain way to simulate: export everything from lisainstrument, then call pytdi.
 
     python benchmarks/simulate_reference.py --days 7 --fidelity fast [--ours] [--out FILE.npy]
 
-Both ways use the same orbits, noises and interpolation orders, and hold the result in memory. The last line printed is
-JSON with the CPU time, imports included, and the peak memory. Beware: `full` needs about 18 GB a day without --ours.
+`simulate` is timed against it. Both use the same orbits, noises and interpolation orders, and hold
+the result in memory. The last line printed is JSON with the CPU time, imports included, and the
+peak memory. Beware: `full` needs about 18 GB a day without --ours.
 """
 
 import argparse
@@ -18,15 +19,15 @@ import simulate
 
 
 def reference(scenario: simulate.Scenario) -> np.ndarray:
-    """X, Y and Z (channel, sample) in fractional frequency, with pytdi's transients left on both ends."""
+    """X, Y and Z (channel, sample) in fractional frequency, with pytdi's transients left in."""
     with warnings.catch_warnings(action="ignore"):
         from pytdi import Data
         from pytdi.intervar import compute_etas
         from pytdi.michelson import compute_factorized_michelson
 
         from lisa_noise.conditioning.decimation import decimate
-        from simulate.chain.michelson import DELAY_ORDER, lagrange_order
         from simulate.chain.instrument import configure
+        from simulate.chain.michelson import DELAY_ORDER, lagrange_order
 
     instrument = configure(simulate.check(scenario).truth)
     data = Data.from_instrument(instrument.export_numpy_full())

@@ -14,6 +14,7 @@ import numpy as np
 import lisa_noise
 from lisa_noise.errors import InputError
 from validation import findings
+from validation.baselines.known import with_known_failures
 from validation.baselines.regression import regression_section
 from validation.baselines.snapshot import Snapshot, snapshot
 from validation.check import Check
@@ -91,7 +92,7 @@ def run(request: Request) -> Results:
             except InputError as error:
                 progress.refused.append((days, error))
                 continue
-        judgements = [_judged(request, each, dataset, days, timings) for each in estimating]
+        judgements = [judge_stretch(request, each, dataset, days, timings) for each in estimating]
         for kept, judgement in zip(progress.judgements, judgements, strict=True):
             kept.append(judgement.without_arrays())
         _follow(request, judgements[0], progress, timings)
@@ -106,9 +107,10 @@ def run(request: Request) -> Results:
     return _results(request, progress, estimating[0].whole is not None, timings)
 
 
-def _judged(
+def judge_stretch(
     request: Request, estimating: Estimating, dataset: Dataset, days: Days, timings: Timings
 ) -> Judgement:
+    """Make the estimate for one of the source's tiles, and judge it."""
     before = timings["fit"]
     with timings.step("fit"):
         estimate = estimating.estimate(dataset)
@@ -132,7 +134,7 @@ def _follow(request: Request, judgement: Judgement, progress: _Progress, timings
     if progress.shown is None or segments.badness(judgement) > segments.badness(progress.shown):
         progress.shown = judgement
     with timings.step("checks"):
-        if dataset.truth is not None and judgement.inspected is not None:
+        if judgement.inspected is not None and dataset.unseen:
             progress.snapshots.append(snapshot(dataset, judgement.inspected, request.fit))
     log.info("Searching the data for what should not be there")
     with timings.step("findings"):
@@ -192,7 +194,7 @@ def _results(request: Request, progress: _Progress, in_time: bool, timings: Timi
     with timings.step("figures"):
         parts += sections.of_library(checks, shown)
 
-    return Results(
+    results = Results(
         "LISA noise validation",
         f"{request.source}. Estimator: {names[0]}.",
         tuple(parts),
@@ -208,6 +210,7 @@ def _results(request: Request, progress: _Progress, in_time: bool, timings: Timi
         },
         files=progress.files,
     )
+    return with_known_failures(results, request.baseline)
 
 
 def _welch(dataset: Dataset) -> np.ndarray | None:

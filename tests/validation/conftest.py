@@ -63,3 +63,13 @@ def cli(capsys, tmp_path, monkeypatch):
 def no_drawing(monkeypatch):
     """Drawing takes two seconds a report, and test_report.py covers it."""
     monkeypatch.setattr("validation.report.drawing.svg", lambda figure: "<svg/>")
+
+
+@pytest.fixture
+def no_cluster(monkeypatch):
+    """Starting workers takes seconds, and test_cluster.py covers it."""
+
+    def in_this_process(function, tasks, settings):
+        return ((task, function(task)) for task in tasks)
+
+    monkeypatch.setattr("validation.cluster.completed", in_this_process)

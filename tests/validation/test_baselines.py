@@ -1,6 +1,6 @@
 """Accepting a baseline, and what later runs say against it."""
 
-import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lisa_noise import periodogram
 from lisa_noise.inference import likelihood
 from validation import faults, testing
+from validation.baselines.changes import Change, changes
 from validation.baselines.file import accept, read_baseline, write_baseline
-from validation.baselines.regression import Change, changes, regression_section
+from validation.baselines.regression import regression_section
 from validation.baselines.snapshot import Snapshot, snapshot
 from validation.check import verdict
 from validation.checks.inspection import inspect
@@ -22,7 +22,31 @@ from validation.request import resolve
 from validation.run import run
 from validation.settings.limits import Limits
 
-COMMITTED = sorted((Path(__file__).parents[2] / "reports" / "baselines").glob("*.json"))
+SMALL = """
+orbits = 'keplerian'
+quick = true
+days = 0.5
+dt = 10
+fmin = 1e-3
+fmax = 0.02
+self_test = false
+"""
+SCALED = """
+from types import SimpleNamespace
+import simulate
+
+def f(data):
+    scenario = simulate.Scenario(0.5, orbits="keplerian", fidelity="spectral", dt=10)
+    truth = simulate.check(scenario).truth
+    return SimpleNamespace(spectrum=lambda f: {} * truth.spectrum(f), diagnostics={})
+"""
+WHITE = """
+from types import SimpleNamespace
+import numpy as np
+
+def f(data):
+    return SimpleNamespace(spectrum=lambda f: (0 * f + {})[:, None, None] * 2 * np.eye(2))
+"""
 pytestmark = pytest.mark.usefixtures("no_drawing")
 
 
@@ -73,7 +97,7 @@ def test_another_scenario_is_incomparable_and_is_not_accepted(cli, accepted):
     assert "Incomparable: days is 1.0 here and 7.0 in the baseline" in done.out
     refused = cli("baseline", done.folder, "--out", "new.json", "--reason", "no")
     assert (refused.status, Path("new.json").exists()) == (2, False)
-    assert "Only a passing run" in refused.err
+    assert "did not pass its own baseline" in refused.err
 
 
 def test_a_regression_is_named_by_channel_and_band(compare, week_fit):
@@ -118,7 +142,7 @@ def test_the_first_stage_that_moved_is_named(compare, week, monkeypatch, stage):
     elif stage == "data":
         series = replace(series, values=np.roll(series.values, 1, axis=1))
     elif stage == "periodogram":
-        monkeypatch.setattr(periodogram, "TAPER", 0.11)
+        series = replace(series, window=np.full(series.size, 0.99))
     else:
         terms = likelihood.whittle_terms
         monkeypatch.setattr(
@@ -134,28 +158,83 @@ def test_the_first_stage_that_moved_is_named(compare, week, monkeypatch, stage):
     [
         (6, 1, "regressed"),
         (-6, 1, "improved"),
-        (3, 1, "unchanged"),
+        (3, 1, "moved"),
+        (0.3, 0, "unchanged"),
         (3, 4, "uncertain"),
         (6, 9, "uncertain"),
     ],
 )
 def test_a_change_must_be_significant_and_matter(size, error, word):
-    assert Change(None, 50, 50 + size, error, margin=5).word == word
+    assert Change(None, 50, 50 + size, error, margin=5).outcome == word
 
 
 def test_a_noisy_chain_cannot_buy_a_pass(accepted):
     before = read_baseline(accepted).snapshot
-    assert changes(before, replace(before, draws=250), "all", Limits())[0].word == "unchanged"
-    assert changes(before, replace(before, draws=4), "all", Limits())[0].word == "uncertain"
+    assert changes(before, replace(before, draws=250), "all", Limits())[0].outcome == "unchanged"
+    assert changes(before, replace(before, draws=4), "all", Limits())[0].outcome == "uncertain"
 
 
-@pytest.mark.parametrize("path", COMMITTED, ids=lambda path: path.stem)
-def test_the_committed_baselines_still_open(path):
-    assert (
-        read_baseline(path).scenario["orbits"]
-        == json.loads(path.read_text())["scenario"]["orbits"]
-        == path.stem
-    )
+def test_a_move_within_the_margin_passes_and_says_where(compare, week_fit):
+    def higher(spectrum, f):
+        return spectrum * np.where(f < 2.5e-4, 1.1, 1)[:, None, None]
+
+    checks = compare(faults.Planted(week_fit, higher))
+    detail = checks["regression.overall"].detail
+    assert detail.startswith("Moved within the margin. First stage that moved: posterior.")
+    assert "0.1 to 0.25 mHz: its level changed by +10.0%" in detail
+    assert verdict(checks.values()) == "pass"
+
+
+def test_known_failures_pass_until_one_is_new_or_the_score_is_worse(cli):
+    def against(factor, diagnostics="None", *words):
+        Path("model.py").write_text(SCALED.format(factor, diagnostics))
+        return cli("validate", "--config", "small.toml", "--estimator", "model.py:f", *words)
+
+    Path("small.toml").write_text(SMALL + "[limits]\nkl = 20")
+    accept = ("baseline", "reports/latest", "--out", "b.json", "--reason", "rough")
+    assert against(1.3).status == 1
+    assert (cli(*accept).status, cli(*accept, "--known-failures").status) == (2, 0)
+    baseline = ("--baseline", "b.json")
+
+    same = against(1.3, "None", *baseline)
+    assert (same.status, same.checks["accuracy.kl"]["status"]) == (0, "fail")
+    assert cli(*accept).status == 2  # its failures are still failures
+    worse = against(1.4, "None", *baseline)
+    assert (worse.status, worse.checks["regression.overall"]["status"]) == (1, "fail")
+    assert cli(*accept, "--known-failures").status == 2
+    new = against(1.3, "SimpleNamespace(converged=False)", *baseline)
+    assert new.status == 3
+    assert "New: convergence" in new.checks["regression.known_failures"]["detail"]
+    mended = against(1, "None", *baseline)
+    assert mended.status == 0
+    assert "New: none. Gone: whitening" in mended.checks["regression.known_failures"]["detail"]
+
+
+def test_without_a_truth_the_held_out_likelihood_is_compared(cli):
+    def against(level, *words):
+        Path("model.py").write_text(WHITE.format(level))
+        return cli("validate", "--config", "white.toml", "--estimator", "model.py:f", *words)
+
+    values = np.random.default_rng(0).standard_normal((2, 40_000))
+    np.save("white.npy", values)
+    Path("white.toml").write_text("data = 'white.npy'\ndt = 1\nfmin = 0.01\nself_test = false")
+    assert against("1").status == 0
+    assert cli("baseline", "reports/latest", "--out", "b.json", "--reason", "white").status == 0
+    baseline = ("--baseline", "b.json")
+
+    def outcome(*arguments):
+        return against(*arguments).checks["regression.overall"]["detail"]
+
+    assert outcome("1", *baseline).startswith("Unchanged")
+    assert outcome("1.03", *baseline).startswith("Moved within the margin")
+    worse = outcome("np.where((f > 0.04) & (f < 0.08), 0.5, 1)", *baseline)
+    assert worse.startswith("Regressed")
+    # Half the power costs 1 - ln 2 nats in each held-out bin and channel, with a scatter of 1.
+    terms = 2 * 0.04 * 10_000
+    nats = float(re.search(r"loss changed by (\S+) nats", worse)[1])
+    assert abs(nats - terms * (1 - np.log(2))) < 4 * np.sqrt(terms)
+    np.save("other.npy", values[::-1])
+    assert "First stage that moved: data" in outcome("1", "other.npy", *baseline)
 
 
 def test_the_pytest_suite_passes_skips_and_fails_by_family(accepted, week):
@@ -164,7 +243,7 @@ def test_the_pytest_suite_passes_skips_and_fails_by_family(accepted, week):
             self.spectrum = lambda f: 2 * week.truth.spectrum(f)
 
     test = testing.suite(Doubled, baseline=accepted)
-    assert test.pytestmark[0].args[1][-1] == "regression"
+    assert "regression" in test.pytestmark[0].args[1]
     test("properties")
     with pytest.raises(pytest.skip.Exception, match="no diagnostics"):
         test("convergence")

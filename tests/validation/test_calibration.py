@@ -237,7 +237,7 @@ def test_the_store_serves_only_what_the_same_settings_made(tmp_path):
 
 
 def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
-    """Two local workers; then one realisation is lost, and a user's cluster of one worker makes it again."""
+    """Two local workers; then a realisation is lost, and a user's cluster makes it again."""
     (tmp_path / "short.toml").write_text(
         "days = 1\ndt = 4\norbits = 'keplerian'\nruns = 3\npower_runs = 1\n"
     )
@@ -274,11 +274,7 @@ def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
     assert (results()["data"], results()["checks"]) == (first["data"], first["checks"])
 
 
-def test_a_users_estimator_is_calibrated_and_an_edit_to_it_is_noticed(cli, monkeypatch, no_drawing):
-    def in_this_process(function, tasks, settings):
-        return ((task, function(task)) for task in tasks)
-
-    monkeypatch.setattr(cluster, "completed", in_this_process)
+def test_a_users_estimator_is_calibrated_and_an_edit_is_noticed(cli, no_cluster, no_drawing):
     source = """
 from types import SimpleNamespace
 from validation.parametric import parametric

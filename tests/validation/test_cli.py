@@ -106,7 +106,8 @@ def test_help_imports_nothing_slow():
 
 
 def test_typed_options_override_the_file_and_the_resolved_settings_repeat_the_run(cli):
-    settings = "\ufeffdays = 5\r\nstart-day = 12\r\ntdi = 1.5\r\norbits = 'constant'\r\n[noise]\r\noms = 9e-12\r\n"
+    settings = "\ufeffdays = 5\r\nstart-day = 12\r\ntdi = 1.5\r\n"
+    settings += "orbits = 'constant'\r\n[noise]\r\noms = 9e-12\r\n"
     Path("mine.toml").write_text(settings, encoding="utf-8")
     assert (
         cli(

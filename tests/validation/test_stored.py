@@ -68,12 +68,13 @@ def test_results_lose_nothing_and_render(cli, tmp_path, no_drawing):
     assert "Pass: all 25 required checks passed." in (folder / "report.html").read_text()
 
 
-def test_stored_settings_repeat_the_run_of_a_stored_baseline(cli, no_drawing):
-    run = cli(
-        "validate",
-        "--config",
-        STORED / "run-1/config.toml",
-        "--baseline",
-        STORED / "baseline-1.json",
+def test_stored_settings_run_and_a_stored_baseline_says_how_to_renew_it(cli, no_drawing):
+    config, baseline = STORED / "run-1/config.toml", STORED / "baseline-1.json"
+    run = cli("validate", "--config", config, "--baseline", baseline)
+    assert run.checks["regression.scenario"]["status"] == "pass"
+    assert run.checks["regression.orbits"]["status"] == "pass"
+    detail = run.checks["regression.overall"]["detail"]
+    assert (
+        run.status == 1 and "First stage that moved: data. The baseline is from release" in detail
     )
-    assert run.status == 0 and run.checks["regression.overall"]["detail"].startswith("Unchanged")
+    assert "validate without --baseline" in detail

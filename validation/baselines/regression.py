@@ -1,244 +1,220 @@
 """Did it change? A run against a baseline, stage by stage, then by channel and band."""
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from simulate.scenario import Scenario
+from validation.baselines.changes import HELD_OUT_SIGMAS, SIGMAS, Change, Outcome, changes
 from validation.baselines.file import Baseline
 from validation.baselines.snapshot import JOINT, Snapshot
-from validation.check import Band, Check, Status, bounded
+from validation.check import Check, Status, bounded
 from validation.content import Curve, Figure, Panel, Section, Table
 from validation.settings import config
 from validation.settings.limits import Limits
 from validation.wording import band_name, frequency_unit
 
-# Each stage's question and tolerance: far above another machine's rounding, and far below what would move a fit.
+TITLE = "Against the baseline"
+# Each stage's question and tolerance: far above another machine's rounding, and far below what
+# would move a fit.
 STAGES = {
     "orbits": ("Are the light travel times the baseline's?", 1e-7),
     "data": ("Are the data, and their truth, the baseline's?", 1e-4),
     "periodogram": ("Is the periodogram the baseline's?", 1e-4),
     "likelihood": ("Is the likelihood at fixed parameters the baseline's?", 1e-5),
 }
-SIGMAS = 3.0  # half the interval of a change, in Monte Carlo standard errors
-STATUS: dict[str, Status] = {
-    "regressed": "fail",
-    "uncertain": "inconclusive",
-    "improved": "pass",
-    "unchanged": "pass",
-}
+STATUS: dict[Outcome, Status] = {"regressed": "fail", "uncertain": "inconclusive"}  # others pass
+WORDS = {"moved": "moved within the margin"}  # where the outcome's own name says too little
+RENEW = (
+    "To renew it, validate without --baseline, then run `lisa-noise baseline RUN_FOLDER "
+    "--out FILE.json --reason TEXT`."
+)
+FORMAT_1 = (
+    "The baseline is from release 0.2.0 or earlier, which simulated noise below its stated level "
+    "and treated gaps and glitches differently, so its data cannot be made again."
+)
+
+type Cells = dict[str, list[Change]]  # by channel: the whole band, then each octave
 
 
-@dataclass(frozen=True)
-class Change:
-    """Of the KL in one cell."""
+def regression_section(
+    baseline: Baseline, scenario: dict[str, Any], now: Snapshot | None, limits: Limits
+) -> Section:
+    """Compare the run of `scenario` with `baseline`. `now` is None if its estimate is unusable."""
+    text = f"The baseline is of {baseline.estimator}, and was accepted because: {baseline.reason}"
+    same = _scenario_check(baseline.scenario, scenario)
+    if same.status != "pass":
+        return Section(TITLE, text, (same,), (_summary("incomparable", same.detail),))
+    before = baseline.snapshot
+    if before is None or now is None:
+        outcome, detail = _unusable(before, now)
+        return Section(TITLE, text, (_overall(outcome, detail), same), (_summary(outcome, detail),))
 
-    band: Band | None  # None for the whole band
-    before: float
-    after: float
-    error: float  # half the interval [nats]
-    margin: float  # the smallest change that matters [nats]
+    stages = _stage_checks(before, now)
+    moved = next((check for check in stages if check.status == "fail"), None)
+    if moved is not None or before.ratio.keys() != now.ratio.keys():
+        stage = moved.id.partition(".")[2] if moved else "data"
+        why = FORMAT_1 if baseline.format_version == 1 else "The estimates cannot be compared."
+        detail = f"First stage that moved: {stage}. {why} {RENEW}"
+        overall = _overall("incomparable", detail, "fail")
+        return Section(TITLE, text, (overall, same, *stages), (_summary("incomparable", detail),))
 
-    @property
-    def size(self) -> float:
-        return self.after - self.before
-
-    @property
-    def word(self) -> str:
-        """A change must be significant and matter. Not to have regressed, its whole interval must be in the margin."""
-        if abs(self.size) > max(self.margin, self.error):
-            return "regressed" if self.size > 0 else "improved"
-        return "unchanged" if self.size + self.error <= self.margin else "uncertain"
-
-
-def changes(before: Snapshot, after: Snapshot, channel: str, limits: Limits) -> list[Change]:
-    """The whole band, then each octave.
-
-    The mean of n draws misses by 1 / sqrt(n) standard deviations, which moves a KL of k by sqrt(2 k / n).
-    """
-    old, new = before.kl[channel], after.kl[channel]
-    cells = [(None, sum(old), sum(new)), *zip(before.octaves, old, new, strict=True)]
-    found = []
-    for band, was, now in cells:
-        variance = sum(
-            2 * max(kl, 1) / side.draws for kl, side in ((was, before), (now, after)) if side.draws
-        )
-        margin = max(limits.regression_nats, limits.regression_share * was)
-        found.append(Change(band, was, now, SIGMAS * math.sqrt(variance), margin))
-    return found
+    score = "KL" if before.kl else "The held-out loss"
+    cells = {channel: changes(before, now, channel, limits) for channel in (JOINT, *before.ratio)}
+    outcome, detail = _conclusion(cells, score)
+    posterior = [_posterior_check(channel, found, score) for channel, found in cells.items()]
+    checks = (_overall(outcome, detail), same, *stages, *posterior)
+    tables = (_summary(outcome, detail), _table(cells))
+    return Section(TITLE, text, checks, tables, (_figure(before, now, cells),))
 
 
 def differences(old: Any, new: Any, name: str = "") -> list[str]:
     """The fields in which two scenarios differ, with both values."""
     if isinstance(old, dict) and isinstance(new, dict):
         prefix = f"{name}." if name else ""
-        return [
-            text
-            for key in old | new
-            for text in differences(old.get(key), new.get(key), prefix + key)
-        ]
-    return (
-        []
-        if old == new
-        else [f"{name} is {new!r} here and {old!r} in the baseline".replace("None", "unset")]
+        found = (differences(old.get(key), new.get(key), prefix + key) for key in old | new)
+        return [text for texts in found for text in texts]
+    if old == new:
+        return []
+    here, there = ("unset" if value is None else repr(value) for value in (new, old))
+    return [f"{name} is {here} here and {there} in the baseline"]
+
+
+def _scenario_check(old: dict[str, Any], new: dict[str, Any]) -> Check:
+    if "data" in old and "data" in new:  # the file may have moved: its samples are compared later
+        old = old | {"data": new["data"]}
+    elif "data" not in old:  # built again, so that a field added since then takes its default
+        old = old | config.options_of(config.build(Scenario, old))
+    id, question = "regression.scenario", "Is the scenario the baseline's?"
+    different = differences(old, new)
+    if not different:
+        return Check(id, question, "pass", detail="The same data settings, seed and band.")
+    causes = "Options that override the baseline's scenario; --quick implies the spectral fidelity."
+    detail = f"Incomparable: {'; '.join(different[:8])}."
+    return Check(id, question, "inconclusive", detail=detail, causes=causes)
+
+
+def _unusable(before: Snapshot | None, now: Snapshot | None) -> tuple[Outcome, str]:
+    if before is not None:
+        return "regressed", "The estimate is no longer usable."
+    if now is not None:
+        return "improved", "The estimate is usable now. Accept a new baseline to keep it so."
+    return "unchanged", "The estimate is unusable, as the baseline's was."
+
+
+def _overall(outcome: Any, detail: str, status: Status | None = None) -> Check:
+    return Check(
+        "regression.overall",
+        "Did the run improve, stay unchanged or regress, and which stage moved first?",
+        status or STATUS.get(outcome, "pass"),
+        detail=f"{WORDS.get(outcome, outcome).capitalize()}. {detail}",
     )
 
 
-def regression_section(
-    baseline: Baseline, scenario: dict | None, now: Snapshot | None, limits: Limits
-) -> Section:
-    text = f"The baseline is of {baseline.estimator}, and was accepted because: {baseline.reason}"
-    question = "Is the scenario the baseline's?"
-    # Built again, so that a field added since the baseline was written takes its default.
-    old = baseline.scenario | config.options_of(config.build(Scenario, baseline.scenario))
-    if different := differences(old, scenario):
-        detail = f"Incomparable: {'; '.join(different)}."
-        causes = (
-            "Options that override the baseline's scenario; --quick implies the spectral fidelity."
-        )
-        check = Check("regression.scenario", question, "inconclusive", detail=detail, causes=causes)
-        return Section("Against the baseline", text, (check,), (_summary("incomparable", detail),))
-    checks = [
-        Check(
-            "regression.scenario", question, "pass", detail="The same data settings, seed and band."
-        )
-    ]
-    if now is None:
-        check = Check(
-            "regression.posterior",
-            "Is the estimate as good?",
-            "inconclusive",
-            detail="None is usable.",
-        )
-        return Section("Against the baseline", text, (*checks, check))
-
-    before = baseline.snapshot
-    checks += _stage_checks(before, now)
-    cells = {
-        channel: changes(before, now, channel, limits) for channel in before.kl if channel in now.kl
-    }
-    checks += [_posterior_check(channel, found) for channel, found in cells.items()]
-    words = {change.word for found in cells.values() for change in found}
-    overall = next(word for word in STATUS if word in words)
-    moved = [
-        check.id.partition(".")[2]
-        for check in checks
-        if check.status == "fail" and "posterior" not in check.id
-    ]
-    first = (moved or ["posterior"] * (overall != "unchanged") or ["none"])[0]
-    total = cells[JOINT][0]
-    detail = f"First stage that moved: {first}. KL went from {total.before:,.1f} to {total.after:,.1f} nats."
-    status = "fail" if moved else STATUS[overall]
-    question = "Did the run improve, stay unchanged or regress, and which stage moved first?"
-    checks.insert(
-        0, Check("regression.overall", question, status, detail=f"{overall.capitalize()}. {detail}")
-    )
-    tables = (_summary(overall, detail), _table(cells))
-    return Section("Against the baseline", text, tuple(checks), tables, (_figure(before, now),))
-
-
-def _summary(word: str, detail: str) -> Table:
-    return Table("Against the baseline", ("Outcome", "Detail"), ((word, detail),), summary=True)
+def _summary(outcome: str, detail: str) -> Table:
+    row = (WORDS.get(outcome, outcome), detail)
+    return Table(TITLE, ("Outcome", "Detail"), (row,), summary=True)
 
 
 def _stage_checks(before: Snapshot, now: Snapshot) -> list[Check]:
-    checks, first = [], None
-    for stage, (question, tolerance) in STAGES.items():
-        old, new = before.stages.get(stage, ()), now.stages[stage]
+    """What follows a stage that moved is only its consequence, so only the first is required."""
+    checks: list[Check] = []
+    for stage, new in now.stages.items():
+        question, tolerance = STAGES[stage]
+        old = before.stages.get(stage, ())
         distance = np.abs(np.subtract(old, new)).max() if len(old) == len(new) else np.inf
-        detail = "Unchanged."
-        if not distance <= tolerance:
-            first = first or stage
-            detail = (
-                "This is the first stage that moved."
-                if first == stage
-                else f"It moved, after the {first}."
-            )
-        about: dict = {
-            "basis": "far above rounding, and below what would move a fit.",
-            "causes": "A change to this stage's code or to a library under it. If it is meant, accept a new baseline.",
-        }
-        id = f"regression.{stage}"
-        # What follows a stage that moved is only its consequence, so the first is the one that fails the run.
-        checks.append(
-            bounded(
-                id,
-                question,
-                distance,
-                tolerance,
-                detail=detail,
-                required=first in (None, stage),
-                **about,
-            )
+        check = bounded(
+            f"regression.{stage}",
+            question,
+            distance,
+            tolerance,
+            detail="Unchanged." if distance <= tolerance else "It moved.",
+            basis="far above rounding, and below what would move a fit.",
+            causes="A change to this stage's code, or to a library under it.",
+            required=all(earlier.status == "pass" for earlier in checks),
         )
+        checks.append(check)
     return checks
 
 
-def _posterior_check(channel: str, found: list[Change]) -> Check:
-    order = list(STATUS)
-    worst = min(
-        found, key=lambda change: (order.index(change.word), -abs(change.size) / change.margin)
+def _conclusion(cells: Cells, score: str) -> tuple[Outcome, str]:
+    """The outcome of the cell that most needs telling, and where that is."""
+    channel, change = min(
+        ((channel, change) for channel, found in cells.items() for change in found),
+        key=lambda cell: cell[1].rank,
     )
-    allowance = f" ± {worst.error:.1f}" if worst.error else ""
+    total = f"{score} {_went(cells[JOINT][0], score)}."
+    if change.outcome == "unchanged":
+        return change.outcome, f"First stage that moved: none. {total}"
+    place = "the whole matrix" if channel == JOINT else f"the PSD of {channel}"
+    band = band_name(change.band) if change.band else "the whole band"
+    level = f"its level changed by {change.level:+.1%}, and " if change.level else ""
+    return change.outcome, (
+        f"First stage that moved: posterior. {total} Most of all in {place}, {band}: {level}"
+        f"its score changed by {change.size:+,.1f} nats, against a margin of {change.margin:,.1f}."
+    )
+
+
+def _went(change: Change, score: str) -> str:
+    error = f" \N{PLUS-MINUS SIGN} {change.error:.1f}" if change.error else ""
+    if score == "KL":
+        return f"went from {change.before:,.1f} to {change.after:,.1f}{error} nats"
+    return f"changed by {change.size:+,.1f} nats"
+
+
+def _posterior_check(channel: str, found: list[Change], score: str) -> Check:
+    worst = min(found, key=lambda change: change.rank)
+    if score == "KL":
+        basis = (
+            "the settings limits.regression_nats and limits.regression_share, whichever gives "
+            f"more. To pass, the change plus {SIGMAS:g} Monte Carlo errors must be inside it."
+        )
+    else:
+        basis = (
+            f"the setting limits.regression_nats, or {HELD_OUT_SIGMAS:g} standard errors of the "
+            "change if that is more."
+        )
+    word = WORDS.get(worst.outcome, worst.outcome)
     return Check(
-        "regression.posterior" + ("" if channel == JOINT else f".{channel}"),
-        "Is the estimate as near the truth as the baseline's, in every octave and overall?",
-        STATUS[worst.word],
+        "regression.posterior" if channel == JOINT else f"regression.posterior.{channel}",
+        "Is the estimate as good as the baseline's, in every octave and overall?",
+        STATUS.get(worst.outcome, "pass"),
         worst.size,
         worst.margin,
         unit="nats",
-        basis="the settings limits.regression_nats and limits.regression_share, whichever gives more. "
-        f"To pass, the change plus {SIGMAS:g} Monte Carlo errors must be inside it.",
-        detail=f"{worst.word.capitalize()}: KL went from {worst.before:,.1f} to {worst.after:,.1f}{allowance} nats.",
-        causes="A change to the model or its settings. If uncertain, the chains are too short to tell.",
+        basis=basis,
+        detail=f"{word.capitalize()}. {score} {_went(worst, score)}.",
+        causes="A change to the model or its settings. If uncertain, the chains are too short.",
         channel=None if channel == JOINT else channel,
         band=worst.band,
     )
 
 
-def _table(cells: dict[str, list[Change]]) -> Table:
+def _table(cells: Cells) -> Table:
+    def cell(change: Change) -> str:
+        level = f", level {change.level:+.1%}" if change.level else ""
+        return f"{change.outcome} ({change.size:+,.1f}{level})"
+
     rows = tuple(
-        (
-            band_name(row[0].band) if row[0].band else "Whole band",
-            *(f"{change.word} ({change.before:,.1f} → {change.after:,.1f})" for change in row),
-        )
+        (band_name(row[0].band) if row[0].band else "Whole band", *map(cell, row))
         for row in zip(*cells.values(), strict=True)
     )
     columns = ("Band", *("Whole matrix" if name == JOINT else f"PSD of {name}" for name in cells))
-    return Table("KL by channel and band, before and after [nats]", columns, rows)
+    return Table("Change of the score by channel and band [nats]", columns, rows)
 
 
-def _figure(before: Snapshot, now: Snapshot) -> Figure:
-    name, unit = frequency_unit(before.octaves[-1][1])
-    x, label = np.sqrt(np.prod(before.octaves, axis=1)) / unit, f"Frequency [{name}]"
-
-    def curves(old: tuple[float, ...], new: tuple[float, ...]) -> tuple[Curve, ...]:
+def _figure(before: Snapshot, now: Snapshot, cells: Cells) -> Figure:
+    unit_name, unit = frequency_unit(before.octaves[-1][1])
+    x = np.sqrt(np.prod(before.octaves, axis=1)) / unit
+    xlabel = f"Frequency [{unit_name}]"
+    sizes, margins = np.array([(change.size, change.margin) for change in cells[JOINT][1:]]).T
+    curves = (Curve("margin", x, -margins, "band", margins), Curve("after", x, sizes, "markers"))
+    panels = [Panel(curves, "Whole matrix", xlabel, "Change of the score [nats]", xlog=True)]
+    ylabel = "Ratio to the truth" if before.kl else "Ratio to the data"
+    for channel, old in before.ratio.items():
         was = Curve("before", x, np.array(old), "dashed", colour="#111111")
-        return was, Curve("after", x, np.array(new), "markers")
-
-    panels = [
-        Panel(
-            curves(before.kl[JOINT], now.kl[JOINT]),
-            "Whole matrix",
-            label,
-            "KL per octave [nats]",
-            True,
-        )
-    ]
-    panels += [
-        Panel(
-            curves(old, now.ratio[key]),
-            f"PSD of {key}",
-            label,
-            "Ratio to the truth",
-            True,
-            hlines=(1.0,),
-        )
-        for key, old in before.ratio.items()
-        if key in now.ratio
-    ]
-    return Figure(
-        "The baseline and this run, octave by octave.", tuple(panels), 2, "regression.posterior"
-    )
+        after = Curve("after", x, np.array(now.ratio[channel]), "markers")
+        title = f"PSD of {channel}"
+        panels.append(Panel((was, after), title, xlabel, ylabel, xlog=True, hlines=(1.0,)))
+    caption = "The baseline and this run, octave by octave."
+    return Figure(caption, tuple(panels), 2, "regression.posterior")

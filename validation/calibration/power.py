@@ -15,7 +15,7 @@ from validation.settings.limits import Limits
 
 
 class _Remembered:
-    """An estimate that works out its spectrum and draws once per grid: half the cost of judging it again."""
+    """An estimate that keeps its spectrum and draws, which halves the cost of judging it again."""
 
     def __init__(self, estimate: Any) -> None:
         self._estimate = estimate
@@ -26,11 +26,11 @@ class _Remembered:
     def spectrum(self, f: np.ndarray) -> np.ndarray:
         return self._call("spectrum", f.tobytes())
 
-    def draws(self, f: np.ndarray, n: int) -> np.ndarray:
-        return self._call("draws", f.tobytes(), n)
-
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._estimate, name)
+        found = getattr(self._estimate, name)
+        if name == "draws" and found is not None:
+            return lambda f, n: self._call("draws", f.tobytes(), n)
+        return found
 
 
 def ladder(fault: Fault) -> tuple[list[float], list[float]]:
@@ -40,26 +40,30 @@ def ladder(fault: Fault) -> tuple[list[float], list[float]]:
     if fault.size == 1:  # a share of a gross mistake, of which a billionth can show
         return [2.0**-k for k in range(31, 0, -1)], []
     sizes = [fault.size * 2 ** (k / 4) for k in range(-15, 8)]
-    return sizes[:15], [size for size in sizes[16:] if size < 1]
+    is_share = fault.size < 1
+    return sizes[:15], [size for size in sizes[16:] if size < 1 or not is_share]
 
 
 def smallest_caught(fault: Fault, caught: Callable[[float], bool]) -> float | None:
-    """By bisection on the ladder, which takes a larger fault to be caught whenever a smaller one is."""
+    """By bisection, which takes a larger fault to be caught whenever a smaller one is."""
     below, above = ladder(fault)
     sizes, beyond = (below, fault.size) if caught(fault.size) else (above, None)
     return [*sizes, beyond][bisect_left(sizes, True, key=caught)]
 
 
-def catches(estimate: Any, other: Any, dataset: Dataset, limits: Limits) -> dict[str, Catch]:
+def catches(
+    estimate: Any, other: Any, dataset: Dataset, limits: Limits, seed: int
+) -> dict[str, Catch]:
     """What becomes of each fault in an `estimate` that passes its checks.
 
-    `other` is the same estimator's fit to another realisation.
+    `other` is the same estimator's fit to another realisation. `seed` places the random faults.
     """
-    estimate = _Remembered(estimate)
+    remembered = _Remembered(estimate)
 
     @cache
     def failures(name: str, size: float) -> tuple[str, ...]:
-        checks = judge(plant(name, estimate, size, other, f=dataset.data.f), dataset, limits).checks
+        faulty = plant(name, remembered, size, other, seed, dataset.data.f)
+        checks = judge(faulty, dataset, limits).checks
         failed = [check for check in checks if check.required and check.status == "fail"]
         return tuple(dict.fromkeys(check.topic for check in failed))
 
@@ -69,5 +73,5 @@ def catches(estimate: Any, other: Any, dataset: Dataset, limits: Limits) -> dict
     return {
         name: Catch(failures(name, fault.size), smallest_caught(fault, partial(caught, name)))
         for name, fault in FAULTS.items()
-        if name != "null_moved" or estimate.nulls
+        if all(getattr(estimate, need, None) for need in fault.needs)
     }

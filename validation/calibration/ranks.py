@@ -1,6 +1,7 @@
-"""Simulation-based calibration: draw parameters from the prior, data from them, and rank the truth in the posterior.
+"""Simulation-based calibration (Talts et al. 2018).
 
-If the sampler and the likelihood are right, the rank of any function of parameters and data is uniform.
+Draw parameters from the prior and data from them, and rank the truth in the posterior. If the
+sampler and the likelihood are right, the rank of any function of parameters and data is uniform.
 """
 
 from collections.abc import Callable
@@ -9,9 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lisa_noise.bins import Bins, average
-from lisa_noise.inference.likelihood import whittle
+from lisa_noise.inference.likelihood import Likelihood, whittle
 from lisa_noise.inference.mode import find_mode
-from lisa_noise.inference.likelihood import Likelihood
 from lisa_noise.inference.samplers import sample
 from lisa_noise.inference.samplers.chains import thinned
 from lisa_noise.linalg.algebra import RealImag
@@ -35,14 +35,15 @@ class FrozenPrior(Prior):
     matrix: np.ndarray = field(kw_only=True)
 
     def precision(self) -> np.ndarray:
+        """The inverse of the covariance, (parameter, parameter)."""
         return self.matrix
 
 
 def frozen(model: Model, bins: Bins) -> Model:
-    """A fitted model with its structure and penalty weights fixed, and a proper prior around its mode.
+    """A fitted model with its structure and penalties fixed, and a proper prior around its mode.
 
-    The model's own prior is too wide to draw from: it spans tens of e-folds in power. So this one also holds the
-    parameters within `WIDENING` times the error that data like `bins` leave.
+    The model's own prior is too wide to draw from: it spans tens of e-folds in power. So this one
+    also holds the parameters within `WIDENING` times the error that data like `bins` leave.
     """
     fisher = Likelihood(model.spectral, bins).expansion(model.start).fisher
     precision = model.prior.precision() + fisher / WIDENING**2
@@ -50,7 +51,7 @@ def frozen(model: Model, bins: Bins) -> Model:
 
 
 def drawn_bins(spectrum: np.ndarray, bins: Bins, rng: np.random.Generator) -> Bins:
-    """Averages of d d^H as the likelihood supposes them: complex Wishart, by Bartlett's decomposition."""
+    """Averages of d d^H from the likelihood's complex Wishart law (Bartlett's decomposition)."""
     count, p = spectrum.shape[:2]
     weight = np.maximum(bins.weight, p)
     factor = np.tril(rng.standard_normal((count, p, p, 2)) @ [1, 1j] / np.sqrt(2), -1)
@@ -70,7 +71,7 @@ def posterior_draws(model: Model, bins: Bins, settings: FitSettings) -> np.ndarr
 def replicate(
     fitted: Model, data: Periodogram, settings: FitSettings, infer: Inference = posterior_draws
 ) -> dict[str, int]:
-    """The truth's rank in one replicate, by quantity. `data` only lend their frequencies and weights."""
+    """The truth's rank in one replicate, by quantity. `data` only lend their bins."""
     rng = np.random.default_rng([settings.seed, STREAM])
     bins = average(data, fitted.edges)
     model = frozen(fitted, bins)
@@ -81,12 +82,13 @@ def replicate(
     theta = np.vstack([truth, thinned(draws, RANKS - 1)])
     spectra = model.spectral.evaluate(theta, bins.f)
 
-    # One member of each family, picked afresh for every replicate: a family's ranks are then independent.
+    # One member of each family, picked afresh for every replicate, so that ranks are independent.
     values = {"log-likelihood": np.array([whittle(spectra.at(i), bins) for i in range(len(theta))])}
     values["parameters"] = theta[:, rng.integers(theta.shape[1])]
     at = rng.choice(np.flatnonzero(bins.weight))
     for name, family in scores.quantities(spectra.joined()[:, at]).items():
         values[name] = family[:, rng.integers(family.shape[1])]
-    if nulls := model.spectral.nulls(theta):
+    nulls = model.spectral.nulls(theta)
+    if nulls:
         values["null frequencies"] = nulls[rng.integers(len(nulls))].frequency
     return {name: int(np.sum(value[1:] < value[0])) for name, value in values.items()}

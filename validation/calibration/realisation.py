@@ -80,7 +80,7 @@ def _catches(
         return {}
     assert dataset.independent is not None
     other = estimator.estimate(dataset.twin)
-    return power.catches(estimate, other, dataset, task.limits)
+    return power.catches(estimate, other, dataset, task.limits, task.scenario.seed)
 
 
 def _coverage(inspected: Inspected, dataset: Dataset) -> Iterator[Coverage]:

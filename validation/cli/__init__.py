@@ -1,4 +1,7 @@
-"""The `lisa-noise` command. A command imports what it needs when it runs, so that `--help` is instant."""
+"""The `lisa-noise` command.
+
+A command imports what it needs when it runs, so that `--help` is instant.
+"""
 
 import argparse
 import logging
@@ -12,20 +15,31 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from lisa_noise.errors import InputError
-from validation.cli import baseline, calibrate, export, fit, report, reproduce, simulate, validate
+from validation.cli import (
+    baseline,
+    calibrate,
+    export,
+    fit,
+    report,
+    reproduce,
+    simulate,
+    suite,
+    validate,
+)
 
-COMMANDS = (simulate, fit, validate, baseline, calibrate, reproduce, export, report)
+COMMANDS = (simulate, fit, validate, suite, baseline, calibrate, reproduce, export, report)
 BAD_INPUT, CRASHED, INTERRUPTED = 2, 70, 130
 STATUSES = "exit status: 0 done or passed, 1 a check failed, 2 bad input, 3 inconclusive"
 
 
-class Parser(argparse.ArgumentParser):
+class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(BAD_INPUT, f"{self.prog}: error: {message}. See `{self.prog} --help`.\n")
 
 
-def parser() -> Parser:
-    main = Parser(
+def parser() -> argparse.ArgumentParser:
+    """The parser of all commands."""
+    main = _Parser(
         prog="lisa-noise",
         description="Simulate, fit and validate LISA's TDI noise.",
         epilog=STATUSES,

@@ -1,6 +1,5 @@
 """Fit the spectral matrix of a data file."""
 
-import logging
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
 
 MAX_LISTED = 10  # transients in the terminal; the file has all
 
-log = logging.getLogger(__name__)
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the options."""
@@ -26,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", metavar="FILE.nc", help="the fit; several segments go to FILE_1.nc, FILE_2.nc, ..."
     )
     arguments.add_config(parser)
+    arguments.add_orbits(parser, "the arms in DATA, else fitted; for the instrument model")
     arguments.add_data(parser)
     arguments.add_fit(parser)
 
@@ -34,8 +32,9 @@ def run(typed: dict[str, Any]) -> int:
     """Run with the options that were typed, and return the exit status."""
     import lisa_noise
     from lisa_noise.files import FIT, scratch_folder
+    from validation import wording
     from validation.cli import outputs, shared
-    from validation.data.reading import file_bounds, file_segments
+    from validation.data.reading import file_bounds, file_record, pieces
     from validation.report.folder import move_in
     from validation.settings import DataSettings, config
 
@@ -52,14 +51,14 @@ def run(typed: dict[str, Any]) -> int:
     outputs.check_outputs(out, paths, FIT, typed)
     earlier = outputs.earlier_outputs(out, FIT)
 
+    record = file_record(data, settings.fmax)
+    parts = [record] if len(bounds) == 1 else pieces(record, bounds)  # a record is read in slices
     written, refusals, lines, converged = [], [], [], True
     with scratch_folder(out.parent, out) as scratch:
-        pieces = zip(bounds, file_segments(data, settings.fmax), strict=True)
-        for path, ((start, stop), piece) in zip(paths, pieces, strict=True):
-            days = f"Days {start:.4g} to {stop:.4g}"
-            log.info("Fitting %s", days.lower())
+        for path, span, part in zip(paths, bounds, parts, strict=True):
+            days = wording.days_name(span)
             try:
-                fit = lisa_noise.fit(piece, settings)
+                fit = lisa_noise.fit(part, settings)
             except InputError as error:  # a week lost to a gap should not cost the rest of a year
                 refusals.append(error)
                 lines.append(f"{days} were not fitted: {error}")
@@ -67,7 +66,7 @@ def run(typed: dict[str, Any]) -> int:
             fit.save(scratch / path.name)
             written.append(path)
             converged &= fit.diagnostics.converged
-            lines += [f"{days}: {_convergence(fit)}", *_features(fit, piece.t0 - start * DAY)]
+            lines += [f"{days}: {_convergence(fit)}", *_features(fit, record.contents.t0)]
             lines.append(f"Fit: {path}")
         if not written:
             raise refusals[0]
@@ -96,3 +95,13 @@ def _features(fit: "Fit", origin: float) -> Iterator[str]:
         yield f"  nulls of {channel}: {', '.join(nulls)} mHz"
     if fit.lines:
         yield f"  lines at: {', '.join(f'{line.frequency:.6g}' for line in fit.lines)} Hz"
+    if fit.transients:
+        yield f"  {len(fit.transients)} transient(s) cut out; --no-transients keeps them:"
+    loudest = sorted(fit.transients, key=lambda one: -one.snr)[:MAX_LISTED]
+    for one in sorted(loudest, key=lambda one: one.start):
+        yield (
+            f"    day {(one.start - origin) / DAY:.5f}, {one.stop - one.start:,.0f} s, "
+            f"SNR {one.snr:,.1f} in {', '.join(one.channels)}"
+        )
+    if len(fit.transients) > MAX_LISTED:
+        yield f"    and {len(fit.transients) - MAX_LISTED} weaker ones, listed in `fit.transients`"

@@ -18,11 +18,12 @@ def run(typed: dict[str, Any]) -> int:
     from validation.report.folder import REPORT, check_report
     from validation.report.html import render
     from validation.results import read_results
+    from validation.suite import page as suite_page
 
     folder = Path(typed["run"])
     results = read_results(folder)
     check_report(folder, results.title)
-    page = render(results)
+    page = suite_page.render(results) if "scenarios" in results.data else render(results)
     with replacing(folder / REPORT) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
     print(f"Report: {folder / REPORT}")

@@ -32,5 +32,9 @@ def run(typed: dict[str, Any]) -> int:
         scratch.write_bytes(outputs.settings_text([out], plan.scenario))
     for notice in plan.notices:
         print(f"Note: {notice}")
+    for name in ("glitches", "kicks", "gaps", "steps", "drifts"):
+        count = len(getattr(plan.injected, name))
+        if count:
+            print(f"Injected {name}: {count:,}")
     print(f"Data: {out}")
     return 0

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+import simulate
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.readers import Record, open_record, record_days
@@ -39,9 +40,27 @@ def file_record(settings: DataSettings, fmax: float) -> Record:
     """The days that `settings` pick from their file, at no more samples than `fmax` [Hz] needs."""
     assert settings.data is not None
     log.info("Reading %s", settings.data)
-    return open_record(
+    record = open_record(
         settings.data, fmax, settings.dt, settings.channels, settings.start, settings.stop
     )
+    response = named_response(settings)
+    if response is None:
+        return record
+    arms = response.light_travel_times
+    return replace(record, contents=replace(record.contents, light_travel_times=arms))
+
+
+def named_response(settings: DataSettings) -> "simulate.Response | None":
+    """The instrument at the times of the file, if `settings` name its orbits."""
+    if settings.data is None or settings.orbits is None:
+        return None
+    with open_record(settings.data, dt=settings.dt, channels=settings.channels) as record:
+        whole = record.contents
+    blank = TimeSeries(np.broadcast_to(0.0, (3, whole.size)), whole.dt, whole.t0)
+    scenario = simulate.Scenario(
+        orbits=settings.orbits, arms=settings.arms, tdi=settings.tdi or "2"
+    )
+    return simulate.response_for(blank, scenario)
 
 
 def pieces(record: Record | TimeSeries, bounds: Sequence[Days]) -> Iterator[TimeSeries]:
@@ -52,11 +71,6 @@ def pieces(record: Record | TimeSeries, bounds: Sequence[Days]) -> Iterator[Time
         if len(bounds) > 1:
             log.info("Segment %d of %d: days %.4g to %.4g", number + 1, len(bounds), *days)
         yield record.between(cuts[number], cuts[number + 1])
-
-
-def file_segments(settings: DataSettings, fmax: float) -> Iterator[TimeSeries]:
-    """The `pieces` of the file that `settings` name."""
-    return pieces(file_record(settings, fmax), file_bounds(settings))
 
 
 def masked(record: Record, kept: Sequence[Days]) -> Record:

@@ -132,5 +132,7 @@ def from_file(settings: DataSettings, band: FitSettings) -> Source:
     """With the file's truth and arms, if it has them."""
     assert settings.data is not None
     bounds, truth = reading.file_bounds(settings), simulate.read_truth(settings.data)
-    response = truth.response if truth else simulate.read_response(settings.data)
+    if truth is not None:
+        return Source(settings, band, bounds, truth, truth.response)
+    response = reading.named_response(settings) or simulate.read_response(settings.data)
     return Source(settings, band, bounds, truth, response)

@@ -13,48 +13,89 @@ QUICK = {"fidelity": "spectral", "sampler": "laplace", "compare": False}
 
 @dataclass(frozen=True)
 class DataSettings:
-    """Which data, and how they are cut. Days count from the record's first sample."""
+    """Which data, and how they are cut.
 
-    data: str | None = None  # a file; without one, `validate` simulates
+    Attributes
+    ----------
+    data : str, optional
+        A file. Without one, `validate` simulates.
+    start, stop : float, optional
+        The part to use, in days from the record's first sample.
+    segment_days : float, optional
+        Cut the record into segments of this length, each with a fit of its own.
+    dt : float, optional
+        The time between samples [s], for a file that holds no times.
+    channels : tuple of str, optional
+        Those to pick from the file, in this order.
+    orbits, arms, tdi : optional
+        As in `simulate.Scenario`. With `orbits`, they take the place of a file's own arms.
+    """
+
+    data: str | None = None
     start: float | None = None
     stop: float | None = None
-    segment_days: float = 7.0
-    dt: float | None = None  # [s], for a file that holds no times
-    channels: tuple[str, ...] | None = None  # to pick from the file, in this order
+    segment_days: float | None = None
+    dt: float | None = None
+    channels: tuple[str, ...] | None = None
+    orbits: str | None = None
+    arms: float | tuple[float, ...] | None = None
+    tdi: str | None = None
 
     def __post_init__(self) -> None:
-        if not self.segment_days > 0:
+        if self.segment_days is not None and not self.segment_days > 0:
             raise InputError(f"segment_days is {self.segment_days}, but must be above zero.")
 
 
 @dataclass(frozen=True)
 class ValidateSettings:
-    """What is judged, and against what."""
+    """What is judged, and against what.
+
+    Attributes
+    ----------
+    quick : bool
+        Short for `spectral` data, the `laplace` sampler and no comparison.
+    compare : bool
+        Whether the paper's model is fitted beside ours.
+    self_test : bool
+        Whether the library tests itself too.
+    estimator : tuple of str
+        Each FILE.py:FUNCTION, or a built-in name. The first is under test.
+    fit : str, optional
+        A stored fit, or a Mojito noise estimate, to judge in place of an estimator's.
+    baseline : str, optional
+        The file to compare with.
+    limits : Limits
+        Those of the checks.
+    """
 
     quick: bool = False
-    compare: bool = True  # fit the paper's model beside ours
-    estimator: tuple[str, ...] = ()  # FILE.py:FUNCTION, or a built-in name; the first is under test
-    fit: str | None = None  # a stored fit, or a Mojito noise estimate
+    compare: bool = True
+    self_test: bool = True
+    estimator: tuple[str, ...] = ()
+    fit: str | None = None
     baseline: str | None = None
     self_test: bool = True  # run the library's self-test too
     limits: Limits = field(default_factory=Limits)
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win, key by key inside tables too. `quick` stands for what it implies, in its own layer."""
+    """Merge options: later layers win, key by key inside tables too.
+
+    `quick` stands for what it implies, in its own layer.
+    """
     options: dict[str, Any] = {}
     for layer in map(_normalised, layers):
-        options = _merged(options, (QUICK if layer.get("quick") is True else {}) | layer)
+        implied = QUICK if layer.get("quick") is True else {}
+        options = _merged(options, implied | layer)
     return options
 
 
 def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    tables = [
-        key
-        for key in over
-        if isinstance(over[key], Mapping) and isinstance(under.get(key), Mapping)
-    ]
-    return {**under, **over, **{key: _merged(under[key], over[key]) for key in tables}}
+    merged = {**under, **over}
+    for key, table in over.items():
+        if isinstance(table, Mapping) and isinstance(under.get(key), Mapping):
+            merged[key] = _merged(under[key], table)
+    return merged
 
 
 def _normalised(layer: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,12 +105,14 @@ def _normalised(layer: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in layer.items()
         if value is not None
     }
-    if isinstance(options.get("no_compare"), bool):
-        options["compare"] = not options.pop("no_compare")
+    for name in ("compare", "transients"):
+        if isinstance(options.get(f"no_{name}"), bool):
+            options[name] = not options.pop(f"no_{name}")
     if type(options.get("tdi")) in (int, float):
         options["tdi"] = f"{options['tdi']:g}"
     if isinstance(options.get("estimator"), str):
         options["estimator"] = [options["estimator"]]
-    if isinstance(options.get("channels"), str):
-        options["channels"] = [name.strip() for name in options["channels"].split(",")]
+    for name in ("channels", "only"):
+        if isinstance(options.get(name), str):
+            options[name] = [word.strip() for word in options[name].split(",")]
     return options

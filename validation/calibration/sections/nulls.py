@@ -1,4 +1,4 @@
-"""Whether the null frequencies are as precise as the fit says. A pull is an error over its sigma."""
+"""Whether the nulls are as precise as the fit says. A pull is an error over its sigma."""
 
 import math
 from collections.abc import Sequence
