@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 PIXEL_DURATION = 7680.0  # [s], as is usual for LISA (Cornish 2020, arXiv:2009.00043)
 FEWEST_TILES = 16  # in time, for the default tiles of a short record
-LENGTH_SLACK = 1e-3  # of the record: decimation takes a few samples off its ends
+LOST_SAMPLES = 48  # that the fitted record may lack: decimation takes about 20 off either end
 TIME_NODES = 3  # exact for a fourth-order null that drifts evenly
 
 WDM_NODES = 12  # per layer: they give a fourth-order null's floor to 0.1%
@@ -147,7 +147,7 @@ def _sampling(fit: "Fit", dt: float | None) -> tuple[float, int]:
         raise InputError("This fit does not record the time between its samples. Give dt.")
     if not 0 < dt < np.inf:
         raise InputError(f"dt is {dt}, but it must be a positive number of seconds.")
-    return dt, int((fit.stop - fit.start) / dt * (1 + LENGTH_SLACK))
+    return dt, int((fit.stop - fit.start + LOST_SAMPLES * (fit.dt or dt)) / dt)
 
 
 def _require_count(name: str, value: int, low: int, high: int) -> None:

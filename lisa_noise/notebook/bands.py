@@ -6,6 +6,7 @@ from lisa_noise.result.result import Result
 
 BAND = (0.05, 0.95)  # the quantiles of a 90% credible band
 BAND_DRAWS = 200  # they place the band's edges to a tenth of its half width
+HISTORY_DRAWS = 40  # to a fifth; fewer, since each is a whole history
 AROUND_A_LINE = np.arange(-8, 8.5, 0.5)  # [Fourier bins]
 MOST_LINES = 100  # that are resolved, the most significant first
 
@@ -18,6 +19,11 @@ def display_frequencies(fit: Result) -> np.ndarray:
     nulls = [null.frequency for null in fit.nulls]
     f = np.unique(np.concatenate([fit.continuum.grid, nulls, *near_lines]))
     return f[(f >= fit.fmin) & (f <= fit.fmax)]
+
+
+def band_draws(fit: Result, f: np.ndarray, t: np.ndarray | None = None) -> np.ndarray:
+    """Enough posterior draws for a band."""
+    return fit.draws(f, HISTORY_DRAWS if fit.continuum.time_dependent else BAND_DRAWS, t)
 
 
 def credible_band(draws: np.ndarray) -> np.ndarray:

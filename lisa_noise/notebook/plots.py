@@ -12,7 +12,7 @@ from lisa_noise.conditioning import condition
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError, require_one_of
 from lisa_noise.linalg.matrices import coherency, psds
-from lisa_noise.notebook.bands import BAND_DRAWS, credible_band, display_frequencies
+from lisa_noise.notebook.bands import band_draws, credible_band, display_frequencies
 from lisa_noise.result.result import Result
 from lisa_noise.series import TimeSeries
 
@@ -23,7 +23,7 @@ BAND_OPACITY = 0.25
 DATA_POINTS = 400  # the periodogram is averaged in at most this many logarithmic bins
 FEWEST_AVERAGED = 8  # Fourier bins in a point: fewer would scatter by more than a third
 TIMES = 200  # at which a history is drawn: two days apart in a year
-HISTORY_DRAWS = 60  # fewer than for a spectrum, since each is a whole history
+BAND_TIMES = 3  # per time slice, at which the width of its band is found
 HISTORY_PLACES = (0.15, 0.35, 0.5, 0.7)  # across ln f: 0.28, 1.1, 3.2 and 13 mHz by default
 RATIO_POINTS = 2000  # intervals, in each of which a comparison shows its extremes
 
@@ -76,7 +76,7 @@ def _plot_psds(
     channel: str | None,
     label: str | None,
 ) -> Axes:
-    levels, band = psds(fit.spectrum(f)), credible_band(psds(fit.draws(f, BAND_DRAWS)))
+    levels, band = psds(fit.spectrum(f)), credible_band(psds(band_draws(fit, f)))
     measured = None if data is None else _measured(fit, data, f)
     for i, name in enumerate(fit.channels):
         if channel in (None, name):
@@ -98,7 +98,7 @@ def _plot_matrix(
     if np.size(axes) != size**2:
         raise InputError(f"The matrix needs {size} x {size} axes, but got {np.size(axes)}.")
     axes = np.reshape(axes, (size, size))
-    shown, band = _panels(fit.spectrum(f)), credible_band(_panels(fit.draws(f, BAND_DRAWS)))
+    shown, band = _panels(fit.spectrum(f)), credible_band(_panels(band_draws(fit, f)))
     measured = None if data is None else _measured(fit, data, f)
     for (i, j), ax in np.ndenumerate(axes):
         colour = _curve(ax, f, shown[:, i, j], band[..., i, j], label)
@@ -131,7 +131,9 @@ def _plot_history(
     f, i = np.atleast_1d(np.asarray(f, float)), fit.channels.index(channel)
     t = np.linspace(fit.start, fit.stop, TIMES if fit.continuum.time_dependent else 2)
     levels = psds(fit.spectrum(f, t))[..., i]
-    band = credible_band(psds(fit.draws(f, HISTORY_DRAWS, t))[..., i])
+    some = np.unique(np.linspace(0, len(t) - 1, BAND_TIMES * len(fit.slices)).astype(int))
+    edges = credible_band(psds(band_draws(fit, f, t[some]))[..., i]) / levels[some]
+    band = levels * np.apply_along_axis(lambda edge: np.interp(t, t[some], edge), 1, edges)
     days = (t - fit.start) / DAY
     for k, mean in enumerate(levels.mean(axis=0)):
         name = _named(label, f"{f[k]:.3g} Hz")

@@ -46,9 +46,13 @@ def _rows(fit: Result) -> dict[str, str]:
     missing = sum(min(gap.stop, fit.stop) - max(gap.start, fit.start) for gap in fit.gaps)
     rows["gaps"] = f"{len(fit.gaps):,}, of {_duration(missing)} in all" if fit.gaps else "none"
     rows["transients"] = f"{len(fit.transients):,} cut out" if fit.transients else "none"
-    if fit.parameters:
-        named = fit.parameters.items()
-        rows["parameters"] = _listed([f"{k} = {x.mean():.4g} ± {x.std():.2g}" for k, x in named])
+    named = [
+        f"{name} = {draws.mean():.4g} ± {draws.std():.2g}"
+        for name, draws in fit.parameters.items()
+        if "[" not in name  # one coefficient of a spline tells a reader nothing
+    ]
+    if named:
+        rows["parameters"] = _listed(named)
     return rows
 
 
