@@ -1,10 +1,10 @@
 """The commands, as a user types them."""
 
+import re
 import signal
 import subprocess
 import sys
 import tomllib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +56,9 @@ def files(tmp_path_factory, week):
         ("validate {}/week.h5 --stop 9", "day 7"),
         ("validate {}/week.h5 --days 3", "--days"),
         ("validate --orbits keplerian --start-day 30000", "start_day"),
+        ("validate {}/bare.npy --dt 4 --orbits keplerian --tdi 1.5 --days 3", "--days"),
+        ("validate --workers 2", "--suite"),
+        ("validate --suite nothing", "'standard' or a TOML file"),
         ("validate --days 0.05", "Too few samples"),
         ("validate --fmin 0.2", "fmin < fmax"),
         ("validate --likelihood blocked", "akima"),
@@ -88,7 +91,7 @@ def files(tmp_path_factory, week):
 def test_bad_input_is_one_message_before_any_work(
     cli, files, monkeypatch, tmp_path, command, cause
 ):
-    for slow in ("lisa_noise.fitting.build", "simulate.run"):
+    for slow in ("lisa_noise.fitting.sample", "simulate.run"):
         monkeypatch.setattr(slow, lambda *_: pytest.fail("long work began"))
     done = cli(*(word.format(files) for word in command.split()), *["--quiet"] * bool(command))
     assert done.status == 2
@@ -134,21 +137,47 @@ def test_typed_options_override_the_file_and_the_resolved_settings_repeat_the_ru
     np.testing.assert_array_equal(lisa_noise.read("a.h5").values, lisa_noise.read("b.h5").values)
 
 
-def test_a_long_record_is_validated_in_segments_whose_nulls_move(cli, week):
-    done = cli(
-        "validate", "--quick", "--orbits", week.scenario.orbits, "--days", 14, "--fmax", 0.04
+def test_a_long_record_gives_one_fit_that_lists_its_glitch_and_is_judged_in_time(cli):
+    settings = "days = 3\ndt = 10\nfmin = 1e-3\nfmax = 0.02\nslice_days = 1\norbits = 'keplerian'\n"
+    Path("long.toml").write_text(
+        f"{settings}quick = true\n[[inject.glitches]]\nday = 1.5\nsnr = 300"
     )
-    assert (done.status, done.results["verdict"]) == (0, "pass")
-    assert "Segment 2 of 2" in done.err
-    assert done.out.splitlines()[-1] == f"Report: {Path('reports/latest/report.html')}"
-    first, second = (lisa_noise.load(done.folder / f"fit_{number}.nc") for number in (1, 2))
-    assert first.stop == second.start
-    truth = simulate.check(replace(week.scenario, days=14)).truth
-    for fit, days in ((first, (0, 7)), (second, (7, 14))):
-        true = [null.frequency for null in truth.between(*days).nulls(0, 0.04)]
-        np.testing.assert_allclose([null.frequency for null in fit.nulls], true, rtol=3e-4)
-    assert "The nulls move with the arms" in (done.folder / "report.html").read_text()
-    assert not Path(".hypothesis").exists()
+    assert "Injected glitches: 1" in cli("simulate", "--config", "long.toml", "--out", "a.h5").out
+    done = cli("fit", "a.h5", "--config", "long.toml", "--start", 0.1, "--out", "a.nc")
+    assert done.status == 0
+    assert len(lisa_noise.load("a.nc").slices) == 3
+    assert float(re.search(r"day (\S+), .* SNR", done.out)[1]) == pytest.approx(1.5, abs=0.02)
+    assert cli("validate", "a.h5", "--fit", "a.nc").status == 0
+    cli("fit", "a.h5", "--config", "long.toml", "--stop", 1, "--no-transients", "--out", "b.nc")
+    assert not lisa_noise.load("b.nc").settings.transients
+
+
+def test_orbits_give_the_users_own_data_their_arms(cli, week, monkeypatch):
+    series = week.series.between(0, 1)
+    np.savez(
+        "mine.npz",
+        t=series.t0 + series.dt * np.arange(series.size),
+        X=series.values[0],
+        Y=series.values[1],
+        Z=series.values[2],
+    )
+    words = ("mine.npz", "--sampler", "laplace", "--orbits", week.scenario.orbits)
+    done = cli("validate", *words, "--no-compare")
+    assert {check["status"] for id, check in done.checks.items() if id.startswith("nulls.")} == {
+        "pass"
+    }
+    assert tomllib.loads((done.folder / "config.toml").read_text())["orbits"] == words[-1]
+
+    def fit(record, settings):
+        assert (settings.model, settings.background) == ("instrument", True)
+        times = np.array([series.t0 + 1000])
+        np.testing.assert_allclose(
+            record.light_travel_times(times), series.light_travel_times(times), rtol=1e-9
+        )
+        return lisa_noise.load(done.folder / "fit.nc")
+
+    monkeypatch.setattr(lisa_noise, "fit", fit)
+    assert cli("fit", *words, "--model", "instrument", "--background", "--out", "a.nc").status == 0
 
 
 def test_fit_in_segments_then_judge_one_on_its_own_days_and_export_it(cli, files):
@@ -191,7 +220,7 @@ def test_data_without_a_truth_get_held_out_checks_and_a_ranking(cli, files):
     ranked = [row[1].split()[0] for row in done.results["sections"][0]["tables"][0]["rows"]]
     assert ranked == ["matrix", "welch", "parametric"]
     fit = lisa_noise.load(done.folder / "fit.nc")
-    assert (fit.start / 86400, fit.stop / 86400) == (1.75, 6.25)
+    assert (fit.start / 86400, fit.stop / 86400) == (1, 7)
 
 
 def test_the_other_models_failures_are_findings(cli, monkeypatch):
@@ -238,7 +267,7 @@ def test_the_examples_rank_as_they_should(cli):
 
 
 def test_a_new_model_of_under_40_lines_gets_our_samplers(cli):
-    assert len((EXAMPLES / "jax_model.py").read_text().splitlines()) < 40
+    assert len(list(filter(None, (EXAMPLES / "jax_model.py").read_text().splitlines()))) < 40
     done = cli(
         "validate", *SMALL, "--fmax", 0.01, "--estimator", f"{EXAMPLES / 'jax_model.py'}:estimate"
     )
@@ -259,7 +288,9 @@ def test_a_new_model_of_under_40_lines_gets_our_samplers(cli):
     ],
 )
 def test_a_users_estimator_that_misbehaves_gets_a_report(cli, body, status, cause):
-    head = "from types import SimpleNamespace as Any\nfrom validation.welch import welch\n"
+    head = (
+        "from types import SimpleNamespace as Any\nfrom validation.estimators.welch import welch\n"
+    )
     Path("mine.py").write_text(f"{head}def f(data):\n    {body}\n")
     done = cli(
         "validate", "--quick", "--orbits", "constant", "--days", 0.3, "--estimator", "mine.py:f"

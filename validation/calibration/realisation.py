@@ -2,105 +2,124 @@
 
 import math
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import lisa_noise
-import simulate
-from lisa_noise.basis import BASES, rotate_series
+from lisa_noise.conditioning import TooLittleLeft
 from validation import estimators, wording
 from validation.calibration import power, ranks
 from validation.calibration.records import Catch, Coverage, NullError, Realisation
 from validation.calibration.tasks import Task
-from validation.check import worst_first
-from validation.checks import scores
-from validation.checks.inspection import Inspected, UnusableError
-from validation.checks.judge import Judgement, judge
-from validation.checks.nulls import match
-from validation.data.dataset import Dataset, with_truth
+from validation.check import Band, verdict, worst_first
+from validation.checks import scores, segments
+from validation.checks.judge import Judgement
+from validation.data import source
 from validation.estimators import Estimator
+from validation.estimators.estimating import Estimating
+from validation.request import Request
+from validation.run import Timings, judge_stretch
+from validation.settings import DataSettings, ValidateSettings
 
-LEVELS = (0.5, 0.9)
+LEVELS = (0.5, 0.9)  # of the credible bands whose coverage is measured
 
 
 def realise(task: Task) -> Realisation:
-    """Run one task."""
+    """Run one task. A long record is judged week by week, as `validate` does."""
     began = time.process_time()
+    if task.estimator is None:
+        estimator = estimators.own(task.fit)
+    else:
+        estimator = estimators.named(task.estimator, task.fit)
+    data = source.simulated(task.scenario, DataSettings(), task.fit)
+    request = Request(ValidateSettings(limits=task.limits), task.fit, data, (estimator,), None)
+    decades = scores.bands(np.geomspace(task.fit.fmin, task.fit.fmax, 1000))
+
+    weeks, covered = [], []
     # The order of sums, and so the result, must not depend on the machine's cores.
     with threadpool_limits(1):
-        simulation = simulate.run(task.scenario)
-        series = rotate_series(simulation.series, BASES[task.fit.basis or "xyz"])
-        dataset = with_truth(series, simulation.truth, task.fit.fmin, task.fit.fmax)
-        if task.estimator is None:
-            estimator = estimators.own(task.fit)
-        else:
-            estimator = estimators.named(task.estimator, task.fit)
-        try:
-            estimate = estimator.estimate(dataset)
-        except UnusableError as error:
-            estimate = error
-        judgement = judge(estimate, dataset, task.limits)
-        catches = _catches(task, estimator, estimate, dataset, judgement)
-        ranked = {}
-        if isinstance(estimate, lisa_noise.Fit) and estimate.model is not None:
-            ranked = ranks.replicate(estimate.model, dataset.data, estimate.settings)
+        estimating = Estimating.start(estimator, data)
+        for days, series in data.pieces():
+            try:
+                dataset = data.dataset(series, stored=False)
+            except TooLittleLeft:
+                if len(data.tiles) == 1:
+                    raise
+                continue
+            judgement = judge_stretch(request, estimating, dataset, days, Timings())
+            covered += _coverage(judgement, decades)
+            weeks.append(judgement.without_arrays())
+        checks = segments.merged(weeks)
+        is_short = len(data.tiles) == 1  # the faults and the ranks are those of a stationary fit
+        catches = _catches(task, estimator, judgement) if is_short else {}
+        ranked = _ranks(judgement) if is_short else {}
 
-    inspected, kl = judgement.inspected, judgement.scores.get("kl", math.inf)
-    troubles = [
-        wording.outcome(check)
-        for check in worst_first(judgement.checks)
-        if check.required and check.status in ("fail", "inconclusive")
-    ]
+    kl = float(np.mean([week.scores.get("kl", math.inf) for week in weeks]))
+    troubles = [check for check in worst_first(checks) if check.required and check.troubled]
     return Realisation(
         name=task.name,
         kind=task.kind,
         sampler=str(task.fit.sampler),
         seed=task.scenario.seed,
         start_day=task.scenario.start_day,
-        verdict=judgement.verdict,
-        troubles=tuple(troubles),
+        verdict=verdict(checks),
+        troubles=tuple(map(wording.outcome, troubles)),
         kl=kl if math.isfinite(kl) else None,
-        coverage=tuple(_coverage(inspected, dataset)) if inspected else (),
-        nulls=tuple(_null_errors(inspected, dataset)) if inspected else (),
+        coverage=_averaged(covered),
+        nulls=tuple(error for week in weeks for error in _null_errors(week)),
         ranks=ranked,
-        catches=catches,
+        catches=catches if task.power else None,
         seconds=time.process_time() - began,
     )
 
 
-def _catches(
-    task: Task, estimator: Estimator, estimate: Any, dataset: Dataset, judgement: Judgement
-) -> dict[str, Catch] | None:
-    if not task.power:
-        return None
-    if judgement.verdict != "pass":  # a fault is planted in a right estimate
+def _catches(task: Task, estimator: Estimator, judgement: Judgement) -> dict[str, Catch]:
+    """A fault is planted only in a right estimate."""
+    dataset = judgement.dataset
+    if not task.power or judgement.verdict != "pass" or dataset is None:
         return {}
-    assert dataset.independent is not None
     other = estimator.estimate(dataset.twin)
-    return power.catches(estimate, other, dataset, task.limits, task.scenario.seed)
+    return power.catches(judgement.estimate, other, dataset, task.limits, task.scenario.seed)
 
 
-def _coverage(inspected: Inspected, dataset: Dataset) -> Iterator[Coverage]:
-    if inspected.draws is None or dataset.true_spectrum is None:
+def _ranks(judgement: Judgement) -> dict[str, int]:
+    fit, dataset = judgement.estimate, judgement.dataset
+    if not isinstance(fit, lisa_noise.Fit) or fit.model is None or dataset is None:
+        return {}
+    if fit.model.spectral.time_dependent or not fit.model.spectral.definite:
+        return {}
+    return ranks.replicate(fit.model, dataset.data, fit.settings)
+
+
+def _coverage(judgement: Judgement, decades: Sequence[Band]) -> Iterator[Coverage]:
+    inspected, dataset = judgement.inspected, judgement.dataset
+    if inspected is None or inspected.draws is None:
         return
-    grid, decades = inspected.grid[inspected.even], scores.bands(dataset.data.f)
+    assert dataset is not None and dataset.true_spectrum is not None
+    grid = inspected.grid[inspected.even]
+    draws, truth = inspected.draws[:, inspected.even], dataset.true_spectrum[grid]
     decade = scores.band_index(dataset.data.f[grid], decades)
     for level in LEVELS:
-        covered = scores.coverage(
-            inspected.draws[:, inspected.even], dataset.true_spectrum[grid], level
-        )
-        for quantity, shares in covered.items():
+        for quantity, shares in scores.coverage(draws, truth, level).items():
             for i in np.unique(decade):
                 yield Coverage(quantity, decades[i], level, float(shares[decade == i].mean()))
 
 
-def _null_errors(inspected: Inspected, dataset: Dataset) -> Iterator[NullError]:
+def _averaged(covered: Sequence[Coverage]) -> tuple[Coverage, ...]:
+    """Over a record's weeks, whose errors are not independent."""
+    shares = defaultdict(list)
+    for each in covered:
+        shares[replace(each, share=0.0)].append(each.share)
+    return tuple(replace(cell, share=float(np.mean(found))) for cell, found in shares.items())
+
+
+def _null_errors(judgement: Judgement) -> Iterator[NullError]:
     """Of the nulls that were found and have a sigma. A missing one has failed its check."""
-    for each in match(inspected.nulls or (), dataset.nulls) if dataset.nulls else ():
+    for each in judgement.matches:
         if each.found is not None and each.found.sigma > 0:
-            yield NullError(
-                each.number, float(each.error), float(each.found.sigma / each.true.frequency)
-            )
+            sigma = each.found.sigma / each.true.frequency
+            yield NullError(each.number, float(each.error), float(sigma))

@@ -66,8 +66,7 @@ def run(typed: dict[str, Any]) -> int:
             fit.save(scratch / path.name)
             written.append(path)
             converged &= fit.diagnostics.converged
-            lines += [f"{days}: {_convergence(fit)}", *_features(fit, record.contents.t0)]
-            lines.append(f"Fit: {path}")
+            lines += [f"{days}. {fit}", *_transients(fit, record.contents.t0), f"Fit: {path}"]
         if not written:
             raise refusals[0]
         beside = outputs.settings_path(out)
@@ -80,23 +79,8 @@ def run(typed: dict[str, Any]) -> int:
     return shared.EXIT["pass" if converged and not refusals else "inconclusive"]
 
 
-def _convergence(fit: "Fit") -> str:
-    found = fit.diagnostics
-    text = "converged" if found.converged else f"NOT CONVERGED. {found.message}"
-    if found.max_rhat > 0:  # NaN without chains
-        text += f" (R-hat {found.max_rhat:.3f}, ESS {found.min_ess:,.0f})"
-    return text
-
-
-def _features(fit: "Fit", origin: float) -> Iterator[str]:
-    """What the fit found, as indented lines. Days count from the time `origin` [s]."""
-    for channel in dict.fromkeys(null.channel for null in fit.nulls):
-        nulls = (f"{1e3 * null.frequency:.4f}" for null in fit.nulls if null.channel == channel)
-        yield f"  nulls of {channel}: {', '.join(nulls)} mHz"
-    if fit.lines:
-        yield f"  lines at: {', '.join(f'{line.frequency:.6g}' for line in fit.lines)} Hz"
-    if fit.transients:
-        yield f"  {len(fit.transients)} transient(s) cut out; --no-transients keeps them:"
+def _transients(fit: "Fit", origin: float) -> Iterator[str]:
+    """The loudest, as indented lines. Days count from the time `origin` [s]."""
     loudest = sorted(fit.transients, key=lambda one: -one.snr)[:MAX_LISTED]
     for one in sorted(loudest, key=lambda one: one.start):
         yield (
@@ -105,3 +89,5 @@ def _features(fit: "Fit", origin: float) -> Iterator[str]:
         )
     if len(fit.transients) > MAX_LISTED:
         yield f"    and {len(fit.transients) - MAX_LISTED} weaker ones, listed in `fit.transients`"
+    if fit.transients:
+        yield "    --no-transients leaves them in the data."
