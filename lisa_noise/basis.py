@@ -33,8 +33,10 @@ BLOCK = 8  # Fourier values averaged: a null 0.1% from its neighbours is still r
 NEIGHBOURHOOD = 1.3  # ratio of the frequencies among which a dip must stand out
 FEWEST_BLOCKS = 16  # in such a neighbourhood, for its median to be a baseline
 DEEP = np.log(20.0)  # a dip in a channel's share of the power; noise alone reaches a factor of 10
+INDEPENDENT = 0.05  # determinant of the coherencies: about 0.4 at a null of X, Y or Z
 DECISIVE = 10.0  # the summed depth of one convention's dips, beyond twice the other's
 SHOT_NOISE_BAND = (0.012, 0.05)  # [Hz]: above test-mass noise and the Galaxy, below the 60 mHz null
+LISA_NULL = (0.058, 0.062)  # [Hz]: 1 / (2 L), for arms within 3% of the nominal one
 LEVEL_TOLERANCE = np.log(1.2)  # half way to the other convention would be 1.41
 
 log = logging.getLogger(__name__)
@@ -113,8 +115,9 @@ def rotate_spectrum(
 def find_convention(data: Samples) -> str | None:
     """Tell from the samples which convention their A, E and T follow.
 
-    Only the right inverse gives an X, a Y and a Z that each vanish at nulls of their own. If the
-    arms are equal, or there is no null below Nyquist, the level of T tells instead.
+    There are two signs. For LISA's arms, the level of T differs by a factor of two between the
+    conventions. In second-generation TDI with any unequal arms, only the right inverse gives an X,
+    a Y and a Z that each vanish at nulls of their own.
 
     Returns
     -------
@@ -128,7 +131,12 @@ def find_convention(data: Samples) -> str | None:
     for start in np.linspace(0, days - look, min(LOOKS, int(days / look))):
         series = rotate_series(data.between(start, start + look), AET, "orthonormal")
         f, d = _transform(series)
-        found = _convention_by_nulls(d) or _convention_by_level(f, d)
+        if _has_lisa_s_arms(f, d):
+            found = _convention_by_level(f, d) or _convention_by_nulls(d)
+        elif len(f) and f[-1] < LISA_NULL[1]:  # the arms cannot be seen
+            found = _convention_by_nulls(d) or _convention_by_level(f, d)
+        else:
+            found = _convention_by_nulls(d)
         if found:
             log.debug("A, E and T follow the %s convention", found)
             return found
@@ -161,6 +169,18 @@ def _transform(series: TimeSeries) -> tuple[np.ndarray, np.ndarray]:
     return f.reshape(blocks, bins).mean(axis=1), d.reshape(3, blocks, -1)
 
 
+def _has_lisa_s_arms(f: np.ndarray, d: np.ndarray) -> bool:
+    """Whether all channels dip at one over twice LISA's arm, as in every generation of TDI."""
+    power = np.sum(np.abs(d) ** 2, axis=(0, 2))
+    at_null = (f > LISA_NULL[0]) & (f < LISA_NULL[1])
+    below = (f > SHOT_NOISE_BAND[0]) & (f < SHOT_NOISE_BAND[1])
+    return bool(
+        at_null.any()
+        and below.any()
+        and np.median(power[below]) > np.exp(DEEP) * power[at_null].min()
+    )
+
+
 def _convention_by_nulls(d: np.ndarray) -> str | None:
     depths = {
         name: _depth_of_dips(np.tensordot(np.linalg.inv(matrix), d, 1))
@@ -171,17 +191,23 @@ def _convention_by_nulls(d: np.ndarray) -> str | None:
 
 
 def _depth_of_dips(d: np.ndarray) -> float:
-    """The summed logarithmic depth of the narrow dips in any one channel's share of the power."""
+    """The summed logarithmic depth of the narrow dips in a channel's share of the power.
+
+    X, Y and Z all have nulls, so the channel with the least counts.
+    """
     power = np.mean(np.abs(d) ** 2, axis=-1) + np.finfo(float).tiny
     log_share = np.log(power / power.sum(axis=0))
-    total, first = 0.0, int(FEWEST_BLOCKS / (NEIGHBOURHOOD - 1))
+    # Where the channels are nearly dependent, combinations other than X, Y and Z vanish too.
+    unit = (d / np.sqrt(power * d.shape[-1])[..., None]).swapaxes(0, 1)
+    is_independent = np.linalg.det(unit @ unit.conj().mT).real > INDEPENDENT
+    totals, first = np.zeros(len(d)), int(FEWEST_BLOCKS / (NEIGHBOURHOOD - 1))
     while first < log_share.shape[1]:
         last = int(first * NEIGHBOURHOOD)
         part = log_share[:, first:last]
         depth = np.median(part, axis=1, keepdims=True) - part
-        total += np.sum(depth[depth > DEEP])
+        totals += np.sum(depth, axis=1, where=(depth > DEEP) & is_independent[first:last])
         first = last
-    return total
+    return float(totals.min())
 
 
 def _convention_by_level(f: np.ndarray, d: np.ndarray) -> str | None:
