@@ -30,17 +30,19 @@ def whitened(d):
 @pytest.mark.parametrize(("power", "expected"), [(0, 1.0), (1, 1.8)])
 def test_the_inflation_of_a_drifting_null_is_measured(power, expected):
     z = modulated(np.random.default_rng(0), np.linspace(-1, 1, 2**16) ** power)
-    # Never under, beyond its own scatter. Short blocks raise it by a quarter of the excess.
-    measured = significance.local_inflation(z[:, None]).mean()
-    assert expected - 0.02 < measured < 1.02 + 1.3 * (expected - 1)
+    measured = significance.block_inflation(z[:, None], 512)[0].mean()
+    assert measured == pytest.approx(expected, abs=0.08)  # six lags miss a tenth of the excess
 
 
-def test_band_powers_of_drifting_noise_scatter_as_allowed_for():
-    size = 2**18
-    white = whitened(modulated(np.random.default_rng(1), np.linspace(-1, 1, size)))[None]
-    spans = np.arange(0, size, 256)[:, None] + [0, 256]
-    pulls = (means(white.power, spans) - 1) * np.sqrt(white.n_effective(spans)[0])
-    assert 0.9 < pulls.std() < 1.06  # 1.34 for independent bins; the standard error is 0.02
+def test_narrow_windows_of_noise_with_a_loud_day_stray_no_more_often_than_allowed():
+    size = 2**19
+    amplitude = np.where(np.arange(size) < size / 7, 2.0, 1.0)
+    white = whitened(modulated(np.random.default_rng(1), amplitude))[None]
+    spans = np.arange(0, size, 16)[:, None] + [0, 16]
+    ratios, count = means(white.power, spans), white.n_effective(spans)[0].mean()
+    expected = len(spans) * stats.norm.sf(3.5)  # 7.6
+    assert np.sum(ratios > significance.ratio_range(3.5, count)[1]) <= 2 * expected
+    assert np.sum(ratios > significance.ratio_range(3.5, 16)[1]) > 10 * expected
 
 
 def test_too_few_bins_are_inconclusive():

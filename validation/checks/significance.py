@@ -7,6 +7,7 @@ the number of bins that are worth one independent bin.
 from functools import partial
 
 import numpy as np
+import scipy.fft
 from scipy import optimize, special
 
 from lisa_noise.linalg import scan
@@ -17,6 +18,8 @@ BLOCK = 32  # Fourier bins over which the correlation of neighbours is taken as 
 LAGS = 6  # hold nine tenths of that correlation, even for power that grows as t^4 through a record
 RUN = 16  # blocks in the running mean, which finds a weak correlation in a wide band
 SIGNIFICANT = 4.0  # standard errors, for a local inflation to be told from the band's
+TIME_PARTS = 64  # of a record, in which its level is measured
+TIME_SAMPLES = 1000  # in each at least, so that noise raises the inflation by under 0.2%
 WIDEST_RATIO = 1e30  # where the search for the ends of an allowed range stops
 
 
@@ -42,16 +45,32 @@ def block_inflation(z: np.ndarray, block: int = BLOCK) -> tuple[np.ndarray, np.n
     return 1 + 2 * total / p, 2 * np.sqrt(variance) / p
 
 
+def peak_inflation(z: np.ndarray) -> float:
+    """The inflation that holds far in the tails, if the whole band changes its level in time.
+
+    If the power of `z` (frequency, p) goes as w(t), a sum of bins has its variance inflated by
+    <w^2> / <w>^2. Its rare high values come from the loudest times, though, and follow
+    <w^3> / (<w^2> <w>). For a steady level under a taper the two all but agree.
+    """
+    power = np.mean(np.abs(scipy.fft.ifft(z, scipy.fft.next_fast_len(len(z)), axis=0)) ** 2, axis=1)
+    parts = np.array_split(power, int(np.clip(z.size // TIME_SAMPLES, 1, TIME_PARTS)))
+    w = np.array([part.mean() for part in parts])
+    if not w.any():
+        return 1.0
+    w /= w.mean()
+    return float(np.mean(w**3) / np.mean(w**2))
+
+
 def local_inflation(z: np.ndarray) -> np.ndarray:
     """(frequency,): the inflation of `z` (frequency, p), from the bins' own correlation.
 
-    It is the mean over the band, or a local value where that is significantly higher. Taking every
+    It is that of the whole band, or a local value where that is significantly higher. Taking every
     block's noisy value would blunt the tests of narrow windows.
     """
     if len(z) < BLOCK:
         return np.ones(len(z))
     measured, error = block_inflation(z)
-    inflation = np.full(len(measured), measured.mean())
+    inflation = np.full(len(measured), max(measured.mean(), peak_inflation(z)))
     error = error * max(measured.mean(), 1) ** 2  # correlated bins measure it less well
     for width in (RUN, 1):
         first = np.arange(len(measured)) - width // 2

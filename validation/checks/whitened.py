@@ -11,16 +11,17 @@ from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import XYZ
 from lisa_noise.linalg.matrices import cholesky, psds, solve_lower
 from lisa_noise.linalg.scan import window_sums
+from lisa_noise.models.cores import Cores
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Null
 from validation.checks.significance import local_inflation
 
-# In the core of a null that drifts steadily, power goes as (t - t0)^order. The inflation reaches
-# 2.3 for order 2 and 4.3 for order 4, and changes too fast to be measured, so these are assumed.
-CORE_INFLATION = {2: 2.5, 4: 5.0}
-CORE_DEPTH = 10.0  # a core ends where a second-order null has risen by this factor
-CORE_BINS = 16  # and is at least as wide, on each side, as the taper's kernel
-CORE_REACH = 0.02  # and at most this share of the null's frequency
+# `Cores.correlation_factor` gives the variance of a sum near a drifting second-order null. Far in
+# the tails the loudest days count for more, and a fourth-order null varies more, so its excess over
+# 1 is multiplied by these. That makes the centres 2.2 and 4.2, where the power peaks at 3 and 5.
+CORE_TAILS = {2: 1.5, 4: 4.0}
+NARROWEST_CORE = 6  # [Fourier bins]: three such widths hold the main lobes of the taper's ramps
+CORE_SEARCH = 0.02  # of a null's frequency, on each side: where its width is read off
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,22 +123,23 @@ def pooled(pieces: Sequence[Whitened]) -> Whitened:
 def _null_inflation(
     data: Periodogram, spectrum: np.ndarray, nulls: Sequence[Null]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(frequency,) twice: the inflation that the nulls' drift causes, and which bins are cores.
-
-    It falls off as the inverse square of the distance from the null, which the PSD itself measures.
-    """
+    """(frequency,) twice: the inflation that the nulls' drift causes, and which bins are cores."""
     inflation, core = np.ones(len(data.f)), np.zeros(len(data.f), bool)
     for null in nulls:
-        distance = np.abs(data.f - null.frequency)
-        closeness = (distance <= CORE_BINS * data.df).astype(float)
-        near = distance <= CORE_REACH * null.frequency
-        own = XYZ if null.channel in XYZ and is_tdi(data.channels) else data.channels
-        if null.channel in own and near.any():
-            matrices = rotate_spectrum(spectrum[near], data.channels, own)
-            psd = np.abs(psds(matrices)[:, own.index(null.channel)]) + np.finfo(float).tiny
-            depth = (psd.min() / psd) ** (2 / null.order)
-            closeness[near] = np.clip(CORE_DEPTH * depth, closeness[near], 1)
-        peak = CORE_INFLATION.get(null.order, max(CORE_INFLATION.values()))
-        inflation = np.maximum(inflation, 1 + (peak - 1) * closeness)
-        core |= closeness == 1
+        # All of a null's width is put down to drift, which errs on the safe side.
+        cores = Cores(np.array([null.frequency]), np.array([_width(data, spectrum, null)]), 0.0)
+        tails = CORE_TAILS.get(null.order, max(CORE_TAILS.values()))
+        inflation = np.maximum(inflation, 1 + tails * (cores.correlation_factor(data.f) - 1))
+        core |= ~cores.outside(data.f)
     return inflation, core
+
+
+def _width(data: Periodogram, spectrum: np.ndarray, null: Null) -> float:
+    """The distance [Hz] at which the estimate has risen from the null's floor by 2^(order / 2)."""
+    near = np.abs(data.f - null.frequency) <= CORE_SEARCH * null.frequency
+    own = XYZ if null.channel in XYZ and is_tdi(data.channels) else data.channels
+    bins = 0.0
+    if null.channel in own and near.any():
+        psd = psds(rotate_spectrum(spectrum[near], data.channels, own))[:, own.index(null.channel)]
+        bins = np.sum(psd <= psd.min() * 2 ** (null.order / 2)) / 2
+    return max(bins, NARROWEST_CORE) * data.df
