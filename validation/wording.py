@@ -41,8 +41,10 @@ def number(value: str | float | None) -> str:
 
 
 def rounded(value: float) -> str:
-    """Three digits, or four for a ratio so near 1 that it needs them."""
-    digits = 4 if 1 < value < 1.1 else 3
+    """Three digits, or for a ratio near 1, enough for two of its difference from 1."""
+    digits = 3
+    if 0 < abs(value - 1) < 0.1:
+        digits = min(1 - math.floor(math.log10(abs(value - 1))), 8) + (value > 1)
     return number(float(f"{value:.{digits}g}"))
 
 

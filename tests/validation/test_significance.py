@@ -8,7 +8,7 @@ from scipy import stats
 
 from lisa_noise.periodogram import Periodogram
 from validation.checks import significance
-from validation.checks.whitened import means, whiten
+from validation.checks.whitened import whiten
 from validation.checks.whitening import whitening_checks
 
 
@@ -23,7 +23,7 @@ def modulated(rng, amplitude):
 
 def whitened(d):
     data = Periodogram(np.arange(1.0, len(d) + 1), d[None], ("1",), 1.0)
-    conditioned = SimpleNamespace(periodogram=data, holes=())
+    conditioned = SimpleNamespace(periodogram=data, holes=(), window=np.ones(9))
     return whiten(conditioned, np.ones((len(d), 1, 1)), ())
 
 
@@ -39,7 +39,7 @@ def test_narrow_windows_of_noise_with_a_loud_day_stray_no_more_often_than_allowe
     amplitude = np.where(np.arange(size) < size / 7, 2.0, 1.0)
     white = whitened(modulated(np.random.default_rng(1), amplitude))[None]
     spans = np.arange(0, size, 16)[:, None] + [0, 16]
-    ratios, count = means(white.power, spans), white.n_effective(spans)[0].mean()
+    ratios, count = white.means(white.power, spans), white.n_effective(spans)[0].mean()
     expected = len(spans) * stats.norm.sf(3.5)  # 7.6
     assert np.sum(ratios > significance.ratio_range(3.5, count)[1]) <= 2 * expected
     assert np.sum(ratios > significance.ratio_range(3.5, 16)[1]) > 10 * expected

@@ -18,12 +18,21 @@ FIXED = 1e-7  # a whitened entry that scatters less than this is one that the mo
 KL_QUESTION = "How much log-likelihood is lost by taking the estimate for the truth (KL)?"
 
 
-def kl_check(f: np.ndarray, divergence: np.ndarray, limit: float) -> Check:
-    """The sum of `divergence` (frequency,) against `limit` [nats], with its worst octave."""
+def kl_check(f: np.ndarray, divergence: np.ndarray, intact: np.ndarray, limit: float) -> Check:
+    """The sum of `divergence` (frequency,) against `limit` [nats], with its worst octave.
+
+    Bins that are not `intact` are left out. No estimator can know the spectrum where gaps have
+    taken the information, and the coverage check asks for wide bands there.
+    """
     edges = scores.bands(f, 2.0)
-    octaves = np.bincount(scores.band_index(f, edges), np.nan_to_num(divergence))
+    octaves = np.bincount(scores.band_index(f, edges), np.nan_to_num(divergence) * intact)
     total, indefinite = octaves.sum(), np.isnan(divergence).sum()
     detail = f"This octave has the most: {octaves.max():,.1f} nats."
+    if not intact.all():
+        detail += (
+            f" Another {np.nansum(divergence[~intact]):,.1f} lie in the {np.sum(~intact):,} bins "
+            "of which gaps leave less than half."
+        )
     if indefinite:
         detail = (
             f"Infinite: the estimate is indefinite in {indefinite:,} bins. The others add up to "
@@ -118,13 +127,13 @@ def follows_data_check(summary: dict[str, float]) -> Check:
     """A fit errs towards its own data's scatter. A fixed guess does not, however good it is.
 
     For an estimate that is independent of the data, the "gain" in ln L over the truth has the mean
-    -KL, and the "gain_variance" 2 KL times the bins' inflation. For a fit of the data it is zero or
-    more. `summary` holds those two and "kl", each of which adds up over segments.
+    "gain_if_blind" = -KL, and the "gain_variance" 2 KL times the bins' inflation. For a fit of the
+    data it is zero or more. `summary` holds those three, each of which adds up over segments.
     """
     id, question = "accuracy.follows_data", "Does the posterior depend on these data?"
     if "gain" not in summary:
         return not_applicable(id, question, "Only a posterior made from these data is asked.")
-    kl, gain = summary["kl"], summary["gain"]
+    kl, gain = -summary["gain_if_blind"], summary["gain"]
     if not math.isfinite(kl):
         detail = "An indefinite estimate has no likelihood."
         return Check(id, question, "inconclusive", detail=detail)

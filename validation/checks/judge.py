@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from lisa_noise.fitting import Fit
+from lisa_noise.linalg.matrices import cholesky
+from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Null
 from lisa_noise.settings import FitSettings
 from validation.check import Check, Verdict, not_applicable, share_budget, verdict
@@ -23,7 +25,7 @@ from validation.checks.inspection import (
 from validation.checks.nulls import Match, match, null_checks
 from validation.checks.tiles import Tile
 from validation.checks.whitened import Whitened, pooled, whiten
-from validation.checks.whitening import conjugation_check, whitening_checks
+from validation.checks.whitening import conjugation_check, gain_checks, whitening_checks
 from validation.data.dataset import Dataset
 from validation.settings.limits import Limits
 
@@ -60,6 +62,16 @@ class Judgement:
     def verdict(self) -> Verdict:
         """What its required checks say together."""
         return verdict(self.checks)
+
+    @property
+    def data(self) -> Periodogram:
+        """The dataset's Fourier bins, with any short gaps integrated out under the estimate."""
+        assert self.dataset is not None and self.inspected is not None
+        z = next(iter(self.whitened.values()))[None].z
+        if not len(self.dataset.conditioned.holes) or not np.isfinite(z).all():
+            return self.dataset.data
+        d = np.einsum("fij,fj->if", cholesky(self.inspected.spectrum), z)
+        return replace(self.dataset.data, d=d)
 
     def without_arrays(self) -> "Judgement":
         """Only what is small enough to keep for every week of a mission."""
@@ -101,7 +113,9 @@ def judge(
         assert limits.kl
         divergence = scores.divergence(inspected.spectrum, dataset.true_spectrum)
         summary = _against_truth(inspected, dataset, divergence, whitened)
-        checks.append(accuracy.kl_check(data.f, divergence, limits.kl))
+        checks.append(
+            accuracy.kl_check(data.f, divergence, dataset.whitened_by_truth[1], limits.kl)
+        )
         checks.append(accuracy.coverage_check(inspected, dataset.true_spectrum))
         checks.append(accuracy.follows_data_check(summary))
     else:
@@ -136,7 +150,9 @@ def _whitening_checks(
 ) -> list[Check]:
     checks = [c for name, series in whitened.items() for c in whitening_checks(name, series, nulls)]
     if dataset.fitted:
-        checks.append(conjugation_check(inspected.spectrum, whitened["fitted"][None]))
+        joint = whitened["fitted"][None]
+        checks += gain_checks(inspected.spectrum, joint, dataset.data.channels)
+        checks.append(conjugation_check(inspected.spectrum, joint))
     if dataset.held_out and not dataset.unseen:
         question = "Are the held-out data white?"
         detail = "The ends of the record, or its middle, are too short or lost to gaps."
@@ -154,9 +170,12 @@ def _against_truth(
         "riae": scores.riae(estimate, truth),
     }
     if inspected.draws is not None and dataset.fitted:
-        d = dataset.data.d
+        white, intact = dataset.whitened_by_truth
+        estimate, truth, nats = estimate[intact], truth[intact], divergence[intact]
+        d = np.einsum("fij,jf->if", cholesky(truth), white[:, intact])
         summary["gain"] = scores.log_likelihood(estimate, d) - scores.log_likelihood(truth, d)
-        summary["gain_variance"] = 2 * float(divergence @ whitened["fitted"][None].inflation)
+        summary["gain_if_blind"] = -float(nats.sum())
+        summary["gain_variance"] = 2 * float(nats @ whitened["fitted"][None].inflation[intact])
     return summary
 
 

@@ -46,7 +46,7 @@ def merged(judgements: Sequence[Judgement], changes: Sequence[float] = ()) -> li
         checks.pop("whitening.held_out", None)
     across = []
     if all("gain" in judgement.scores for judgement in judgements):
-        names = "kl", "gain", "gain_variance"
+        names = "gain", "gain_if_blind", "gain_variance"
         totals = {name: sum(each.scores[name] for each in judgements) for name in names}
         across.append(accuracy.follows_data_check(totals))
     tiles = [judgement.tile for judgement in judgements if judgement.tile is not None]

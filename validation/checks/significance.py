@@ -16,6 +16,7 @@ from validation.check import TINY_P, Measurement, Range
 
 BLOCK = 32  # Fourier bins over which the correlation of neighbours is taken as constant
 LAGS = 6  # hold nine tenths of that correlation, even for power that grows as t^4 through a record
+BIAS = 12  # found by simulation
 RUN = 16  # blocks in the running mean, which finds a weak correlation in a wide band
 SIGNIFICANT = 4.0  # standard errors, for a local inflation to be told from the band's
 TIME_PARTS = 64  # of a record, in which its level is measured
@@ -29,7 +30,7 @@ def block_inflation(z: np.ndarray, block: int = BLOCK) -> tuple[np.ndarray, np.n
     Noise whose level changes through the record, as it does near a drifting null, has correlated
     Fourier bins. That multiplies the variance of their mean power by
     1 + (2 / p) sum over lags of |E z_k z_{k+lag}^H|^2. The excess over 1 comes out too high, by
-    about 12 p / block of itself.
+    about `BIAS` p / block of itself.
     """
     size, p = z.shape
     blocks = z[: size // block * block].reshape(-1, block, p)
@@ -64,21 +65,23 @@ def peak_inflation(z: np.ndarray) -> float:
 def local_inflation(z: np.ndarray) -> np.ndarray:
     """(frequency,): the inflation of `z` (frequency, p), from the bins' own correlation.
 
-    It is that of the whole band, or a local value where that is significantly higher. Taking every
-    block's noisy value would blunt the tests of narrow windows.
+    It is `peak_inflation`, or the blocks' where that is significantly higher. Taking every block's
+    noisy value would blunt the tests of narrow windows.
     """
     if len(z) < BLOCK:
         return np.ones(len(z))
     measured, error = block_inflation(z)
-    inflation = np.full(len(measured), max(measured.mean(), peak_inflation(z)))
-    error = error * max(measured.mean(), 1) ** 2  # correlated bins measure it less well
-    for width in (RUN, 1):
+    everywhere = peak_inflation(z)
+    expected = everywhere + (everywhere - 1) * BIAS * z.shape[1] / BLOCK
+    error *= expected**2  # correlated bins measure it less well
+    inflation = np.full(len(measured), everywhere)
+    for width in (2 * len(measured), RUN, 1):
         first = np.arange(len(measured)) - width // 2
         spans = np.column_stack([first, first + width]).clip(0, len(measured))
         count = np.ptp(spans, axis=1)
         local = scan.window_sums(measured, spans) / count
         local_error = np.sqrt(scan.window_sums(error**2, spans)) / count
-        higher = local > measured.mean() + SIGNIFICANT * local_error
+        higher = local > expected + SIGNIFICANT * local_error
         inflation = np.where(higher, np.maximum(local, inflation), inflation)
     return np.pad(np.repeat(inflation, BLOCK), (0, len(z) % BLOCK), mode="edge")
 

@@ -66,7 +66,7 @@ def summarise(
     joint, conditioned = whitened[None], dataset.conditioned
     cuts = np.searchsorted(joint.f, cell_edges(conditioned.band))
     spans = np.column_stack([cuts[:-1], cuts[1:]])
-    weight = ~joint.core / joint.inflation
+    weight = ~joint.core * joint.kept / joint.inflation
     power = RealImag(*(scan.window_sums(part * weight, spans) for part in scan.outer(joint.z.T)))
     bands = level_bands(conditioned.band)
     index = scores.band_index(joint.f, bands)

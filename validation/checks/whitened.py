@@ -9,18 +9,21 @@ import numpy as np
 from lisa_noise.basis import is_tdi, rotate_spectrum
 from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import XYZ
+from lisa_noise.inference.gaps import whitened_bins
 from lisa_noise.linalg.matrices import cholesky, psds, solve_lower
 from lisa_noise.linalg.scan import window_sums
 from lisa_noise.models.cores import Cores
-from lisa_noise.periodogram import Periodogram
+from lisa_noise.periodogram import Periodogram, inflation
 from lisa_noise.records import Null
 from validation.checks.significance import local_inflation
+from validation.data.dataset import MOSTLY
 
 # `Cores.correlation_factor` gives the variance of a sum near a drifting second-order null. Far in
 # the tails the loudest days count for more, and a fourth-order null varies more, so its excess over
 # 1 is multiplied by these. That makes the centres 2.2 and 4.2, where the power peaks at 3 and 5.
 CORE_TAILS = {2: 1.5, 4: 4.0}
 NARROWEST_CORE = 6  # [Fourier bins]: three such widths hold the main lobes of the taper's ramps
+LEAST_KEPT = 1e-6  # of a bin, so that no window is without weight
 CORE_SEARCH = 0.02  # of a null's frequency, on each side: where its width is read off
 
 
@@ -31,6 +34,7 @@ class Whitened:
     f: np.ndarray  # (frequency,) [Hz], rising
     z: np.ndarray  # (frequency, p); NaN where the estimate is indefinite
     inflation: np.ndarray  # (frequency,): Fourier bins per independent one
+    kept: np.ndarray  # (frequency,): the share of each bin that short gaps leave
     core: np.ndarray  # (frequency,) bool: inside a null
     taper: float  # the inflation that the taper alone causes
     df: float  # [Hz]
@@ -47,6 +51,11 @@ class Whitened:
         """(frequency,): |z|^2, averaged over the components."""
         return np.mean(self.z.real**2 + self.z.imag**2, axis=1)
 
+    @property
+    def intact(self) -> np.ndarray:
+        """(frequency,) bool: the bins that are mostly data."""
+        return self.kept > MOSTLY
+
     def where(self, keep: np.ndarray) -> "Whitened":
         """Only the bins that `keep` picks."""
         return replace(self, **{name: getattr(self, name)[keep] for name in _BY_BIN})
@@ -56,6 +65,10 @@ class Whitened:
         spans = np.unique(np.searchsorted(self.f, bands).reshape(-1, 2), axis=0)
         return spans[spans[:, 1] - spans[:, 0] >= least]
 
+    def means(self, values: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        """(..., window): of `values` (..., frequency), in which only real data have a say."""
+        return window_sums(values * self.kept, spans) / window_sums(self.kept, spans)
+
     def n_effective(
         self, spans: np.ndarray, directions: int = 1
     ) -> tuple[np.ndarray, np.ndarray | None]:
@@ -63,19 +76,14 @@ class Whitened:
 
         The inflation is a mean over components. `directions` = p supposes that one has it all.
         """
-        excess = np.maximum(means(self.inflation, spans) - self.taper, 0)
-        count = (spans[:, 1] - spans[:, 0]) / (self.taper + directions * excess)
+        excess = np.maximum(self.means(self.inflation, spans) - self.taper, 0)
+        count = window_sums(self.kept, spans) / (self.taper + directions * excess)
         if self.estimate_bins is None:
             return count, None
         return count, count * self.taper * self.estimate_bins
 
 
-_BY_BIN = ("f", "z", "inflation", "core")
-
-
-def means(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """(..., window): the means of `values` (..., frequency) over the index ranges `spans`."""
-    return window_sums(values, spans) / (spans[:, 1] - spans[:, 0])
+_BY_BIN = ("f", "z", "inflation", "kept", "core")
 
 
 def whiten(
@@ -89,22 +97,30 @@ def whiten(
     `density` counts the independent bins per hertz that the estimate was made from, if those are
     other data than these.
     """
-    data = conditioned.periodogram
-    at_nulls, core = _null_inflation(data, spectrum, nulls)
-    series: dict[str | None, np.ndarray] = {
-        None: solve_lower(cholesky(spectrum), data.d.T[..., None])[..., 0]
-    }
+    data, lower = conditioned.periodogram, cholesky(spectrum)
+    if len(conditioned.holes) and np.isfinite(lower).all():
+        # The missing samples are integrated out under the estimate, so they cannot favour it.
+        joint, kept = (part.T for part in whitened_bins(conditioned, spectrum))
+        d = np.einsum("fij,fj->fi", lower, joint)
+    else:
+        d, joint = data.d.T, solve_lower(lower, data.d.T[..., None])[..., 0]
+        kept = np.ones(d.shape)
+    series: dict[str | None, tuple[np.ndarray, np.ndarray]] = {None: (joint, kept.min(axis=1))}
     if len(data.channels) > 1:
-        single = data.d.T * np.where(psds(spectrum) > 0, psds(spectrum), np.nan) ** -0.5
-        series |= {channel: single[:, [i]] for i, channel in enumerate(data.channels)}
+        psd = np.where(psds(spectrum) > 0, psds(spectrum), np.nan)
+        lost = np.nan_to_num(np.einsum("fij,fj->fi", np.abs(lower) ** 2, 1 - kept) / psd)
+        for i, channel in enumerate(data.channels):
+            series[channel] = d[:, [i]] * psd[:, [i]] ** -0.5, 1 - lost[:, i]
+
+    at_nulls, core = _null_inflation(data, spectrum, nulls)
+    taper = inflation(conditioned.window)
     estimate_bins = None if density is None else data.df * density
     whitened = {}
-    for name, z in series.items():
-        assumed = data.inflation * (1 + (at_nulls - 1) / z.shape[1])  # a null is in one channel
-        inflation = np.maximum(local_inflation(np.nan_to_num(z)), assumed)
-        whitened[name] = Whitened(
-            data.f, z, inflation, core, data.inflation, data.df, estimate_bins
-        )
+    for name, (z, share) in series.items():
+        assumed = taper * (1 + (at_nulls - 1) / z.shape[1])  # a null is in one channel at a time
+        worst = np.maximum(local_inflation(np.nan_to_num(z)), assumed)
+        share = np.maximum(share, LEAST_KEPT)
+        whitened[name] = Whitened(data.f, z, worst, share, core, taper, data.df, estimate_bins)
     return whitened
 
 
@@ -124,14 +140,14 @@ def _null_inflation(
     data: Periodogram, spectrum: np.ndarray, nulls: Sequence[Null]
 ) -> tuple[np.ndarray, np.ndarray]:
     """(frequency,) twice: the inflation that the nulls' drift causes, and which bins are cores."""
-    inflation, core = np.ones(len(data.f)), np.zeros(len(data.f), bool)
+    factor, core = np.ones(len(data.f)), np.zeros(len(data.f), bool)
     for null in nulls:
         # All of a null's width is put down to drift, which errs on the safe side.
         cores = Cores(np.array([null.frequency]), np.array([_width(data, spectrum, null)]), 0.0)
         tails = CORE_TAILS.get(null.order, max(CORE_TAILS.values()))
-        inflation = np.maximum(inflation, 1 + tails * (cores.correlation_factor(data.f) - 1))
+        factor = np.maximum(factor, 1 + tails * (cores.correlation_factor(data.f) - 1))
         core |= ~cores.outside(data.f)
-    return inflation, core
+    return factor, core
 
 
 def _width(data: Periodogram, spectrum: np.ndarray, null: Null) -> float:

@@ -13,11 +13,11 @@ import numpy as np
 
 from lisa_noise.linalg import scan
 from lisa_noise.linalg.algebra import RealImag
-from lisa_noise.linalg.matrices import cholesky, solve_lower
+from lisa_noise.linalg.matrices import cholesky, solve_lower, whitening
 from lisa_noise.records import Null
 from validation.check import Band, Check, Measurement, Range, not_applicable, tested
 from validation.checks import scores, significance
-from validation.checks.whitened import Whitened, means
+from validation.checks.whitened import Whitened
 
 MIN_BINS = 24  # Fourier bins that a data set needs to be judged, and Kolmogorov's law to hold
 MIN_SAMPLES = 2  # independent ones in a window of the scan for power
@@ -39,6 +39,7 @@ FOR_SCATTER = " It also allows for the estimate's own scatter."
 QUESTIONS = {
     "variance": "Do {} have the estimated power in every band?",
     "matrix": "Does the whole matrix whiten {} in every band?",
+    "gain": "Is each channel of {} at the estimated level, given the other channels?",
     "nulls": "Does the estimate whiten {} in and beside the nulls?",
     "normality": "Are {} Gaussian once whitened, by decade and inside the nulls?",
     "outliers": "Is every single Fourier bin of {} as quiet as the estimate allows?",
@@ -48,6 +49,8 @@ CAUSES = {
     "stiff a model, or a feature that is not in the data.",
     "matrix": "Cross-spectra that are missing or conjugated (scipy.signal.csd conjugates), or "
     "channels in another order.",
+    "gain": "One channel that is scaled apart from the others. Where the channels are coherent, a "
+    "fraction of a percent spoils their quietest combination.",
     "nulls": "A null that is misplaced, smeared over, or too deep for its drift; or an estimate "
     "from another epoch.",
     "normality": "An estimate that is too high in some bins and too low in others, or data that "
@@ -148,12 +151,13 @@ def _worst_window(
         return None
     spans, count = spans[enough], samples * count[enough]
     n_estimate = None if n_estimate is None else samples * n_estimate[enough]
-    mean = RealImag(*(means(part, spans) for part in power))
+    mean = RealImag(*(white.means(part, spans) for part in power))
     deviance = scan.deviance(mean, count, n_estimate)
     i = int(np.argmax(deviance))
     first, last = spans[i]
     # Summed again, since a running sum loses a very quiet window to rounding.
-    ratios = np.linalg.eigvalsh(power.at(..., slice(first, last)).joined().mean(axis=0))
+    inside = power.at(..., slice(first, last)).joined()
+    ratios = np.linalg.eigvalsh(np.average(inside, axis=0, weights=white.kept[first:last]))
     if q == 1:
         seen = f"the data have {ratios[0]:.4g}"
     else:
@@ -181,15 +185,15 @@ def _matrix(white: Whitened, spans: np.ndarray) -> Worst | None:
 
 def _ripple(white: Whitened) -> Worst | None:
     """The deviance summed over narrow bands, whose errors would cancel in a wide window."""
-    white = white.where(~white.core)
+    white = white.where(white.intact & ~white.core)
     first = np.arange(len(white.f) // RIPPLE_BINS) * RIPPLE_BINS
     if len(first) < 2:
         return None
     # A sum needs only the mean inflation, but needs it unbiased: hence the long blocks.
     inflation = significance.block_inflation(white.z, RIPPLE_BINS)[0].mean()
-    white = replace(white, inflation=np.full(len(white.f), inflation))
+    white = replace(white, inflation=inflation * white.kept)  # it holds what the gaps do, too
     spans = np.column_stack([first, first + RIPPLE_BINS])
-    mean = RealImag(*(means(part, spans) for part in scan.outer(white.z.T)))
+    mean = RealImag(*(white.means(part, spans) for part in scan.outer(white.z.T)))
     total = scan.deviance(mean, *white.n_effective(spans)).sum()
     dof = len(first) * white.p**2
     within = partial(significance.reduced_chi_squared_range, dof=dof)
@@ -225,7 +229,9 @@ def _kolmogorov(white: Whitened, bands: list[Band], where: str = "") -> Worst | 
 
 
 def _normality(white: Whitened) -> Worst | None:
-    everywhere = (0.0, np.inf)
+    white, everywhere = white.where(white.intact), (0.0, np.inf)
+    if len(white.f) < MIN_BINS:
+        return None
     return _either(
         _kolmogorov(white, [*scores.bands(white.f), everywhere]),
         _kolmogorov(white.where(white.core), [everywhere], ", inside the nulls"),
@@ -233,7 +239,7 @@ def _normality(white: Whitened) -> Worst | None:
 
 
 def _outlier(white: Whitened) -> Worst | None:
-    white = white.where(~white.core)
+    white = white.where(white.intact & ~white.core)
     if len(white.f) < MIN_BINS:
         return None
     i, dof = int(np.argmax(white.power)), 2 * white.p
@@ -245,6 +251,50 @@ def _outlier(white: Whitened) -> Worst | None:
         f"This is the loudest of {len(white.f):,} bins.",
         Measurement("power ratio", float(white.power[i]), within=within),
     )
+
+
+def gain_checks(spectrum: np.ndarray, white: Whitened, channels: Sequence[str]) -> list[Check]:
+    """Whether the fitted data would be more likely with one channel scaled, in some window.
+
+    `white` is jointly whitened by `spectrum`. Where the channels are coherent, this is far more
+    sensitive than a channel's own power, and it has one degree of freedom where the matrix has p^2.
+    """
+    if len(channels) == 1:
+        return []
+    root = whitening(spectrum)[0]
+    d = np.einsum("fij,fj->if", cholesky(spectrum), white.z)
+    # The terms of d^H S^-1 d that hold one channel twice, and half of those that hold it once.
+    twice = np.sum(np.abs(root) ** 2, axis=1).T * np.abs(d) ** 2
+    once = (d.conj() * np.einsum("fji,fj->if", root.conj(), white.z)).real - twice
+    return [
+        _check("fitted", "gain", channel, white, partial(_gain, twice=twice[i], once=once[i]))
+        for i, channel in enumerate(channels)
+    ]
+
+
+def _gain(white: Whitened, twice: np.ndarray, once: np.ndarray) -> Worst:
+    """The likelihood ratio for multiplying a channel by g, at its best g."""
+    weight = white.kept / (white.taper + white.p * (white.inflation - white.taper))
+    spans = _every_window(len(white.f))
+    spans = spans[np.ptp(spans, axis=1) >= FINE_WINDOWS["narrowest"]]
+    n, a, b = scan.window_sums(weight * np.array([np.ones(len(weight)), twice, once]), spans)
+    a = np.maximum(a, 1e-30 * n)  # a running sum may lose a very quiet window to rounding
+    g = np.maximum(np.sqrt(b**2 + 4 * a * n) - b, 1e-30 * a) / (2 * a)
+    nats = 2 * n * np.log(g) - (g**2 - 1) * a - 2 * (g - 1) * b
+    i = int(np.argmax(nats))
+    z, ratio = math.sqrt(2 * max(nats[i], 1e-9)), float(g[i] ** -2)
+    within = partial(_log_range, per_sigma=abs(math.log(ratio)) / z)
+    return Worst(
+        z,
+        len(spans),
+        _band(white, spans[i]),
+        f"Scaling the channel gains {nats[i]:,.1f} nats in {np.ptp(spans[i]):,} Fourier bins.",
+        Measurement("power ratio", ratio, within=within),
+    )
+
+
+def _log_range(sigmas: float, per_sigma: float) -> Range:
+    return math.exp(-sigmas * per_sigma), math.exp(sigmas * per_sigma)
 
 
 def conjugation_check(spectrum: np.ndarray, white: Whitened) -> Check:
@@ -261,9 +311,12 @@ def conjugation_check(spectrum: np.ndarray, white: Whitened) -> Check:
     lower = cholesky(spectrum)
     turn = solve_lower(lower.conj(), lower)  # from the estimate's whitened frame to its conjugate's
     excess = np.einsum("fki,fkj->fij", turn.conj(), turn) - np.eye(white.p)
+    excess *= white.kept[:, None, None]
     gain = float(-np.einsum("fi,fij,fj->", white.z.conj(), excess, white.z).real)
     variances = np.sum(np.abs(excess) ** 2, axis=(1, 2))
-    spread = math.sqrt(variances @ white.inflation + 1e-6)  # an all but real estimate passes
+    spread = math.sqrt(
+        variances @ (white.inflation / white.kept) + 1e-6
+    )  # an all but real estimate passes
     centre = float(-np.einsum("fii->", excess).real / 2)
     within = partial(_at_most, centre=centre, spread=spread)
     return tested(

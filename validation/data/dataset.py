@@ -9,6 +9,7 @@ from lisa_noise.basis import rotate_series, rotate_spectrum
 from lisa_noise.conditioning import Conditioned, condition
 from lisa_noise.constants import DAY, XYZ
 from lisa_noise.errors import InputError
+from lisa_noise.inference.gaps import whitened_bins
 from lisa_noise.models.nulls import find_nulls
 from lisa_noise.periodogram import EDGE_TOLERANCE, Periodogram
 from lisa_noise.records import Null
@@ -21,6 +22,7 @@ HELD_OUT = 0.125  # of a stretch, at each end
 # Below this Fourier bin a held-out piece is too short for the taper, and the drift of the arms
 # shapes the quietest combination of the channels.
 HELD_OUT_FIRST_BIN = 32
+MOSTLY = 0.5  # the share of a Fourier bin that short gaps must leave for it to count as data
 SEEDS_PER_SCENARIO = 2**40  # more than the seconds on any clock, so each stretch has its own draw
 
 
@@ -52,6 +54,13 @@ class Dataset:
     def nulls(self) -> tuple[Null, ...] | None:
         """The orbits' nulls in the band, if the arms are known."""
         return self.response and self.response.nulls(self.data.f[0], self.data.f[-1])
+
+    @cached_property
+    def whitened_by_truth(self) -> tuple[np.ndarray, np.ndarray]:
+        """The whitened bins (p, frequency), and which frequencies short gaps have mostly spared."""
+        assert self.true_spectrum is not None
+        white, kept = whitened_bins(self.conditioned, self.true_spectrum)
+        return white, kept.min(axis=0) > MOSTLY
 
     @property
     def twin(self) -> "Dataset":

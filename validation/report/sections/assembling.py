@@ -43,6 +43,7 @@ def of_estimate(
             Section("The estimate", checks=_family(checks, "properties")),
             Section("Not judged", checks=others),
         ]
+    data = shown.data
     return [
         whitening_section(
             _family(checks, "whitening"),
@@ -54,12 +55,12 @@ def of_estimate(
             "Nulls",
             checks=_family(checks, "nulls"),
             tables=_null_tables(shown),
-            figures=null_figure(dataset, inspected),
+            figures=null_figure(dataset, inspected, data),
         ),
         Section(
             "The estimate",
             checks=_family(checks, "properties", "convergence"),
-            figures=spectrum_figures(dataset, inspected),
+            figures=spectrum_figures(dataset, inspected, data),
         ),
     ]
 

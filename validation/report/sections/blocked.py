@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from lisa_noise.linalg.scan import window_sums
 from lisa_noise.periodogram import Periodogram
 from validation.checks import blocked, scores
-from validation.checks.whitened import means
 from validation.content import Curve, Figure, Panel, Section, Table
 from validation.wording import band_name, frequency_unit
 
@@ -34,8 +34,11 @@ def blocked_section(data: Periodogram, spectrum: np.ndarray) -> Section:
 
     name, unit = frequency_unit(data.f[-1])
     spans = np.searchsorted(data.f, np.array(scores.bands(data.f, 2**0.25, least=32)))
-    x = means(data.f, spans) / unit
-    found = tuple(Curve(basis, x, means(values, spans)) for basis, values in gaps.items())
+    count = np.ptp(spans, axis=1)
+    x = window_sums(data.f, spans) / count / unit
+    found = tuple(
+        Curve(basis, x, window_sums(values, spans) / count) for basis, values in gaps.items()
+    )
     here = Panel(found, "On these data", f"Frequency [{name}]", YLABEL, xlog=True, hlines=(0,))
     decades = scores.bands(data.f)
     index = scores.band_index(data.f, decades)

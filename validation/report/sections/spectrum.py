@@ -61,17 +61,17 @@ class _Quantity:
 class _Plotter:
     """Panels of the matrix in the basis `channels`."""
 
-    def __init__(self, dataset: Dataset, inspected: Inspected, channels: tuple[str, ...]) -> None:
-        convention = None if channels == dataset.data.channels else find_convention(dataset.series)
+    def __init__(
+        self, dataset: Dataset, inspected: Inspected, data: Periodogram, channels: tuple[str, ...]
+    ) -> None:
+        convention = None if channels == data.channels else find_convention(dataset.series)
 
         def rotated(matrices: np.ndarray) -> np.ndarray:
-            return rotate_spectrum(matrices, dataset.data.channels, channels, convention)
+            return rotate_spectrum(matrices, data.channels, channels, convention)
 
         self.channels, self.psd_label = channels, psd_label(dataset)
         self.has_truth = dataset.true_spectrum is not None
-        self.data = replace(
-            dataset.data, d=rotation(dataset.data.channels, channels, convention) @ dataset.data.d
-        )
+        self.data = replace(data, d=rotation(data.channels, channels, convention) @ data.d)
         self.edges = _edges(self.data)
         self.bins = average(self.data, self.edges)
         self.full_reference = rotated(
@@ -146,10 +146,12 @@ def _edges(data: Periodogram) -> np.ndarray:
 
 
 @np.errstate(all="ignore")  # an estimate may have negative PSDs
-def spectrum_figures(dataset: Dataset, inspected: Inspected) -> tuple[Figure, ...]:
+def spectrum_figures(
+    dataset: Dataset, inspected: Inspected, data: Periodogram
+) -> tuple[Figure, ...]:
     """The main figure. Data without a truth also get the other basis and the quietest channel."""
     channels = dataset.data.channels
-    plotter, count = _Plotter(dataset, inspected, channels), min(len(channels), MOST_CHANNELS)
+    plotter, count = _Plotter(dataset, inspected, data, channels), min(len(channels), MOST_CHANNELS)
     panels = tuple(
         plotter.psd(i) if i == j else plotter.coherency(min(i, j), max(i, j), imaginary=i > j)
         for i in range(count)
@@ -164,7 +166,7 @@ def spectrum_figures(dataset: Dataset, inspected: Inspected) -> tuple[Figure, ..
         return (main,)
     further = [plotter.quietest()]
     if is_tdi(channels):
-        other = _Plotter(dataset, inspected, AET if set(channels) == set(XYZ) else XYZ)
+        other = _Plotter(dataset, inspected, data, AET if set(channels) == set(XYZ) else XYZ)
         further = [*map(other.psd, range(3)), *further]
     caption = (
         "Combinations of the channels show errors that their own PSDs hide. The smallest "
@@ -173,7 +175,7 @@ def spectrum_figures(dataset: Dataset, inspected: Inspected) -> tuple[Figure, ..
     return main, Figure(caption, tuple(further), 2)
 
 
-def null_figure(dataset: Dataset, inspected: Inspected) -> tuple[Figure, ...]:
+def null_figure(dataset: Dataset, inspected: Inspected, data: Periodogram) -> tuple[Figure, ...]:
     """A row per channel, and a column per null."""
     nulls = dataset.nulls or inspected.nulls or dataset.dips
     rows = []
@@ -181,7 +183,7 @@ def null_figure(dataset: Dataset, inspected: Inspected) -> tuple[Figure, ...]:
         own = [null for null in nulls if null.channel == channel]
         # A, E and T have no nulls of their own, and are shown at those of X.
         own = own or [null for null in nulls if null.channel == nulls[0].channel]
-        zooms = (_zoom(dataset, inspected, i, null.frequency) for null in own[:MOST_NULLS])
+        zooms = (_zoom(dataset, inspected, data, i, null.frequency) for null in own[:MOST_NULLS])
         rows.append([panel for panel in zooms if panel is not None])
     panels = tuple(panel for row in rows for panel in row)
     origin = "the orbits' value" if dataset.nulls else "its estimated frequency"
@@ -190,8 +192,10 @@ def null_figure(dataset: Dataset, inspected: Inspected) -> tuple[Figure, ...]:
     return (Figure(caption, panels, columns),) if panels else ()
 
 
-def _zoom(dataset: Dataset, inspected: Inspected, i: int, frequency: float) -> Panel | None:
-    data, truth = dataset.data, dataset.true_spectrum
+def _zoom(
+    dataset: Dataset, inspected: Inspected, data: Periodogram, i: int, frequency: float
+) -> Panel | None:
+    truth = dataset.true_spectrum
     near = np.flatnonzero(np.abs(data.f - frequency) <= ZOOM * data.df)
     if len(near) < 2:
         return None

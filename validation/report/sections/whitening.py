@@ -8,7 +8,7 @@ from lisa_noise.records import Null
 from validation.check import Check
 from validation.checks import scores
 from validation.checks.nulls import SAME
-from validation.checks.whitened import Whitened, means
+from validation.checks.whitened import Whitened
 from validation.checks.whitening import DATA
 from validation.content import Curve, Figure, Panel, Section
 from validation.wording import frequency_unit
@@ -92,8 +92,8 @@ def _title(key: str | None) -> str:
 def _bars(name: str, white: Whitened, windows: np.ndarray, unit: float, nudge: float) -> Curve:
     """Whitened power in `windows` (window, 2) [Hz], moved aside by `nudge` of their width."""
     spans = white.spans(windows, 4)
-    power, error = means(white.power, spans), (white.p * white.n_effective(spans)[0]) ** -0.5
-    x = means(white.f, spans) + nudge * (white.f[spans[:, 1] - 1] - white.f[spans[:, 0]])
+    power, error = white.means(white.power, spans), (white.p * white.n_effective(spans)[0]) ** -0.5
+    x = white.means(white.f, spans) + nudge * (white.f[spans[:, 1] - 1] - white.f[spans[:, 0]])
     return Curve(name, x / unit, power * (1 - error), "errorbars", power * (1 + error))
 
 
