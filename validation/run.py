@@ -150,7 +150,7 @@ def _results(request: Request, progress: _Progress, in_time: bool, timings: Timi
     assert shown is not None and shown.dataset is not None
     with timings.step("checks"):
         found = findings.joined(progress.found)
-        by_estimator = [segments.merged(each, found.changes) for each in progress.judgements]
+        by_estimator = [segments.merged(each, found.jumps) for each in progress.judgements]
         checks = list(by_estimator[0])
         if progress.refused and not in_time:  # one fit bridges a week that is lost
             checks.append(segments.refusal_check(progress.refused))

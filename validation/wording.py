@@ -104,8 +104,8 @@ def place(check: Check) -> str:
 
 
 def against_limit(check: Check) -> str:
-    """The measured quantity with its allowed range, or nothing if the check has no number."""
-    if check.value is None or check.limit is None:
+    """The measured quantity with its allowed range, or nothing for a count that `detail` tells."""
+    if check.value is None or check.limit is None or (check.limit == 0 and check.detail):
         return ""
     return f"{measured(check)}; {allowed(check)} is allowed."
 

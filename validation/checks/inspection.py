@@ -88,6 +88,7 @@ def inspect(estimate: Any, dataset: Dataset, blind: Sequence[Any] = ()) -> Inspe
             spectrum if same else _matrices(other, "spectrum", channels, piece.periodogram.f)
         )
     nulls = _optional(estimate, "nulls", lambda nulls: tuple(map(_null, nulls)))
+    nulls = nulls and tuple(null for null in nulls if f[0] <= null.frequency <= f[-1])
     lines = _optional(estimate, "lines", lambda lines: tuple(float(x.frequency) for x in lines))
     spaced = [space(f[0], f[-1], GRID // 2) for space in (np.linspace, np.geomspace)]
     even = np.unique(np.searchsorted(f, spaced))

@@ -27,12 +27,12 @@ def badness(judgement: Judgement) -> tuple[int, float]:
     return -SEVERITY.index(judgement.verdict), -min(p_values, default=1.0)
 
 
-def merged(judgements: Sequence[Judgement], changes: Sequence[float] = ()) -> list[Check]:
+def merged(judgements: Sequence[Judgement], jumps: Sequence[float] = ()) -> list[Check]:
     """Each check in its worst stretch, and those across stretches, under one false-alarm budget.
 
-    `changes` are the days on which the noise was found to change its level.
+    `jumps` are the days on which the noise was found to change its level abruptly.
     """
-    judgements = [_where_steady(judgement, changes) for judgement in judgements]
+    judgements = [_where_steady(judgement, jumps) for judgement in judgements]
     budget = judgements[0].limits.false_alarms
     if len(judgements) == 1:
         return share_budget(judgements[0].checks, budget)
@@ -65,11 +65,11 @@ def _worst(group: Sequence[Check]) -> Check:
     return worst_of(len(tests), max(tests, key=lambda check: check.value or 0))
 
 
-def _where_steady(judgement: Judgement, changes: Sequence[float]) -> Judgement:
+def _where_steady(judgement: Judgement, jumps: Sequence[float]) -> Judgement:
     """Without the held-out checks, if the level changes where no blind estimate could know it."""
     start, stop = judgement.days
     reach = HELD_OUT * (stop - start)  # the neighbours' ends are held out too
-    if not any(start - reach <= day <= stop + reach for day in changes):
+    if not any(start - reach <= day <= stop + reach for day in jumps):
         return judgement
     why = "The noise changes its level here, so the held-out days are no test of the others."
     checks = [

@@ -56,6 +56,7 @@ def from_function(
 ) -> Estimator:
     """`function(series)`, with those of fmin, fmax, seed, sampler and response that it takes."""
     parameters = inspect.signature(function).parameters
+    follows_time = False
 
     def call(series: TimeSeries, response: Response | None) -> Any:
         offered = {key: getattr(settings, key) for key in ("fmin", "fmax", "seed", "sampler")}
@@ -69,6 +70,7 @@ def from_function(
 
     def in_time(record: Record, response: Response | None) -> Any:
         """A week tells whether its result has `between`. Only then is the whole record read."""
+        nonlocal follows_time
 
         def up_to(day: float | None) -> Any:
             series = record.between(stop=day)
@@ -77,10 +79,11 @@ def from_function(
             return call(series, response and response.over(series))
 
         with suppress(UnusableError):  # it may need more than a week, or this one may be a gap
-            if not hasattr(up_to(TILE_DAYS), "between"):
+            if not follows_time and not hasattr(up_to(TILE_DAYS), "between"):
                 return None
         whole = up_to(None)
-        return whole if hasattr(whole, "between") else None
+        follows_time = hasattr(whole, "between")
+        return whole if follows_time else None
 
     return Estimator(name or getattr(function, "__name__", "estimator"), estimate, in_time)
 

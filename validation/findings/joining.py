@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -23,6 +23,7 @@ type Days = tuple[float, float]
 
 BAND_RATIO = 3.0  # between the centres of neighbouring bands
 LOG_VARIANCE = np.pi**2 / 6  # of the logarithm of an exponentially distributed power
+SAME_DAY = 0.01  # an episode that ends this near the end of its stretch may go on beyond it
 LEAST_BINS = 64  # in a band, for its mean to be nearly normal
 
 
@@ -55,14 +56,19 @@ def joined(parts: Sequence[tuple[Days, Findings]]) -> Findings:
         for days, found in parts
         for episode in _rescaled(found.episodes or (), len(parts))
     ]
+    edges = [day for one in episodes if one.kind == "level" for day in (one.start, one.stop)]
+    cuts = np.ravel([days for days, _ in parts])
+    jumps = [day for day in edges if not np.isclose(day, cuts, atol=SAME_DAY).any()]
     measured = [(days, found.levels) for days, found in parts if found.levels is not None]
     if len(measured) > 1:
         episodes += _changes(*zip(*measured, strict=True))
+    jumps += [x.start for two in pairwise(measured) for x in _changes(*zip(*two, strict=True))]
     timed = any(found.episodes is not None for _, found in parts)
     return replace(
         searched[0] if searched else parts[0][1],
         departures=_distinct(departures, len(parts)) if searched else None,
         episodes=most_significant_first(episodes) if timed else None,
+        jumps=tuple(jumps),
     )
 
 

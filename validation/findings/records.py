@@ -100,6 +100,8 @@ class Findings:
         Why there are no `departures`.
     levels : BandLevels or None
         What `joined` compares between stretches.
+    jumps : tuple of float
+        The days on which the level changes abruptly. `joined` sets them.
     """
 
     departures: tuple[Departure, ...] | None
@@ -108,12 +110,7 @@ class Findings:
     oms: tuple[float, ...] = ()
     why_not: str = ""
     levels: BandLevels | None = field(default=None, repr=False, compare=False)
-
-    @property
-    def changes(self) -> list[float]:
-        """The days on which a stretch of another level starts or stops."""
-        levels = [episode for episode in self.episodes or () if episode.kind == "level"]
-        return [day for episode in levels for day in (episode.start, episode.stop)]
+    jumps: tuple[float, ...] = ()
 
 
 def p_value(sigma: float, trials: float) -> float:
