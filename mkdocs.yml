@@ -12,11 +12,11 @@ exclude_docs: |
   /hooks.py
   __pycache__/
 theme:
-  name: material
-  font: false  # fetch nothing
-  features: [content.code.copy, navigation.sections]
+  name: readthedocs
+  highlightjs: false  # fetch nothing
 markdown_extensions:
   - tables
+  - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
   - toc: {permalink: true}
 plugins:

@@ -26,11 +26,15 @@ class Record:
     ----------
     t0, dt, size, duration, channels, passband, light_travel_times
         As those of the `TimeSeries` that `between()` would return, so after any decimation.
+    path : Path
+        The file.
+    samples : range
+        The file's samples that are kept.
     """
 
     path: Path
     contents: Contents = field(repr=False)
-    samples: range  # of the file: those that are kept
+    samples: range
     handles: ExitStack = field(repr=False, default_factory=ExitStack)
 
     @property

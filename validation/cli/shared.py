@@ -42,10 +42,10 @@ def pipeline_options(typed: Mapping[str, Any]) -> config.Options:
     return found
 
 
-def finish(results: "Results", report: Path) -> int:
+def finish(results: "Results", report: Path, by_family: bool = True) -> int:
     """Show the results and where their report is, and return their exit status."""
     from validation.report.terminal import show
 
-    show(results)
+    show(results, by_family)
     print(f"Report: {report}")
     return EXIT[results.verdict]

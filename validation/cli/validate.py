@@ -48,7 +48,7 @@ def run(typed: dict[str, Any]) -> int:
     if "suite" in options:
         from validation.suite.running import run_suite
 
-        return shared.finish(run_suite(options, out=out), out / REPORT)
+        return shared.finish(run_suite(options, out=out), out / REPORT, by_family=False)
 
     from validation.request import resolve
     from validation.run import run as run_request

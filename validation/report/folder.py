@@ -46,22 +46,23 @@ def write_run(
     folder: PathLike,
     results: Results,
     fits: Mapping[str, Writer] | None = None,
-    page: Callable[[Results], str] = render,
+    page: Callable[[Results], str] | None = None,
 ) -> Path:
     """Write a run in place of the earlier one, and return the path of its report.
 
-    `fits` are further files, by name and writer. `page` renders the report.
+    `fits` are further files, by name and writer. `page` renders a suite's report, whose grid
+    takes the place of the families of checks.
     """
     log.info("Writing the report")
     judged = results.settings.get("fit")  # a stored fit, which needs no copy
     fits = {} if judged or fits is None else fits
     results = replace(results, data=results.data | {"fits": list(fits)})
     texts = {
-        REPORT: page(results),
+        REPORT: (page or render)(results),
         SETTINGS: config.stamped(results.settings),
         "plots.json": plots_json(results),
         "junit.xml": junit(results),
-        "summary.md": summary(results),
+        "summary.md": summary(results, by_family=page is None),
         RESULTS: results_json(results),
     }
     contents = {name: text.encode(errors="replace") for name, text in texts.items()}

@@ -36,14 +36,14 @@ def show_table(table: Table) -> None:
     console().print()
 
 
-def show(results: Results) -> None:
-    """Print a run, and end on its verdict."""
+def show(results: Results, by_family: bool = True) -> None:
+    """Print a run, with a row for each family of checks if asked, and end on its verdict."""
     out = console()
     out.print(results.subject)
     for notice in results.notices:
         out.print(f"Note: {notice}", style="yellow")
     out.print()
-    if results.checks:
+    if results.checks and by_family:
         show_table(Table("", FAMILY_COLUMNS, tuple(family_rows(results))))
     for table in results.summary_tables:
         show_table(table)

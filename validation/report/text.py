@@ -102,15 +102,15 @@ def _table(columns: Iterable[str], rows: Iterable[Iterable[str | float | None]])
     )
 
 
-def summary(results: Results) -> str:
-    """The report's first screen."""
+def summary(results: Results, by_family: bool = True) -> str:
+    """The report's first screen, with a row for each family of checks if asked."""
     parts = [
         f"# {_escaped(results.title)}",
         f"**{_escaped(results.sentence)}**",
         _escaped(results.subject),
     ]
     parts += [f"> {_escaped(notice)}" for notice in results.notices]
-    if results.checks:
+    if results.checks and by_family:
         parts += [f"Verdict: {results.verdict}", _table(FAMILY_COLUMNS, family_rows(results))]
     listed = [
         f"- {wording.status_name(check)}: {_escaped(wording.outcome(check))}"

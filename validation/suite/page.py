@@ -74,5 +74,8 @@ def _label(cell: Check | None) -> str:
 
 
 def _numbers(scenario: Mapping[str, Any]) -> list[str]:
-    values = scenario.get("kl"), scenario.get("fit_seconds")
-    return [wording.number(value and float(f"{value:.3g}")) for value in values]
+    kl, seconds = scenario.get("kl"), scenario.get("fit_seconds")
+    return [
+        wording.number(None) if kl is None else wording.rounded(kl),
+        wording.number(None) if seconds is None else f"{seconds:.1f}",
+    ]
