@@ -42,6 +42,7 @@ class Observation:
         self.lines = Lines.none(data.periodogram) if lines is None else lines
         self.periodogram, self.raw = data.periodogram, unbinned(data.periodogram)
         self.smooth: RealImag | None = None  # the last model's spectrum, in every Fourier bin
+        self.lines_moved = False  # in the last revision
         self.gapless: Gapless | None = None
         quiet = line_search.quiet(data.periodogram) if find_lines else True
         self.is_raw = bool(np.all(quiet))  # nothing has been left out of `fine`
@@ -63,7 +64,8 @@ class Observation:
             self.fine = self._binned(bins._replace(floor=self.raw.floor))
             self.is_raw = not len(self.lines)
         gain = self.lines.gain.sum()
-        return bool(gaps_moved or abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain)
+        self.lines_moved = bool(abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain)
+        return gaps_moved or self.lines_moved
 
     def _integrate_gaps_out(self, spectrum: RealImag) -> bool:
         """Do so under `spectrum`, unless the last one was as good. Return whether it was done."""

@@ -54,7 +54,9 @@ def solve(observation: Observation, model: Model, builder: ModelBuilder | None =
         model = solution.mode.model
         if observation.revise(model) and turn < MAX_REVISIONS:
             log.debug("Fitting again, with %d lines", len(observation.lines))
-            start = model if builder is None else builder.restart(model, observation.fine)
+            start = model
+            if builder is not None and observation.lines_moved:
+                start = builder.restart(model, observation.fine)
             tolerances = ROUGH if start is model else FROM_A_GUESS
             solution = optimise(start, [observation.fine], tolerances)
             continue
