@@ -21,16 +21,17 @@ MAX_ROUNDS = 12  # of filling in turn with a running mean; each lowers the leaka
 SETTLED = 1.0  # per channel: the most that ln det S falls anywhere in the last of those rounds
 ROUGH, EXACT = 0.2, 0.5  # chi-squared by which a fill may miss: per gap at first, and then in all
 BELOW_BAND = 1e4  # the spectrum below the band counts as this much louder, since no fit checks it
-LEAST_KEPT = 0.03  # share of a bin: K is computed to about this accuracy
+LEAST_KEPT = 0.02  # K is computed to about this accuracy, so it is raised to this before dividing
 SMALL_LOSS = 0.04  # below this tr H, K^(-1/2) is I + H / 2 to better than 1e-3
 
 
 class Remainder(NamedTuple):
-    """What the holes leave of the Fourier bins in the band, in the frame where S = I."""
+    """What the holes leave of the Fourier bins in the band, for a spectrum S = L L^H."""
 
     white: np.ndarray  # (p, bin): K^(-1/2) r, which has unit covariance if S is right
-    kept: np.ndarray  # (p, p, bin): K
-    gain: np.ndarray  # (p, p, bin): K^(-1/2)
+    kept: np.ndarray  # (p, bin): the diagonal of K
+    floor: np.ndarray  # (p, p, bin): L (K^(-1/2) - I) L^H
+    shortfall: np.ndarray  # (p, p, bin): the power that L `white` lacks where K was raised
 
 
 @dataclass(eq=False)
@@ -96,9 +97,7 @@ class Tapered:
         precision.solve(d, EXACT)
         variance = self.window[self.holes] ** 2 / np.mean(self.window**2)
         error = precision.error_spectrum(variance, self.band)
-        kept, gain = _kept_and_gain(congruence(root, error))
-        residual = np.einsum("ijf,jf->if", root, d[:, self.band])
-        return Remainder(np.einsum("ijf,jf->if", gain, residual), kept, gain)
+        return _remainder(_times(root, d[:, self.band]), error, root)
 
 
 def inverse_spectrum(root: np.ndarray) -> np.ndarray:
@@ -110,18 +109,27 @@ def inverse_spectrum(root: np.ndarray) -> np.ndarray:
     return weight
 
 
-def congruence(outer: np.ndarray, middle: np.ndarray) -> np.ndarray:
-    """A B A^H, for complex matrices (p, p, bin)."""
-    return np.einsum("ikf,jkf->ijf", np.einsum("ijf,jkf->ikf", outer, middle), outer.conj())
+def _times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    return np.einsum("ijf,jf->if", matrix, vector)
 
 
-def _kept_and_gain(lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """K and K^(-1/2) from H, all (p, p, bin)."""
-    identity = np.eye(len(lost))[..., None]
-    kept, gain = identity - lost, identity + lost / 2
-    large = np.flatnonzero(np.abs(np.einsum("iif->if", lost)).sum(axis=0) > SMALL_LOSS)
-    shares, vectors = np.linalg.eigh(kept[..., large].transpose(2, 0, 1))
-    shares = np.clip(shares, LEAST_KEPT, 1)
-    for matrix, values in ((kept, shares), (gain, shares**-0.5)):
-        matrix[..., large] = np.einsum("fik,fk,fjk->ijf", vectors, values, vectors.conj())
-    return kept, gain
+def _remainder(residual: np.ndarray, error: np.ndarray, root: np.ndarray) -> Remainder:
+    """From r (p, bin), and the spectrum `error` of the holes and its whitener `root` (p, p, bin)."""
+    lost = np.einsum("ikf,jkf->ijf", np.einsum("ijf,jkf->ikf", root, error), root.conj())
+    kept = 1 - np.einsum("iif->if", lost).real
+    white, floor, shortfall = residual + _times(lost, residual) / 2, error / 2, np.zeros_like(error)
+
+    lossy = np.flatnonzero(np.abs(1 - kept).sum(axis=0) > SMALL_LOSS)
+    losses, directions = np.linalg.eigh(lost[..., lossy].transpose(2, 0, 1))
+    shares = np.clip(1 - losses, 0, 1)
+    raised = np.maximum(shares, LEAST_KEPT)
+    coloured = np.linalg.solve(root[..., lossy].transpose(2, 0, 1), directions)
+
+    def matrix(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.einsum("fik,fk,fjk->ijf", vectors, values, vectors.conj())
+
+    white[:, lossy] = _times(matrix(directions, raised**-0.5), residual[:, lossy])
+    kept[:, lossy] = np.einsum("iif->if", matrix(directions, shares)).real
+    floor[..., lossy] = matrix(coloured, raised**-0.5 - 1)
+    shortfall[..., lossy] = matrix(coloured, 1 - shares / raised)
+    return Remainder(white, kept, floor, shortfall)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lisa_noise.bins import Bins, unbinned
 from lisa_noise.conditioning import Conditioned
-from lisa_noise.conditioning.filling import Remainder, Tapered, congruence
+from lisa_noise.conditioning.filling import Remainder, Tapered
 from lisa_noise.linalg import algebra
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.matrices import whitener
@@ -26,13 +26,9 @@ class Gapless:
     """A record's Fourier bins, with its holes integrated out under one spectrum."""
 
     periodogram: Periodogram  # its expectation is that spectrum, if that is the true one
-    floor: RealImag  # (p, p, frequency) [unit^2/Hz]
+    bins: Bins  # one for each Fourier bin
     lost: np.ndarray  # (frequency,): tr(I - K)
     log_determinant: np.ndarray  # (frequency,): of that spectrum
-
-    def bins(self) -> Bins:
-        """Return one bin for each Fourier bin."""
-        return unbinned(self.periodogram)._replace(floor=self.floor)
 
     def serves(self, spectrum: RealImag) -> bool:
         """Return whether integrating out under `spectrum` would give much the same."""
@@ -43,14 +39,14 @@ class Gapless:
 def without_gaps(data: Conditioned, spectrum: RealImag) -> Gapless:
     """Integrate the holes of `data` out under `spectrum`, (p, p, frequency) in its band."""
     root, log_determinant = algebra.inverse_factor(spectrum)
-    white, kept, gain = _remainder(data, root.re + 1j * root.im)
+    white, kept, floor, shortfall = _remainder(data, root.re + 1j * root.im)
     lower = algebra.lower_factor(spectrum)
-    colour = lower.re + 1j * lower.im
-    floor = congruence(colour, gain - np.eye(len(gain))[..., None])
-    d = np.einsum("ijf,jf->if", colour, white)
+    d = np.einsum("ijf,jf->if", lower.re + 1j * lower.im, white)
     periodogram = replace(data.periodogram, d=d, inflation=inflation(data.window))
-    lost = len(kept) - np.einsum("iif->f", kept).real
-    return Gapless(periodogram, RealImag(floor.real, floor.imag), lost, log_determinant)
+    f, weight, power, _ = unbinned(periodogram)
+    power = power.plus(RealImag(shortfall.real, shortfall.imag))
+    bins = Bins(f, weight, power, RealImag(floor.real, floor.imag))
+    return Gapless(periodogram, bins, np.sum(1 - kept, axis=0), log_determinant)
 
 
 def whitened_bins(data: Conditioned, spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,12 +70,12 @@ def whitened_bins(data: Conditioned, spectrum: np.ndarray) -> tuple[np.ndarray, 
     if not len(data.holes):
         white = np.einsum("ijf,jf->if", root, data.periodogram.d)
         return white, np.ones(white.shape)
-    white, kept, _ = _remainder(data, root)
-    return white, np.einsum("iif->if", kept).real
+    remainder = _remainder(data, root)
+    return remainder.white, remainder.kept
 
 
 def _remainder(data: Conditioned, root: np.ndarray) -> Remainder:
     """Integrate out under the one-sided spectrum that `root` (p, p, frequency) whitens."""
-    to_one_sided = np.sqrt(2 * data.dt / np.mean(data.window**2))  # from an orthonormal transform
-    tapered = Tapered(data.values, data.window, data.holes, band_bins(data, *data.band))
-    return tapered.remainder(root * to_one_sided)
+    scale = np.sqrt(2 * data.dt / np.mean(data.window**2))  # to the periodogram's normalisation
+    tapered = Tapered(data.values * scale, data.window, data.holes, band_bins(data, *data.band))
+    return tapered.remainder(root)

@@ -72,7 +72,7 @@ class Observation:
         if self.gapless is not None and self.gapless.serves(spectrum):
             return False
         self.gapless = without_gaps(self.data, spectrum)
-        self.periodogram, self.raw = self.gapless.periodogram, self.gapless.bins()
+        self.periodogram, self.raw = self.gapless.periodogram, self.gapless.bins
         return True
 
     def _binned(self, bins: Bins) -> TimeSlice:

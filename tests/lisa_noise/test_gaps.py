@@ -101,7 +101,7 @@ def test_the_bins_have_the_gradient_of_the_exact_likelihood(channels, missing):
 
     series = TimeSeries(np.where(seen, x, 0).reshape(SIZE, -1).T, dt=0.5, window=np.ones(SIZE))
     data = Conditioned.of(series, band=(1e-3, 1.0), holes=np.flatnonzero(missing))
-    bins = without_gaps(data, split(spectrum[1:])).bins()
+    bins = without_gaps(data, split(spectrum[1:])).bins
     ours = whittle(split(changed[1:]), bins) - whittle(split(spectrum[1:]), bins)
     scatter = np.sqrt(np.sum(bump**2))
     assert abs(ours - (exact(changed) - exact(spectrum))) < 0.05 * scatter
