@@ -22,6 +22,9 @@ SETTLED = 1.0  # per channel: the most that ln det S falls anywhere in the last 
 ROUGH, EXACT = 0.2, 0.5  # chi-squared by which a fill may miss: per gap at first, and then in all
 BELOW_BAND = 1e4  # the spectrum below the band counts as this much louder, since no fit checks it
 LEAST_KEPT = 0.02  # K is computed to about this accuracy, so it is raised to this before dividing
+# Where less than this is kept, the loss is confined to a narrow feature. A change of S within it
+# shows in few bins, whose information falls as K^2 and no longer as K.
+CROWDED = 0.5
 SMALL_LOSS = 0.04  # below this tr H, K^(-1/2) is I + H / 2 to better than 1e-3
 
 
@@ -30,7 +33,7 @@ class Remainder(NamedTuple):
 
     white: np.ndarray  # (p, bin): K^(-1/2) r, which has unit covariance if S is right
     kept: np.ndarray  # (p, bin): the diagonal of K
-    floor: np.ndarray  # (p, p, bin): L (K^(-1/2) - I) L^H
+    floor: np.ndarray  # (p, p, bin): L (K^(-1/2) - I) L^H, and more where K is small
     shortfall: np.ndarray  # (p, p, bin): the power that L `white` lacks where K was raised
 
 
@@ -114,7 +117,7 @@ def _times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 def _remainder(residual: np.ndarray, error: np.ndarray, root: np.ndarray) -> Remainder:
-    """From r (p, bin), and the spectrum `error` of the holes and its whitener `root` (p, p, bin)."""
+    """From r (p, bin), the spectrum `error` of the holes, and the whitener `root` of S."""
     lost = np.einsum("ikf,jkf->ijf", np.einsum("ijf,jkf->ikf", root, error), root.conj())
     kept = 1 - np.einsum("iif->if", lost).real
     white, floor, shortfall = residual + _times(lost, residual) / 2, error / 2, np.zeros_like(error)
@@ -130,6 +133,7 @@ def _remainder(residual: np.ndarray, error: np.ndarray, root: np.ndarray) -> Rem
 
     white[:, lossy] = _times(matrix(directions, raised**-0.5), residual[:, lossy])
     kept[:, lossy] = np.einsum("iif->if", matrix(directions, shares)).real
-    floor[..., lossy] = matrix(coloured, raised**-0.5 - 1)
+    information = raised * np.minimum(raised / CROWDED, 1)
+    floor[..., lossy] = matrix(coloured, information**-0.5 - 1)
     shortfall[..., lossy] = matrix(coloured, 1 - shares / raised)
     return Remainder(white, kept, floor, shortfall)

@@ -19,7 +19,7 @@ from scipy.linalg import lapack
 SMALL_GROUP = 256  # unknowns (samples x channels): a block this small is inverted in a millisecond
 LARGE_GROUP = 900  # unknowns that gaps may have together if they lie within CLOSE of each other
 CLOSE = 1e-3  # of the record: ten minutes of a week
-COUPLED = 0.05  # correlation with a neighbouring gap below which a direction counts as free
+COUPLED = 0.1  # correlation with a neighbouring gap below which a direction counts as free
 CLUSTER_UNKNOWNS = 16_000  # of gaps that are solved for together: the time grows as the square
 CLUSTER_DIRECTIONS = 3000  # and of their coupled directions: the time grows as the cube
 MAX_STEPS = 100  # of conjugate gradients

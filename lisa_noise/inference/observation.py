@@ -41,6 +41,8 @@ class Observation:
         self.stretch = data.periodogram.stretch
         self.lines = Lines.none(data.periodogram) if lines is None else lines
         self.periodogram, self.raw = data.periodogram, unbinned(data.periodogram)
+        if len(data.holes):  # what they take is not known yet, but that they take some is
+            self.raw = self.raw._replace(floor=self.raw.power.scaled(0.0))
         self.smooth: RealImag | None = None  # the last model's spectrum, in every Fourier bin
         self.lines_moved = False  # in the last revision
         self.gapless: Gapless | None = None
@@ -54,22 +56,22 @@ class Observation:
         if not (self.find_lines or has_holes):
             return False
         smooth = self.smooth = model.spectral.evaluate(model.start, f, self.stretch)
-        gaps_moved = has_holes and self._integrate_gaps_out(self.lines.added_to(smooth, f))
-        gain_before = self.lines.gain.sum()
-        if self.find_lines:
+        if self.find_lines:  # first, or the holes would try to cancel a loud line
+            gain_before = self.lines.gain.sum()
             searchable = model.spectral.cores(model.start, self.stretch).outside(f)
             self.lines = line_search.search(self.periodogram, smooth, self.lines, searchable)
+            gain = self.lines.gain.sum()
+            self.lines_moved = bool(abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain)
+        gaps_moved = has_holes and self._integrate_gaps_out(self.lines.added_to(smooth, f))
         if len(self.lines) or gaps_moved or not self.is_raw:
             bins = line_search.without(self.lines, smooth, self.raw)
             self.fine = self._binned(bins._replace(floor=self.raw.floor))
             self.is_raw = not len(self.lines)
-        gain = self.lines.gain.sum()
-        self.lines_moved = bool(abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain)
         return gaps_moved or self.lines_moved
 
     def _integrate_gaps_out(self, spectrum: RealImag) -> bool:
         """Do so under `spectrum`, unless the last one was as good. Return whether it was done."""
-        if self.gapless is not None and self.gapless.serves(spectrum):
+        if self.gapless is not None and not self.lines_moved and self.gapless.serves(spectrum):
             return False
         self.gapless = without_gaps(self.data, spectrum)
         self.periodogram, self.raw = self.gapless.periodogram, self.gapless.bins

@@ -17,6 +17,7 @@ from lisa_noise.models.spline.parameters import Parameters
 # bands then cover too little. So each zone keeps some degrees of freedom spare. One would be a flat prior on its rms
 # roughness, with the peak taken in the logarithm. On simulated weeks 0.5 to 1 all cover well, at 8 nats of KL for one.
 SPARE = 0.75
+HIDDEN_WIDTH = 3.0  # kernel widths: a null that gaps hide drifts from 1 to 8, give or take a sigma
 PLENTY = 100.0  # Fourier bins to a knot. A zone with fewer gets less spare: it would leave S uncertain by e-folds
 
 
@@ -34,11 +35,18 @@ def prior_of(
     mean, sigma = np.zeros(shape.size), np.zeros(shape.size)
     centre, spread, guess = shape.unpack(mean), shape.unpack(sigma), shape.unpack(start)
     spread.coefficients[:], spread.delay[:] = 20.0, 0.3
-    for at, wide, first in zip(
-        centre.channel_nulls, spread.channel_nulls, guess.channel_nulls, strict=True
+    for factor, at, wide, first in zip(
+        shape.channel_factors,
+        centre.channel_nulls,
+        spread.channel_nulls,
+        guess.channel_nulls,
+        strict=True,
     ):
         wide.shift[:], wide.log_width[:], wide.drift_correlation[:] = 30.0, 1.0, 1.5
         at.log_width[:] = first.log_width.mean()
+        if bins.floor is not None:  # gaps blur a null, so the first guess is only an upper limit
+            hidden = np.log(HIDDEN_WIDTH * shape.kernel_width / factor.centre)
+            at.log_width[:] = np.minimum(at.log_width, hidden)
     for near, loose, begun in zip(
         centre.coupled_nulls, spread.coupled_nulls, guess.coupled_nulls, strict=True
     ):
