@@ -1,7 +1,8 @@
 """A global fit in miniature: infer a sinusoid and the noise together, by taking turns.
 
-Given the noise, the sinusoid's frequency is drawn from a grid and its amplitudes from a Gaussian. Given the sinusoid,
-the noise is refitted to the residual, starting from the fit before, and one spectrum is drawn from its posterior.
+Given the noise, the sinusoid's frequency is drawn from a grid and its amplitudes from a Gaussian.
+Given the sinusoid, the noise is fitted again to the residual, starting from the fit before, and one
+spectrum is drawn from its posterior.
 """
 
 from dataclasses import replace
@@ -29,12 +30,12 @@ def draw_source(bins, templates, spectrum, rng):
     white = whiten(spectrum, bins.f, bins.d).ravel()
     designs = np.array([[whiten(spectrum, bins.f, d).ravel() for d in pair] for pair in templates])
     fisher = 2 * (designs.conj() @ designs.mT).real / bins.inflation
-    best = np.linalg.solve(fisher, 2 * (designs.conj() @ white).real[..., None] / bins.inflation)
+    overlap = 2 * (designs.conj() @ white).real[..., None] / bins.inflation
+    best = np.linalg.solve(fisher, overlap)
     log_weight = (best.mT @ fisher @ best)[:, 0, 0] / 2 - np.linalg.slogdet(fisher)[1] / 2
-    index = np.argmax(log_weight + rng.gumbel(size=len(log_weight)))
-    return index, best[index, :, 0] + np.linalg.solve(
-        np.linalg.cholesky(fisher[index]).T, rng.standard_normal(2)
-    )
+    index = np.argmax(log_weight + rng.gumbel(size=len(log_weight)))  # a draw with these weights
+    scatter = np.linalg.solve(np.linalg.cholesky(fisher[index]).T, rng.standard_normal(2))
+    return index, best[index, :, 0] + scatter
 
 
 def infer(data, rounds=20, seed=0):
@@ -48,16 +49,15 @@ def infer(data, rounds=20, seed=0):
             for f in grid
         ]
 
-    noise = lisa_noise.fit(
-        data, sampler="laplace", matrix={"adapt": False}
-    )  # or it would take the source for a line
+    # Without lines, or the noise would claim the source before the first turn.
+    noise = lisa_noise.fit(data, sampler="laplace", lines=False)
     loudest = bins.f[np.argmax(np.sum(np.abs(whiten(noise, bins.f, bins.d)) ** 2, axis=0))]
     grid = loudest + bins.df * np.linspace(-0.6, 0.6, 121)
     templates, draws = transformed(grid), []
-    for turn in range(rounds):
+    for _ in range(rounds):
         index, (cosine, sine) = draw_source(bins, templates, noise.draws(bins.f, 1)[0], rng)
         source = np.tensordot([cosine, sine], waves(data, grid[index]), 1)
-        noise = noise.update(replace(data, values=data.values - source), seed=seed + turn)
+        noise = noise.update(replace(data, values=data.values - source))
         draws.append((grid[index], np.hypot(cosine, sine), np.arctan2(-sine, cosine)))
     return np.array(draws[2:]), noise  # the first turns still saw the source in the noise
 
@@ -65,13 +65,11 @@ def infer(data, rounds=20, seed=0):
 def main():
     simulation = simulate.run(simulate.Scenario(days=2, fidelity="spectral", orbits="keplerian"))
     quiet = simulation.series
-    source = np.tensordot(
-        AMPLITUDE * np.array([np.cos(PHASE), -np.sin(PHASE)]), waves(quiet, FREQUENCY), 1
-    )
+    amplitudes = AMPLITUDE * np.array([np.cos(PHASE), -np.sin(PHASE)])
+    source = np.tensordot(amplitudes, waves(quiet, FREQUENCY), 1)
     draws, noise = infer(replace(quiet, values=quiet.values + source))
-    for name, true, drawn in zip(
-        ("frequency", "amplitude", "phase"), (FREQUENCY, AMPLITUDE, PHASE), draws.T, strict=True
-    ):
+    true_values = {"frequency": FREQUENCY, "amplitude": AMPLITUDE, "phase": PHASE}
+    for (name, true), drawn in zip(true_values.items(), draws.T, strict=True):
         print(f"{name:9} {drawn.mean():.6g} +- {drawn.std():.1g} (true: {true:.6g})")
     ratio = noise.spectrum([FREQUENCY])[0, 0, 0] / simulation.truth.spectrum([FREQUENCY])[0, 0, 0]
     print(f"PSD of X under the source: {ratio.real:.2f} of the truth")

@@ -18,10 +18,11 @@ from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.instrument.links import NOMINAL_ARM
 from lisa_noise.series import TimeSeries
+from lisa_noise.settings import ConventionName
 
 BASES = {"xyz": XYZ, "aet": AET}
 XYZ_TO_AET = np.array([[-1, 0, 1], [1, -2, 1], [1, 1, 1]]) / np.sqrt([[2], [6], [3]])
-CONVENTIONS = {
+CONVENTIONS: dict[ConventionName, np.ndarray] = {
     "orthonormal": XYZ_TO_AET,
     "thirds": np.array([[2, -1, -1], [0, -1, 1], [1, 1, 1]]) / np.sqrt([[9], [3], [9]]),
 }
@@ -67,7 +68,7 @@ def is_tdi(channels: tuple[str, ...]) -> bool:
 
 
 def rotation(
-    source: tuple[str, ...], target: tuple[str, ...], convention: str | None = None
+    source: tuple[str, ...], target: tuple[str, ...], convention: ConventionName | None = None
 ) -> np.ndarray:
     """The real matrix R with target = R source. Either side may list its channels in any order.
 
@@ -90,7 +91,7 @@ def rotation(
 
 
 def rotate_series(
-    series: TimeSeries, target: tuple[str, ...], convention: str | None = None
+    series: TimeSeries, target: tuple[str, ...], convention: ConventionName | None = None
 ) -> TimeSeries:
     """The same data in the channels `target`. By default, A/E/T data tell their convention."""
     if series.channels == target:
@@ -103,7 +104,7 @@ def rotate_spectrum(
     spectrum: np.ndarray,
     source: tuple[str, ...],
     target: tuple[str, ...],
-    convention: str | None = None,
+    convention: ConventionName | None = None,
 ) -> np.ndarray:
     """Spectral matrices (..., p, p) of the channels `source`, as those of `target`."""
     if source == target:
@@ -112,7 +113,7 @@ def rotate_spectrum(
     return np.einsum("ia,...ab,jb->...ij", matrix, spectrum, matrix, optimize=True)
 
 
-def find_convention(data: Samples) -> str | None:
+def find_convention(data: Samples) -> ConventionName | None:
     """Tell from the samples which convention their A, E and T follow.
 
     There are two signs. For LISA's arms, the level of T differs by a factor of two between the
@@ -141,6 +142,16 @@ def find_convention(data: Samples) -> str | None:
             log.debug("A, E and T follow the %s convention", found)
             return found
     return None
+
+
+def assumed_convention(channels: tuple[str, ...], found: ConventionName | None) -> ConventionName:
+    """The convention in which to change the basis of `channels`. A guess gives a warning."""
+    if found is None and set(channels) == set(AET):
+        log.warning(
+            "The data do not show which convention their A, E and T follow, so the orthonormal "
+            "one is assumed. If A = (2X - Y - Z)/3, fit with aet_convention='thirds'."
+        )
+    return found or "orthonormal"
 
 
 def _transform(series: TimeSeries) -> tuple[np.ndarray, np.ndarray]:
@@ -181,7 +192,7 @@ def _has_lisa_s_arms(f: np.ndarray, d: np.ndarray) -> bool:
     )
 
 
-def _convention_by_nulls(d: np.ndarray) -> str | None:
+def _convention_by_nulls(d: np.ndarray) -> ConventionName | None:
     depths = {
         name: _depth_of_dips(np.tensordot(np.linalg.inv(matrix), d, 1))
         for name, matrix in CONVENTIONS.items()
@@ -210,7 +221,7 @@ def _depth_of_dips(d: np.ndarray) -> float:
     return float(totals.min())
 
 
-def _convention_by_level(f: np.ndarray, d: np.ndarray) -> str | None:
+def _convention_by_level(f: np.ndarray, d: np.ndarray) -> ConventionName | None:
     """Compare T with A and E, where the links' independent readout noises rule.
 
     Whatever their levels and spectra, S_T / S_A = 2 (1 - cos x) / (2 + cos x) for x = 2 pi f L in
@@ -223,7 +234,7 @@ def _convention_by_level(f: np.ndarray, d: np.ndarray) -> str | None:
     cosine = np.cos(2 * np.pi * f[inside] * NOMINAL_ARM)
     log_excess = np.log(t / ((a + e) / 2) * (2 + cosine) / (2 - 2 * cosine))
     halves = np.array([np.median(half) for half in np.array_split(log_excess, 2)])
-    for name, level in (("orthonormal", 1.0), ("thirds", 0.5)):
+    for name, level in zip(CONVENTIONS, (1.0, 0.5), strict=True):
         if np.all(np.abs(halves - np.log(level)) < LEVEL_TOLERANCE):
             return name
     return None

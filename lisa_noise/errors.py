@@ -1,4 +1,4 @@
-"""The error that means "your input is wrong", and refusals of settings in the same words everywhere."""
+"""The error that means "your input is wrong", and refusals of settings in the same words."""
 
 import difflib
 from collections.abc import Collection, Iterable
@@ -12,10 +12,8 @@ class InputError(ValueError):
 def require_between(name: str, value: float, low: float, high: float, unit: str = "") -> None:
     """Refuse anything but a number from `low` to `high`."""
     if not (isinstance(value, Real) and low <= value <= high):
-        raise InputError(
-            f"{name} is {value!r}, but a number from {low:g} to {high:g} {unit}".rstrip()
-            + " is needed."
-        )
+        allowed = f"{low:g} to {high:g} {unit}".rstrip()
+        raise InputError(f"{name} is {value!r}, but a number from {allowed} is needed.")
 
 
 def require_one_of(name: str, value: str, choices: Collection[str]) -> None:
@@ -27,13 +25,13 @@ def require_one_of(name: str, value: str, choices: Collection[str]) -> None:
 
 
 def require_known(names: Iterable[str], known: Collection[str], table: str = "") -> None:
-    """Refuse the first of the settings `names` that is not `known`. They lie in `table`, if it is named."""
+    """Refuse the first of the settings `names` that is not `known`. They may lie in a `table`."""
     for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, n=1)
-            hint = (
-                f"Did you mean '{close[0]}'?"
-                if close
-                else f"Known settings: {', '.join(sorted(known))}."
-            )
-            raise InputError(f"Unknown setting '{table and table + '.'}{name}'. {hint}")
+        if name in known:
+            continue
+        full_name = f"{table}.{name}" if table else name
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        if close:
+            raise InputError(f"Unknown setting '{full_name}'. Did you mean '{close[0]}'?")
+        listed = ", ".join(sorted(known))
+        raise InputError(f"Unknown setting '{full_name}'. Known settings: {listed}.")

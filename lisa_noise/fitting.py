@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from lisa_noise.basis import BASES, find_convention, rotate_series, rotation
+from lisa_noise.basis import BASES, assumed_convention, find_convention, rotate_series, rotation
 from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import Conditioned, TooLittleLeft, check_band, condition
 from lisa_noise.constants import AET, DAY, XYZ
@@ -80,6 +80,9 @@ class Fit(Result):
         """
         require_one_of("basis", basis, BASES)
         settings = replace(self.settings, basis=basis)
+        if set(self.channels) != set(BASES[basis]):
+            convention = assumed_convention(self.channels, settings.aet_convention)
+            settings = replace(settings, aet_convention=convention)
         to_channels = rotation(self.model_channels, BASES[basis], settings.aet_convention)
         return replace(self, channels=BASES[basis], to_channels=to_channels, settings=settings)
 
@@ -178,7 +181,7 @@ class Fit(Result):
         """
         return realisation(self, np.random.default_rng(rng), dt)
 
-    def snr(self, waveform: TimeSeries | ArrayLike) -> float:
+    def snr(self, waveform: TimeSeries | ArrayLike, lines: bool = True) -> float:
         """Return the optimal signal-to-noise ratio of a waveform in this noise, within the band.
 
         Parameters
@@ -186,12 +189,15 @@ class Fit(Result):
         waveform : TimeSeries or array_like, shape (channel, sample)
             The signal in the data's unit, in either basis or in some channels of one. A plain
             array is taken to have the fit's channels, `start` and time step.
+        lines : bool
+            Whether the fit's narrow lines count as noise. A binary that was still in the fitted
+            data is one of them.
 
         Returns
         -------
         float
         """
-        return waveform_snr(self, waveform)
+        return waveform_snr(self, waveform, lines)
 
     def __repr__(self) -> str:
         return summary.as_text(self)
@@ -310,6 +316,9 @@ def fit(
     span = data.t0 + first * data.dt, data.t0 + last * data.dt
     if settings.aet_convention is None:
         settings = replace(settings, aet_convention=find_convention(data))
+    if settings.basis and set(BASES[settings.basis]) != set(data.channels):
+        convention = assumed_convention(data.channels, settings.aet_convention)
+        settings = replace(settings, aet_convention=convention)
     channels = data.channels if settings.basis is None else BASES[settings.basis]
     akima = function is None and settings.model == "akima"
     # A, E and T each mix three different nulls, so our own models work on X, Y and Z.

@@ -2,13 +2,9 @@
 
 from lisa_noise.errors import InputError
 
-MAX_VALUES = (
-    100_000_000  # channels x samples held at once: two years of three channels at 0.5 Hz, 800 MB
-)
-MAX_CHANNELS = (
-    8  # a spectral matrix has channels^2 functions to fit, and compiling takes time as channels^3
-)
-MAX_SEGMENTS = 100_000
+MAX_VALUES = 100_000_000  # held at once: 800 MB, or two years of three channels at 0.5 Hz
+MAX_CHANNELS = 8  # there are channels^2 functions to fit, and compiling takes time as channels^3
+MAX_SEGMENTS = 100_000  # separate fits: ten minutes each of two years
 
 
 def check_size(channels: int, samples: int) -> None:
@@ -19,6 +15,7 @@ def check_size(channels: int, samples: int) -> None:
         )
     if channels * samples > MAX_VALUES:
         raise InputError(
-            f"The record has {samples:,} samples in each of {channels} channel(s), but the limit is {MAX_VALUES:,} "
-            "in all. Pick a time range, fit it in segments, or read it with a lower fmax."
+            f"The record has {samples:,} samples in each of {channels} channel(s), but the limit "
+            f"is {MAX_VALUES:,} in all. Pick a time range, read it with a lower fmax, or pass "
+            "open_record(path) to fit."
         )

@@ -39,8 +39,7 @@ def write_mojito(
         fit = fit.in_basis("xyz")
     duration = fit.stop - fit.start
     if step_days is None:
-        first, last = fit.slices[0]
-        step_days = (last - first) / DAY
+        step_days = float(np.median(np.diff(fit.slices))) / DAY
     require_between("step_days", step_days, 1 / fit.fmin / DAY, np.inf, "days")
     count = max(round(duration / DAY / step_days), 1)
     step = duration / count

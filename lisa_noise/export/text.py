@@ -50,7 +50,7 @@ def write_text(
 
 def _resolving_grid(fit: "Fit") -> np.ndarray:
     """Halve the intervals until both linear and log-log interpolation hold."""
-    features = [one.frequency for one in (*fit.nulls, *fit.lines)]
+    features = [null.frequency for null in fit.nulls] + [line.frequency for line in fit.lines]
     f = np.union1d(np.geomspace(fit.fmin, fit.fmax, FIRST_ROWS), features)
     f = f[(f >= fit.fmin) & (f <= fit.fmax)]
     levels = psds(valid_spectrum(fit, f))

@@ -90,7 +90,7 @@ def tile_covariance(fit: "Fit", transform: str, **options: Any) -> TileCovarianc
             f"The tiles would take {tiles.bytes / 1e9:.3g} GB, but the limit is "
             f"{MAX_BYTES / 1e9:g}. Ask for a part with between, or export them to a file."
         )
-    covariance = np.empty(tiles.shape, tiles.tiling.dtype)
+    covariance: np.ndarray = np.empty(tiles.shape, tiles.tiling.dtype)
     tiles.fill(covariance)
     return TileCovariance(
         covariance, tiles.tiling.time, tiles.frequency, tiles.tiling.index, fit.channels
@@ -172,7 +172,7 @@ class _Tiles:
 
     def _exact(self, time: float, which: np.ndarray) -> np.ndarray:
         """The covariance of the tiles at one `time` [s] and the frequencies `which`."""
-        result = np.empty((len(which), *self.shape[2:]), self.tiling.dtype)
+        result: np.ndarray = np.empty((len(which), *self.shape[2:]), self.tiling.dtype)
         for nodes, kernel, members in self._quadratures:
             chosen = members[which]
             if chosen.any():

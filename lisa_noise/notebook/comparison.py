@@ -11,6 +11,7 @@ from lisa_noise.errors import InputError
 from lisa_noise.linalg.matrices import whitener
 from lisa_noise.periodogram import EDGE_TOLERANCE
 from lisa_noise.result.result import Result
+from lisa_noise.settings import ConventionName
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,7 +101,7 @@ def compare(fit: Result, reference: Any) -> Comparison:
 
 
 def _in_channels_of(
-    fit: Result, spectrum: np.ndarray, channels: tuple[str, ...], convention: str | None
+    fit: Result, spectrum: np.ndarray, channels: tuple[str, ...], convention: ConventionName | None
 ) -> np.ndarray:
     """By way of X, Y and Z, since the two may mean different things by A, E and T."""
     if not (is_tdi(channels) and is_tdi(fit.channels)):

@@ -20,34 +20,33 @@ from lisa_noise.stretch import Stretch
 RAMP = 0.005
 
 
-def waveform_snr(fit: Result, waveform: TimeSeries | ArrayLike) -> float:
+def waveform_snr(fit: Result, waveform: TimeSeries | ArrayLike, lines: bool) -> float:
     """See `Fit.snr`."""
     series = _as_series(fit, waveform)
     count = 1
     if fit.continuum.time_dependent:
-        count = max(round(series.duration / fit.fitted_slices[0].stretch.duration), 1)
+        count = max(round(series.duration / np.median(np.diff(fit.slices))), 1)
     ramp = fade_in(max(int(RAMP * series.size / count), 1))
     squared = 0.0
     for first, last in pairwise(np.linspace(0, series.size - len(ramp), count + 1).astype(int)):
         window = np.concatenate([ramp, np.ones(last - first - len(ramp)), ramp[::-1]])
         values = series.values[:, first : last + len(ramp)] * window
         piece = replace(series, values=values, t0=series.t0 + first * series.dt, window=window)
-        # A stationary fit holds at any time, and for any length of time.
-        noise = (
-            fit.over(piece)
-            if fit.continuum.time_dependent
-            else replace(fit, view=Stretch.of(piece))
-        )
         if values.any():
-            squared += _squared_snr(noise, piece) * np.mean(window**2)
+            squared += _squared_snr(_noise_over(fit, piece), piece, lines) * np.mean(window**2)
     return float(np.sqrt(squared))
 
 
-def _squared_snr(noise: Result, piece: TimeSeries) -> float:
+def _noise_over(fit: Result, piece: TimeSeries) -> Result:
+    """A stationary fit holds at any time, and for any length of time."""
+    return fit.over(piece) if fit.continuum.time_dependent else replace(fit, view=Stretch.of(piece))
+
+
+def _squared_snr(noise: Result, piece: TimeSeries, lines: bool) -> float:
     fourier = periodogram(piece, noise.fmin, min(noise.fmax, 0.5 / piece.dt))
-    spectrum = rotate_spectrum(
-        noise.spectrum(fourier.f), noise.channels, piece.channels, noise.settings.aet_convention
-    )
+    spectrum = noise.spectrum(fourier.f, lines=lines)
+    convention = noise.settings.aet_convention
+    spectrum = rotate_spectrum(spectrum, noise.channels, piece.channels, convention)
     return fourier_snr(spectrum, fourier.f, fourier.d) ** 2
 
 

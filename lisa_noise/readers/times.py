@@ -12,6 +12,7 @@ from lisa_noise.readers.contents import Loader, Rows
 
 JITTER = 0.25  # of a step: a time further from the grid could as well belong to another sample
 STEP_MISMATCH = 1e-3  # relative, between a stated step and that of times saved with few digits
+SLOPE_ROUNDING = 1e-12  # relative error of a step that is fitted to millions of exact times
 PIECE = MAX_VALUES // 25  # times held at once, unless rows are missing: 32 MB
 
 SPELLINGS = {
@@ -138,7 +139,7 @@ def even_grid(times: np.ndarray, known_dt: float | None = None) -> Grid:
             f"after the one before, and the rows do not keep to multiples of {dt:.6g} s. "
             "Resample the data evenly."
         )
-    rounding = np.spacing(np.abs(times).max())
+    rounding = np.spacing(np.abs(times).max()) + SLOPE_ROUNDING * elapsed[-1]
     dt = known_dt or _roundest(dt, (jitter + rounding) / index[-1])
     size = int(index[-1]) + 1
     missing = size > len(times)

@@ -33,7 +33,8 @@ def test_the_convention_is_found_from_the_nulls_or_from_the_level_of_t(longer_ar
     equal_arms = simulated(orbits="constant")
     broken = replace(equal_arms, values=equal_arms.values.copy())
     broken.values[:, ::1800] = np.nan
-    for series in (longer_arms, equal_arms, broken):
+    first_generation = simulated(orbits="keplerian", tdi="1.5", start_day=200)
+    for series in (longer_arms, equal_arms, broken, first_generation):
         for convention in ("orthonormal", "thirds"):
             data = rotate_series(as_aet(series, convention), ("T", "A", "E"))
             assert find_convention(data) == convention
@@ -45,6 +46,9 @@ def test_data_that_show_neither_sign_are_not_given_a_convention():
     rng = np.random.default_rng(0)
     mixed = rng.normal(size=(3, 3)) @ rng.normal(size=(3, 50_000))
     assert find_convention(lisa_noise.TimeSeries(mixed, 2.0, channels="AET")) is None
+    # With these arms, an orthonormal T has the level that the other convention gives LISA's.
+    short_arms = simulated(orbits="keplerian", arms=5.9, tdi="1.5")
+    assert find_convention(as_aet(short_arms, "orthonormal")) is None
 
 
 def test_the_second_convention_gives_the_fit_of_x_y_and_z(longer_arms, tmp_path):
