@@ -11,7 +11,8 @@ from lisa_noise.basis import rotate_series
 from lisa_noise.conditioning import condition
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError, require_one_of
-from lisa_noise.linalg.matrices import coherency, psds
+from lisa_noise.inference.gaps import without_gaps
+from lisa_noise.linalg.matrices import coherency, psds, split
 from lisa_noise.notebook.bands import band_draws, credible_band, display_frequencies
 from lisa_noise.result.result import Result
 from lisa_noise.series import TimeSeries
@@ -150,7 +151,10 @@ def _plot_history(
 def _measured(fit: Result, data: TimeSeries, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Frequencies [Hz] and averaged periodogram matrices (point, p, p), across the range of `f`."""
     series = rotate_series(data.between(), fit.channels, fit.settings.aet_convention)
-    fourier = condition(series, fit.fmin, fit.fmax, fit.settings.transients).periodogram
+    conditioned = condition(series, fit.fmin, fit.fmax, fit.settings.transients)
+    fourier = conditioned.periodogram
+    if len(conditioned.holes):  # or their leakage would fill the nulls
+        fourier = without_gaps(conditioned, split(fit.spectrum(fourier.f))).periodogram
     edges = np.searchsorted(fourier.f, np.geomspace(f.min(), f.max(), DATA_POINTS + 1))
     edges = np.unique(edges // FEWEST_AVERAGED) * FEWEST_AVERAGED
     parts = [slice(first, last) for first, last in pairwise(edges)]
