@@ -32,7 +32,7 @@ def record():
     run = simulate.run(
         simulate.Scenario(days=days, dt=DT, fidelity="spectral", orbits="keplerian", noise=noise)
     )
-    # The wavelet transform joins the record's end to its start, so those are tapered and not judged.
+    # The wavelet transform joins the record's end to its start, so both are tapered and skipped.
     taper = scipy.signal.windows.tukey(run.series.size, ENDS / STEPS)
     return stand_in(run.truth.spectrum, run.series.t0), run.series.values * taper
 
