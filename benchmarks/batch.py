@@ -1,7 +1,7 @@
-"""NUTS on a batch of fits at once, on whatever device JAX has: `python -m benchmarks.batch [SIZE ...]`.
+"""NUTS on a batch of fits, on whatever device JAX has: `python -m benchmarks.batch [SIZE ...]`.
 
-Each data set's mode is found on its own. The posteriors are pytrees of equal shapes, so they stack, and `vmap` of the
-sampler's compiled block then advances four chains of each.
+Each data set's mode is found on its own. The posteriors are pytrees of equal shapes, so they stack,
+and `vmap` of the sampler's compiled block then advances four chains of each.
 """
 
 import sys
@@ -14,16 +14,18 @@ import lisa_noise
 import simulate
 from benchmarks.measure import table
 from lisa_noise.conditioning import condition
-from lisa_noise.inference.posterior import Posterior
 from lisa_noise.inference.record import solve_record
 from lisa_noise.inference.samplers import nuts
-from lisa_noise.linalg.runtime import jax
+from lisa_noise.inference.samplers.trajectories import BLOCK, run_block
+from lisa_noise.linalg.runtime import double_precision, jax
 from lisa_noise.models.spline.builder import SplineBuilder
 
 DATA_SETS = 4  # larger batches repeat them, with other seeds for the chains
 CHAINS, DRAWS = 4, 600  # about what a fit takes to converge, warm-up included
+SUBSTEPS = 3.0  # gradients for each draw, as a week needs
 
 
+@double_precision()
 def main(sizes: list[int]) -> None:
     rng, jobs = np.random.default_rng(0), []
     for seed in range(DATA_SETS):
@@ -33,21 +35,20 @@ def main(sizes: list[int]) -> None:
         data = condition(series := simulate.run(scenario).series)
         builder = SplineBuilder(data.periodogram, lisa_noise.FitSettings())
         solution, _ = solve_record(lambda _: data, [(0, 0)], lambda _: builder, True)
-        posterior = Posterior.of(solution.mode.model, solution.slices)
-        walk = nuts.begun(posterior, solution.mode, solution.slices, CHAINS, rng)
-        jobs.append((posterior, walk.frame, walk.state))
-    chains = jax.vmap(partial(nuts.run_block, nuts.SHALLOW), (None, None, 0, None, 0))
-    block, rows = jax.jit(jax.vmap(chains, (0, 0, 0, None, 0))), []
+        run = nuts.NutsRun(solution.mode, solution.slices, lisa_noise.FitSettings().nuts, rng)
+        run.warm_up()
+        jobs.append((run.posterior, run.coordinates, run.state))
+    chains = jax.vmap(partial(run_block, nuts.SHALLOW), (None, None, 0, None, None, 0))
+    block, rows = jax.jit(jax.vmap(chains, (0, 0, 0, None, None, 0))), []
     for size in sizes:
         batch = jax.tree.map(
             lambda *leaves: jax.numpy.stack(leaves), *(jobs[i % DATA_SETS] for i in range(size))
         )
         for _ in range(2):  # the first call compiles
             began = time.perf_counter()
-            _, draws = jax.block_until_ready(
-                block(*batch, 0.6, rng.integers(2**62, size=(size, CHAINS)))
-            )
-        seconds = (time.perf_counter() - began) * DRAWS / nuts.BLOCK
+            seeds = rng.integers(2**62, size=(size, CHAINS))
+            draws = jax.block_until_ready(block(*batch, nuts.QUARTER_TURN, SUBSTEPS, seeds))
+        seconds = (time.perf_counter() - began) * DRAWS / BLOCK
         rows.append((size, seconds, seconds / size, float(draws.acceptance.mean())))
     title = f"Sampling in batches on {jax.devices()[0].device_kind}"
     print(
@@ -61,7 +62,8 @@ def main(sizes: list[int]) -> None:
         began = time.perf_counter()
         fit = lisa_noise.fit(series)
     print(
-        f"One whole further fit: {time.perf_counter() - began:.2f} s, R-hat {fit.diagnostics.max_rhat:.3f}"
+        f"One whole further fit: {time.perf_counter() - began:.2f} s, "
+        f"R-hat {fit.diagnostics.max_rhat:.3f}"
     )
 
 

@@ -228,11 +228,8 @@ class Fit(Result):
         Fit
             A new fit. This one is unchanged.
         """
-        if self.model is None or not self.model.spectral.definite:
-            raise InputError(
-                "An Akima fit, or a stored fit of your own model, cannot be updated. "
-                "Call fit instead."
-            )
+        if self.model is None:
+            raise InputError("A stored fit of your own model cannot be updated. Call fit instead.")
         duration = self.span[1] - self.span[0]
         if abs(_checked(data).duration / duration - 1) > SAME_SPAN:
             raise InputError(
@@ -245,12 +242,15 @@ class Fit(Result):
         earlier = [one.delayed(t0 - self.span[0]) for one in self.fitted_slices]
         read = _SliceReader(data, t0, self.model_channels, settings, len(earlier) > 1)
         with threadpool_limits(1, "blas"):
-            solution, slices = solve_again(read, earlier, self.model, settings.finds_lines)
-            if seed is None:
-                seed = zlib.crc32(solution.mode.theta.tobytes(), self.settings.seed)
-            settings = replace(settings, seed=seed)
-            chains = sample(solution.mode, solution.slices, settings)
-        continuum = _continuum(solution, chains, settings)
+            if self.model.spectral.kinked:
+                again = read.conditioned((t0, t0 + data.duration))
+                settings = _seeded(settings, seed, again.periodogram.d)
+                fitted, chains, continuum, slices = _fit_akima(again, settings, self.model)
+            else:
+                solution, slices = solve_again(read, earlier, self.model, settings.finds_lines)
+                fitted, settings = solution.mode.model, _seeded(settings, seed, solution.mode.theta)
+                chains = sample(solution.mode, solution.slices, settings)
+                continuum = _continuum(solution, chains, settings)
         return replace(
             self,
             continuum=continuum,
@@ -258,7 +258,7 @@ class Fit(Result):
             chains=_reported(chains),
             settings=settings,
             span=(t0, t0 + data.duration),
-            model=solution.mode.model,
+            model=fitted,
             view=None,
         )
 
@@ -460,6 +460,13 @@ def _continuum(solution: Solution, chains: Chains, settings: FitSettings) -> Exa
     return Exact(model.spectral, chains.pooled, grid)
 
 
+def _seeded(settings: FitSettings, seed: int | None, new: np.ndarray) -> FitSettings:
+    """Set `seed`, or else one that follows from the present seed and the `new` numbers."""
+    return replace(
+        settings, seed=zlib.crc32(new.tobytes(), settings.seed) if seed is None else seed
+    )
+
+
 def _reported(chains: Chains) -> Chains:
     if not chains.diagnostics.converged:
         log.warning("The fit has not converged. %s", chains.diagnostics.message)
@@ -467,13 +474,13 @@ def _reported(chains: Chains) -> Chains:
 
 
 def _fit_akima(
-    data: Conditioned, settings: FitSettings
+    data: Conditioned, settings: FitSettings, earlier: Model | None = None
 ) -> tuple[Model, Chains, Exact, list[FittedSlice]]:
     """Fit the paper's model in the paper's stages, to one slice and without lines."""
     from lisa_noise.akima import infer
 
     periodogram = data.periodogram
-    spectral, chains = infer(periodogram, settings)
+    spectral, chains = infer(periodogram, settings, earlier)
     nulls = [null.frequency.mean() for null in spectral.nulls(chains.pooled)]
     edges = edges_around(periodogram, CHUNK, nulls, 4 * periodogram.df)
     centre = chains.pooled.mean(axis=0)

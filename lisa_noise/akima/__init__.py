@@ -1,4 +1,4 @@
-"""The paper's model: Akima splines and inverse Lorentzians, under the blocked or the full likelihood."""
+"""The paper's model: Akima splines and inverse Lorentzians. docs/paper.md describes it."""
 
 from lisa_noise.akima.inference import infer
 

@@ -1,8 +1,9 @@
-"""How many knots does a PSD without nulls need? Reversible jump, as in the paper's preliminary study.
+"""How many knots does a PSD without nulls need? Reversible jump, as in the paper's first study.
 
-The ghosts and the two knots at the window's ends always exist. Between those, knots are born and die, uniform in ln f
-and in ln S, and every count is equally likely beforehand. Eryn's own moves are biased under reversible jump, or almost
-never accepted with a prior ten decades wide, so all three moves are ours.
+The ghosts and the two knots at the window's ends always exist. Between those, knots are born and
+die, uniform in ln f and in ln S, and every count is equally likely beforehand. Eryn's own moves are
+biased under reversible jump, or almost never accepted with a prior ten decades wide, so all three
+moves are ours.
 """
 
 from dataclasses import dataclass, replace
@@ -33,27 +34,30 @@ from lisa_noise.records import Diagnostics
 from lisa_noise.settings.paper import AkimaSettings
 
 BINS = 64
-BIRTH_WIDTHS = np.array(
-    [0.03, 0.2, 1.0, 6.0]
-)  # a new knot's ln S is the spline's, plus a normal of one of these
-HOTTEST = 25.0  # temperature
-FIRST_BETA = 0.03
+# A new knot's ln S is the spline's plus a normal of one of these widths, which reach from a
+# well-measured knot's error to the prior's width.
+BIRTH_WIDTHS = np.array([0.03, 0.2, 1.0, 6.0])
+HOTTEST = 25.0  # temperature, at which a needed knot can die
+FIRST_BETA = 0.03  # all temperatures start this much hotter, and cool during burn-in
 
 
 @dataclass(frozen=True, eq=False)
 class KnotCount:
+    """The posterior of the number of knots."""
+
     counts: np.ndarray  # (walker, draw): knots in the window, its two ends included
     diagnostics: Diagnostics  # of the count
 
     @property
     def probabilities(self) -> dict[int, float]:
+        """The share of the draws that has each count."""
         found, times = np.unique(self.counts, return_counts=True)
         return dict(zip(found.tolist(), (times / times.sum()).tolist(), strict=True))
 
 
 @jit
 def _log_psd(fixed_x: Array, fixed_y: Array, inner: Array, alive: Array, at: Array) -> Array:
-    """(walker, point). Dead knots are parked past the last ghost, where they change nothing inside the window."""
+    """(walker, point). Dead knots are parked past the last ghost, where they change nothing."""
 
     def one(fixed_y: Array, inner: Array, alive: Array, at: Array) -> Array:
         x = jnp.append(
@@ -68,7 +72,7 @@ def _log_psd(fixed_x: Array, fixed_y: Array, inner: Array, alive: Array, at: Arr
 
 
 class _Problem(NamedTuple):
-    """Eryn's branch "fixed" is one leaf of amplitudes, and "inner" has a leaf (ln f, ln S) for each further knot."""
+    """Eryn's branch "fixed" is one leaf of amplitudes; "inner" has a leaf (ln f, ln S) a knot."""
 
     fixed_x: np.ndarray
     low: np.ndarray  # (2,): of ln f and ln S
@@ -77,7 +81,7 @@ class _Problem(NamedTuple):
     bins: Bins
 
     def log_psd(self, coords: dict, alive: np.ndarray, at: np.ndarray) -> np.ndarray:
-        """(temperature, walker, point)"""
+        """The splines at the points `at`, as (temperature, walker, point)."""
         at = np.broadcast_to(at, (*alive.shape[:2], at.shape[-1]))
         flat = (
             part.reshape(-1, *part.shape[2:])
@@ -170,7 +174,24 @@ def count_knots(
     temperatures: int = 7,
     seed: int = 0,
 ) -> KnotCount:
-    """The posterior of the number of knots, from 2 to `most`, for one channel. Half of `steps` are kept."""
+    """The posterior of the number of knots in one channel's PSD.
+
+    Parameters
+    ----------
+    data : Periodogram
+        One channel without nulls.
+    settings : AkimaSettings, optional
+        The window, the ghosts and the prior on the amplitudes.
+    most : int
+        The count runs from 2 to this.
+    steps, walkers, temperatures, seed : int
+        For Eryn. The second half of the steps is kept.
+
+    Returns
+    -------
+    KnotCount
+        The draws of the count, its `probabilities` and their `diagnostics`.
+    """
     if not (
         len(data.channels) == 1
         and 4 <= most <= 64
@@ -179,8 +200,9 @@ def count_knots(
         and temperatures >= 1
     ):
         raise InputError(
-            f"Got {len(data.channels)} channels, most={most}, steps={steps}, walkers={walkers} and temperatures="
-            f"{temperatures}, but need 1 channel, 4 to 64 knots, and at least 40 steps, 4 walkers and 1 temperature."
+            f"Got {len(data.channels)} channels, most={most}, steps={steps}, walkers={walkers} "
+            f"and temperatures={temperatures}, but need 1 channel, 4 to 64 knots, and at least 40 "
+            "steps, 4 walkers and 1 temperature."
         )
     settings = replace(settings or AkimaSettings(), bins=BINS, nulls=())
     block = psd_block(
@@ -205,9 +227,8 @@ def count_knots(
             num_repeats_in_model=2,
             track_moves=False,
         )
-        sampler.compute_log_like = (
-            problem.log_likelihood
-        )  # Eryn's own would hand over ragged lists of leaves
+        # Eryn's own would hand over ragged lists of leaves.
+        sampler.compute_log_like = problem.log_likelihood
         counts = []
         for step, each in enumerate(sampler.sample(state, steps, store=False)):
             # Cool slowly at first: knots that only correct one another would not die singly.
@@ -222,7 +243,7 @@ def count_knots(
 def _start(
     block: Block, outer: int, most: int, size: tuple[int, int], rng: np.random.Generator
 ) -> tuple[_Problem, Any]:
-    """Walkers with every count of knots, near the data's level. `outer` knots at each end are fixed."""
+    """Walkers with every count, near the data's level. `outer` knots at each end are fixed."""
     shape, level = block.shape, block.shape.physical(block.model.start)
     fixed = np.r_[:outer, -outer:0]
     low, high = (

@@ -1,11 +1,11 @@
-"""The paper's spectra: a spline and inverse Lorentzians for each PSD, and two splines for each complex coherency.
+"""The paper's spectra: a spline and inverse Lorentzians for each PSD, two splines for a coherency.
 
-Parameters run channel by channel (ln S at the knots, then f0, q, f_low and f_high of each null), then pair by pair
-(Re r at the knots, then Im r). Those that are sampled are unit normals, which the normal CDF makes uniform.
+Parameters run channel by channel (ln S at the knots, then f0, q, f_low and f_high of each null),
+then pair by pair (Re r at the knots, then Im r). Those that are sampled are unit normals, which the
+normal CDF makes uniform.
 """
 
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
 from typing import ClassVar, NamedTuple
 
@@ -13,13 +13,15 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from lisa_noise.akima import spline
-from lisa_noise.linalg.algebra import Array, RealImag
+from lisa_noise.linalg.algebra import Array, RealImag, stacked
 from lisa_noise.linalg.runtime import jax, jnp
 from lisa_noise.models.interface import Formula, NullDraws, SpectralModel
 from lisa_noise.stretch import Stretch
 
 
 class Design(NamedTuple):
+    """What the formula needs to know of the frequencies and of the `AkimaModel`."""
+
     f: Array  # (frequency,) [Hz]
     basis: Array  # (2 knot, frequency)
     knots: Array
@@ -28,9 +30,11 @@ class Design(NamedTuple):
     high: Array
 
     def physical(self, theta: Array) -> Array:
+        """The paper's parameters, from the sampled ones."""
         return self.low + (self.high - self.low) * (1 + jax.lax.erf(theta * 0.5**0.5)) / 2
 
     def coefficients(self, values: Array) -> Array:
+        """What `basis` is multiplied by, for a spline through `values` at the knots."""
         return spline.coefficients(self.knots, values)
 
 
@@ -39,6 +43,7 @@ class AkimaModel(SpectralModel):
     """Each pair of channels is positive definite, but three together need not be."""
 
     definite: ClassVar[bool] = False
+    kinked: ClassVar[bool] = True
 
     channels: int
     knots: np.ndarray  # (knot,): ln(f / Hz), ghosts included
@@ -48,13 +53,16 @@ class AkimaModel(SpectralModel):
 
     @property
     def formula(self) -> Formula:
-        return _matrix_formula(int(self.channels))
+        """The whole matrix."""
+        return _MatrixFormula(int(self.channels))
 
     @property
     def psd_size(self) -> int:
+        """The number of parameters of one PSD."""
         return len(self.knots) + 4 * len(self.orders)
 
     def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Design:
+        """The splines' basis at `f` [Hz]. The model is stationary and has no window in it."""
         basis = spline.basis(self.knots, np.log(f))
         return Design(f, basis, self.knots, self.orders, self.low, self.high)
 
@@ -81,7 +89,19 @@ class AkimaModel(SpectralModel):
         )
         return psds[..., len(self.knots) :].reshape(*lead, len(self.orders), 4)
 
+    def parameters(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        """The paper's parameters. Channels, knots and nulls are numbered from 0."""
+        knots, names = range(len(self.knots)), []
+        for i in range(self.channels):
+            names += [f"ln_psd_{i}[{k}]" for k in knots]
+            for null in range(len(self.orders)):
+                names += [f"{name}_{i}[{null}]" for name in ("f0", "q", "f_low", "f_high")]
+        for i, j in combinations(range(self.channels), 2):
+            names += [f"{part}_r_{i}_{j}[{k}]" for part in ("re", "im") for k in knots]
+        return dict(zip(names, self.physical(theta).T, strict=True))
+
     def nulls(self, theta: np.ndarray, stretch: Stretch | None = None) -> list[NullDraws]:
+        """Each channel's f0 of each null."""
         centres = self.null_parameters(theta)[..., 0]
         return [
             NullDraws(i, int(self.orders[k]), centres[:, i, k])
@@ -95,15 +115,17 @@ class CoherencyShape(AkimaModel):
 
     @property
     def formula(self) -> Formula:
+        """The pair's matrix, with ones on its diagonal."""
         return _coherency_formula
 
     def knot_indices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As for the whole matrix, with no PSDs."""
         real, imaginary = np.arange(len(self.low)).reshape(2, 1, -1)
         return real[:0], real, imaginary
 
 
 def psd_parts(values: Array, design: Design) -> tuple[Array, list[tuple[Array, Array]]]:
-    """From one channel's parameters: the spline g, and each null's ln L and taper, all (frequency,)."""
+    """From one channel's parameters: the spline g, and each null's ln L and taper (frequency,)."""
     size, f = len(design.knots), design.f
     g, nulls = design.coefficients(values[:size]), values[size:].reshape(-1, 4)
     centre, quality, low, high = nulls.T
@@ -112,15 +134,10 @@ def psd_parts(values: Array, design: Design) -> tuple[Array, list[tuple[Array, A
     floor = jnp.mean(at_ends - _rise(ends, centre, quality, design.orders), axis=0)  # ln S_min
     parts = []
     for k, order in enumerate(design.orders):
-        along = jnp.minimum(
-            (f - low[k]) * (1 / (centre - low))[k], (high[k] - f) * (1 / (high - centre))[k]
-        )
-        parts.append(
-            (
-                floor[k] + _rise(f, centre[k], quality[k], order),
-                _sine_squared(jnp.maximum(along, 0)),
-            )
-        )
+        rising = (f - low[k]) * (1 / (centre - low))[k]
+        falling = (high[k] - f) * (1 / (high - centre))[k]
+        taper = _sine_squared(jnp.maximum(jnp.minimum(rising, falling), 0))
+        parts.append((floor[k] + _rise(f, centre[k], quality[k], order), taper))
     return g @ design.basis, parts
 
 
@@ -131,7 +148,7 @@ def _rise(f: Array, centre: Array, quality: Array, order: Array) -> Array:
 
 
 def _sine_squared(u: Array) -> Array:
-    """sin^2(pi u / 2) for u from 0 to 1, to 1e-13, by Taylor series: XLA does not vectorise its float64 sine."""
+    """sin^2(pi u / 2) for u from 0 to 1, to 1e-13. XLA does not vectorise its own sine."""
     x, series = jnp.pi * (u - 0.5), 1.0
     for n in range(16, 0, -2):
         series = 1 - series * x**2 * (1 / (n * (n + 1)))
@@ -139,6 +156,7 @@ def _sine_squared(u: Array) -> Array:
 
 
 def log_psd(values: Array, design: Design) -> Array:
+    """ln S (frequency,), from one channel's parameters."""
     g, nulls = psd_parts(values, design)
     return g + sum(taper * (lorentzian - g) for lorentzian, taper in nulls)
 
@@ -157,26 +175,20 @@ def _assembled(roots: list[Array], coherencies: list[RealImag]) -> RealImag:
     for (i, j), rho in zip(combinations(range(size), 2), coherencies, strict=True):
         cells[i, j] = rho.scaled(roots[i] * roots[j])
         cells[j, i] = cells[i, j].conj()
-    return RealImag(
-        *(
-            jnp.array([[cells[i, j][part] for j in range(size)] for i in range(size)])
-            for part in (0, 1)
-        )
-    )
+    return stacked([[cells[i, j] for j in range(size)] for i in range(size)])
 
 
-@cache
-def _matrix_formula(channels: int) -> Formula:
-    def formula(theta: Array, design: Design) -> RealImag:
-        size = len(design.knots)
-        psds, pairs = jnp.split(
-            design.physical(theta), [channels * (size + 4 * len(design.orders))]
-        )
-        roots = jnp.exp(jax.vmap(log_psd, (0, None))(psds.reshape(channels, -1), design) / 2)
-        rho = jax.vmap(coherency, (0, None))(pairs.reshape(-1, 2 * size), design)
+@dataclass(frozen=True)
+class _MatrixFormula:
+    channels: int
+
+    def __call__(self, theta: Array, design: Design) -> RealImag:
+        knots = len(design.knots)
+        psd_size = knots + 4 * len(design.orders)
+        psds, pairs = jnp.split(design.physical(theta), [self.channels * psd_size])
+        roots = jnp.exp(jax.vmap(log_psd, (0, None))(psds.reshape(-1, psd_size), design) / 2)
+        rho = jax.vmap(coherency, (0, None))(pairs.reshape(-1, 2 * knots), design)
         return _assembled(list(roots), [rho.at(k) for k in range(len(rho.re))])
-
-    return formula
 
 
 def _coherency_formula(theta: Array, design: Design) -> RealImag:

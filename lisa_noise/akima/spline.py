@@ -1,10 +1,8 @@
-"""Akima (1970) splines: cubic Hermite pieces whose slopes follow the straighter side of each knot."""
+"""Akima (1970) splines: cubic pieces whose slopes follow the straighter side of each knot."""
 
 from lisa_noise.linalg.algebra import Array
 
-STRAIGHT = (
-    1e-12  # the least bend, so that the slope and its gradient exist where both sides are straight
-)
+STRAIGHT = 1e-12  # the least bend, so that a slope exists where both sides are straight
 
 
 def slopes(x: Array, y: Array) -> Array:
@@ -22,7 +20,7 @@ def slopes(x: Array, y: Array) -> Array:
 
 
 def basis(x: Array, at: Array) -> Array:
-    """(2 knot, point): what the values and then the slopes at the knots add at each point. Flat past the ends."""
+    """(2 knot, point): the weights of the knots' values, then slopes. It is flat past the ends."""
     xp = at.__array_namespace__()
     at = xp.clip(at, x[0], x[-1])
     piece = xp.sum(at >= x[1:-1, None], axis=0)

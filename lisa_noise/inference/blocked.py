@@ -1,6 +1,7 @@
 """The paper's blocked likelihood: 2 x 2 blocks in place of the whole matrix.
 
-It equals the full likelihood when at most one pair of channels is coherent, and stays finite for an indefinite matrix.
+It equals the full likelihood when at most one pair of channels is coherent, and stays
+finite for an indefinite matrix.
 """
 
 from itertools import combinations
@@ -19,7 +20,7 @@ def block_terms(spectrum: RealImag, bins: Bins, channels: tuple[int, ...]) -> Ar
 
 
 def blocked_terms(spectrum: RealImag, bins: Bins) -> Array:
-    """ln L of each bin, for numpy or JAX arrays: the sum over pairs, less the p - 2 extra counts of each channel."""
+    """ln L of each bin: the sum over pairs, less the p - 2 extra counts of each channel."""
     size = len(spectrum.re)
     pairs = sum(block_terms(spectrum, bins, pair) for pair in combinations(range(size), 2))
     return pairs - (size - 2) * sum(

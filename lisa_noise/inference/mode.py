@@ -8,6 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from lisa_noise.errors import InputError
+from lisa_noise.inference import quasi_newton
 from lisa_noise.inference.evidence import update_weights
 from lisa_noise.inference.likelihood import Binned, Expansion, Likelihood
 from lisa_noise.models.interface import Model
@@ -129,6 +130,9 @@ def find_mode(
     iterations : int
         The most steps that it may take.
     """
+    if model.spectral.kinked:
+        peak = quasi_newton.maximise(model, data, iterations)
+        return Mode(replace(model, start=peak.theta), *peak[1:])
     likelihood = Likelihood(model.spectral, data)
     prior, size = model.prior, len(model.start)
     position = _Step(model.start, likelihood(model.start), 0.0, 0.0)

@@ -47,7 +47,7 @@ def folder() -> Path:
     return user_cache_path("lisa-noise-harness") / "compiled"
 
 
-def compiled(call: Any, trace: Callable[[], jax.stages.Traced]) -> jax.stages.Compiled:
+def get(call: Any, trace: Callable[[], jax.stages.Traced]) -> jax.stages.Compiled:
     """The compiled function for `call`, from the disk if it is there.
 
     Parameters

@@ -9,7 +9,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial, wraps
+from functools import partial, wraps
+from itertools import count
 from typing import Any
 
 import jax
@@ -21,21 +22,35 @@ from lisa_noise.linalg import code_cache
 
 __all__ = ["device_put", "double_precision", "in_threads", "jax", "jit", "jnp"]
 
+MAX_THREADS = 8  # each loads the compiled code for itself
 
-@cache
-def _own_processor() -> Any:
-    """The CPU as a device that runs code on the calling thread.
+_cores: dict[int, Any] = {}
+_making_a_core = threading.Lock()
+_this_thread = threading.local()
 
-    JAX's own hands each call to a queue, which triples the cost of a small call and makes our
-    threads take turns. The setting that stops this would hold for the caller's whole process.
+
+def _core(number: int) -> Any:
+    """A JAX device of our own, which computes on one core of the CPU.
+
+    JAX's own CPU device queues each call and shares its pieces out among all cores. For arrays as
+    small as ours that doubles the work, and the settings that stop it hold for the whole process.
     """
-    return xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
+    with _making_a_core:
+        if number not in _cores:
+            before = os.environ.get("PJRT_NPROC")
+            os.environ["PJRT_NPROC"] = "1"
+            _cores[number] = xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
+            del os.environ["PJRT_NPROC"]
+            os.environ.update({} if before is None else {"PJRT_NPROC": before})
+        return _cores[number]
 
 
 def _device() -> Any:
-    """The caller's choice of device or their accelerator, or else `_own_processor`."""
+    """The caller's choice of device, or their accelerator (None), or else this thread's core."""
     chosen = jax.config.jax_default_device
-    return _own_processor() if chosen is None and jax.default_backend() == "cpu" else chosen
+    if chosen is None and jax.default_backend() == "cpu":
+        return _core(getattr(_this_thread, "number", 0))
+    return chosen
 
 
 @contextmanager
@@ -67,6 +82,9 @@ def jit(function: Any = None, *, static_argnums: int | tuple[int, ...] = ()) -> 
     nested = jax.jit(function, static_argnums=static)
     executables: dict[Any, Callable] = {}
     compiling = threading.Lock()
+    # The name of a function that was defined inside another says nothing of its closure.
+    ours = function.__module__.startswith("lisa_noise.") and "<" not in function.__qualname__
+    name = (function.__module__, function.__qualname__) if ours else function
 
     def executable(signature: tuple, arrays: list) -> Callable:
         fixed, structure, _ = signature
@@ -77,25 +95,29 @@ def jit(function: Any = None, *, static_argnums: int | tuple[int, ...] = ()) -> 
                 arguments[position] = value
             return function(*arguments)
 
-        # The name of a function that was defined inside another says nothing of its closure.
-        ours = function.__module__.startswith("lisa_noise.") and "<" not in function.__qualname__
-        name = (function.__module__, function.__qualname__) if ours else function
-        with compiling:
-            if signature not in executables:
-                trace = partial(jax.jit(flat, keep_unused=True).trace, *arrays)
-                executables[signature] = code_cache.compiled((name, signature), trace)
-        return executables[signature]
+        def trace() -> jax.stages.Traced:
+            return jax.jit(flat, keep_unused=True).trace(*arrays)
+
+        with double_precision():
+            return code_cache.get((name, signature), trace)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         varying = [None if k in static else value for k, value in enumerate(arguments)]
         arrays, structure = jax.tree.flatten(varying)
-        with double_precision():
-            if any(isinstance(array, jax.core.Tracer) for array in arrays):
+        kinds = tuple(map(_kind, arrays))
+        if jax.core.Tracer in kinds:
+            with double_precision():
                 return nested(*arguments)
-            fixed = tuple(arguments[k] for k in static)
-            signature = fixed, structure, tuple(map(_kind, arrays))
-            run = executables.get(signature) or executable(signature, arrays)
+        signature = tuple(arguments[k] for k in static), structure, kinds
+        key = signature, _device()
+        run = executables.get(key)
+        if run is None:
+            with compiling:
+                run = executables[key] = executables.get(key) or executable(signature, arrays)
+        # Compiled code heeds only these settings, and the others would take longer than it does.
+        debugging = jax.config.jax_debug_nans or jax.config.jax_debug_infs
+        with double_precision() if debugging else jax.enable_x64(True):
             return jax.tree.map(np.asarray, run(*arrays))
 
     return call
@@ -103,24 +125,37 @@ def jit(function: Any = None, *, static_argnums: int | tuple[int, ...] = ()) -> 
 
 def _kind(array: Any) -> Any:
     """What compiled code needs to know of an array or a Python number."""
-    if hasattr(array, "dtype"):
-        return array.shape, array.dtype.char, getattr(array, "weak_type", False)
+    if isinstance(array, (np.ndarray, np.generic)):
+        return array.shape, array.dtype.char
+    if isinstance(array, jax.core.Tracer):
+        return jax.core.Tracer
+    if isinstance(array, jax.Array):
+        return array.shape, array.dtype.char, *(["weak"] if array.weak_type else [])
     return type(array)
 
 
 def device_put[T](arrays: T) -> T:
-    """A pytree's arrays on JAX's device, in double precision. That spares each call a copy."""
+    """A pytree's arrays where compiled code reads them without a copy, in double precision.
+
+    On the CPU they stay numpy arrays, aligned in memory, so that every thread's core can use them.
+    """
     with double_precision():
-        return jax.device_put(arrays)
+        placed = jax.device_put(arrays)
+        return jax.tree.map(np.asarray, placed) if _device() in _cores.values() else placed
 
 
 def in_threads[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]:
     """Map over `items` on all cores: compiled JAX code releases the interpreter while it runs."""
-    device = _device()
+    chosen, numbers = jax.config.jax_default_device, count()
+    inherited = None if chosen in _cores.values() else chosen
+
+    def number_thread() -> None:
+        _this_thread.number = next(numbers)
 
     def call(item: A) -> B:
-        with jax.default_device(device), double_precision():
+        with jax.default_device(inherited), double_precision():
             return function(item)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    with ThreadPoolExecutor(threads, initializer=number_thread) as pool:
         return list(pool.map(call, items))

@@ -59,6 +59,7 @@ class SpectralModel(ABC):
     """
 
     definite: ClassVar[bool] = True  # positive definite for every theta
+    kinked: ClassVar[bool] = False  # whether the slopes of S by theta jump
     places_its_bins: ClassVar[bool] = False  # by `bin_edges`; else it keeps the `Model`'s edges
 
     @property

@@ -1,4 +1,4 @@
-"""Whole fits of the Akima model. Those to LISA data are in tests/validation/test_reproduce.py, which shares them."""
+"""Whole fits of the Akima model. Those to LISA data are in test_reproduce.py."""
 
 import numpy as np
 import pytest
@@ -65,3 +65,13 @@ def test_one_channel(series):
         lisa_noise.TimeSeries(series.values[0], dt=1.0), sampler="laplace", **SMALL
     )
     np.testing.assert_allclose(fit.spectrum(F)[:, 0, 0], 2, rtol=0.2)
+
+
+def test_a_stored_fit_is_updated_and_names_its_parameters(series, tmp_path):
+    first = lisa_noise.fit(series, likelihood="blocked", sampler="laplace", **SMALL)
+    first.save(tmp_path / "fit.nc")
+    louder = lisa_noise.TimeSeries(3 * series.values, dt=1.0)
+    second = lisa_noise.load(tmp_path / "fit.nc").update(louder)
+    np.testing.assert_allclose(second.spectrum(F) / first.spectrum(F), 9, rtol=0.05)
+    top_knot = second.parameters["ln_psd_1[4]"]
+    assert np.exp(top_knot.mean()) / second.spectrum([0.45])[0, 1, 1].real == pytest.approx(1, 0.02)

@@ -17,14 +17,15 @@ from lisa_noise.akima.blocks import (
     place_knots,
     psd_block,
 )
-from lisa_noise.akima.climb import climb, climb_psd, log_density
-from lisa_noise.akima.fisher import fisher
 from lisa_noise.akima.model import AkimaModel
+from lisa_noise.akima.modes import psd_mode
 from lisa_noise.bins import unbinned
 from lisa_noise.errors import InputError
 from lisa_noise.inference.blocked import block_terms, blocked_terms
-from lisa_noise.inference.likelihood import whittle, whittle_terms
+from lisa_noise.inference.likelihood import Likelihood, whittle, whittle_terms
+from lisa_noise.inference.mode import find_mode
 from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.quasi_newton import log_posterior
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.periodogram import periodogram
 from lisa_noise.settings.paper import AkimaSettings, ErynSettings
@@ -146,7 +147,7 @@ def test_by_default_the_nulls_are_deeper_than_the_paper_allows(data):
     modes = {}
     for preset in ("default", "paper"):
         settings = AkimaSettings(preset)
-        modes[preset] = climb_psd(
+        modes[preset] = psd_mode(
             psd_block(data.select([0]), KNOTS, locate_nulls(data, settings).of(0), settings)
         )
     free, bound = (
@@ -159,7 +160,7 @@ def test_by_default_the_nulls_are_deeper_than_the_paper_allows(data):
 def test_binning_moves_the_likelihood_little_across_the_posterior(data):
     one = data.select([0])
     block = psd_block(one, KNOTS, locate_nulls(data, DEFAULT).of(0), DEFAULT)
-    mode = climb_psd(block)
+    mode = psd_mode(block)
     held = replace(
         mode,
         precision=mode.precision + np.diag(1e6 * np.isin(np.arange(26), [0, 1, 2, 3, 11, 12, 13])),
@@ -189,7 +190,10 @@ def test_the_fisher_matrix_is_the_dense_one(whole):
     dense = np.einsum("afij,bfji,f->ab", relative, relative, weight, optimize=True).real
     scale = np.sqrt(np.diag(dense) + 1)
     np.testing.assert_allclose(
-        (fisher(block, theta) - dense) / np.outer(scale, scale), 0, atol=1e-4
+        (Likelihood(block.shape, block.bins).expansion(theta).fisher - dense)
+        / np.outer(scale, scale),
+        0,
+        atol=1e-4,
     )
 
 
@@ -200,13 +204,13 @@ def test_a_complex_coherency_is_recovered_with_its_sign(data):
     block = coherency_block(
         replace(data.select([0, 1]), d=d), np.array([[4.0], [25.0]]), KNOTS, DEFAULT
     )
-    mode = climb(block, block.model.start)
+    mode = find_mode(block.model, block.bins)
     found = block.shape.evaluate(mode.theta, np.array([0.01, 0.03, 0.08])).joined()[:, 0, 1]
     assert (
         mode.converged and np.abs(found - true).max() < 0.06
     )  # four standard errors for 2,000 bins a knot
     assert np.isfinite(
-        log_density(Posterior.of(block.model, block.bins), block.model.start)[1]
+        log_posterior(Posterior.of(block.model, block.bins), block.model.start)[1]
     ).all()  # at r = 0
 
 

@@ -15,12 +15,12 @@ from scipy import stats
 from scipy.interpolate import Akima1DInterpolator
 
 from lisa_noise.akima.blocks import locate_nulls, place_knots, psd_block
-from lisa_noise.akima.climb import climb_psd
 from lisa_noise.akima.knot_count import count_knots
+from lisa_noise.akima.modes import psd_mode
 from lisa_noise.bins import average
 from lisa_noise.errors import InputError
 from lisa_noise.inference.mode import find_mode
-from lisa_noise.inference.samplers import eryn, sample
+from lisa_noise.inference.samplers import eryn, eryn_checkpoints, sample
 from lisa_noise.inference.samplers.mixture import FREEDOM, Mixture
 from lisa_noise.linalg.runtime import jnp
 from lisa_noise.models.interface import Model
@@ -93,7 +93,7 @@ def test_the_mixture_proposal_keeps_its_mixture(step):
 def test_eryn_and_nuts_agree_on_a_block():
     data, akima = noise(1 + (3e-3 / F) ** 2 + (F / 0.02) ** 2), AkimaSettings(knots=5, bins=32)
     block = psd_block(data, place_knots((1e-4, 0.1), akima), locate_nulls(data, akima), akima)
-    mode, found = climb_psd(block), []
+    mode, found = psd_mode(block), []
     for sampler in ("eryn", "nuts"):
         settings = FitSettings(
             sampler=sampler,
@@ -146,7 +146,7 @@ def test_a_checkpoint_serves_only_its_own_run_and_is_checked(tmp_path):
     run(stored)
     (path,) = tmp_path.iterdir()
     np.testing.assert_array_equal(run(stored, seed=1).theta, run(SHORT, seed=1).theta)
-    np.savez(path, format_version=eryn.FORMAT_VERSION + 1)
+    np.savez(path, format_version=eryn_checkpoints.FORMAT_VERSION + 1)
     with pytest.raises(InputError, match="format version 2"):
         run(stored)
     path.write_bytes(path.read_bytes()[:50])
@@ -173,7 +173,7 @@ def test_reversible_jump_recovers_its_prior_when_the_data_say_nothing():
 
 
 def test_reversible_jump_recovers_a_known_count():
-    """The window is the band, so that the data speak everywhere: a spare knot beyond them would cost nothing."""
+    """The window is the band: a spare knot where there are no data would cost nothing."""
     f, x = (
         F[199:],
         np.log([1e-3, 4e-3, 0.01, 0.02, 0.035, 0.06, 0.1, 0.2, 0.5, 1]),

@@ -90,7 +90,7 @@ def test_our_own_functions_are_traced_once_but_a_users_every_time(cache):
         traced.append(True)
         return jax.jit(lambda x: x + 1).trace(1)
 
-    for function, count in ((code_cache.compiled, 1), (scaled_sum, 2)):
+    for function, count in ((code_cache.get, 1), (scaled_sum, 2)):
         traced.clear()
-        assert [code_cache.compiled(function, trace)(1) for _ in range(2)] == [2, 2]
+        assert [code_cache.get(function, trace)(1) for _ in range(2)] == [2, 2]
         assert len(traced) == count

@@ -1,4 +1,4 @@
-"""The paper's model under both likelihoods, beside the matrix model, on the same data. Their failures are findings."""
+"""The paper's model under both likelihoods, beside the matrix model. Its failures are findings."""
 
 import logging
 import math
@@ -35,10 +35,11 @@ COLUMNS = (
     "Time [s]",
 )
 NOTE = (
-    "KL leaves out the indefinite bins, and swings with the nearly singular ones beside them. Null errors are the "
-    "worst channel's, by rising frequency; in A/E/T, 0 means between the nulls of X, Y and Z. The variance is that "
-    "of the data whitened by the whole matrix, which an indefinite one cannot do. Normality is the Kolmogorov-Smirnov "
-    "test of the worst channel divided by its own PSD. A fit by the laplace sampler has no chains, so no R-hat."
+    "KL leaves out the indefinite bins, and swings with the nearly singular ones beside them. "
+    "Null errors are the worst channel's, by rising frequency; in A/E/T, 0 means between the "
+    "nulls of X, Y and Z. The variance is that of the data whitened by the whole matrix, which "
+    "an indefinite one cannot do. Normality is the Kolmogorov-Smirnov test of the worst channel "
+    "divided by its own PSD. A fit by the laplace sampler has no chains, so no R-hat."
 )
 
 log = logging.getLogger(__name__)
@@ -50,33 +51,35 @@ class Entry:
 
     name: str
     fit: lisa_noise.Fit
-    evidence: Dataset
+    dataset: Dataset
     seconds: float | None = None
 
     @cached_property
     def spectrum(self) -> np.ndarray:
         """(frequency, p, p) in the data's channels, whatever the fit's."""
-        data = self.evidence.data
+        data = self.dataset.data
         return rotate_spectrum(self.fit.spectrum(data.f), self.fit.channels, data.channels)
 
     @cached_property
     def indefinite(self) -> np.ndarray:
+        """(frequency,): where the fit is no covariance."""
         return ~definite(self.spectrum)
 
     @cached_property
     def divergence(self) -> np.ndarray | None:
         """(frequency,) [nats]; NaN in the indefinite bins."""
-        truth = self.evidence.true_spectrum
+        truth = self.dataset.true_spectrum
         return None if truth is None else scores.divergence(self.spectrum, truth)
 
     @property
     def kl(self) -> float:
+        """From the truth, without the indefinite bins [nats]; NaN if there is no truth."""
         return math.nan if self.divergence is None else float(np.nansum(self.divergence))
 
     @cached_property
     def null_errors(self) -> list[float]:
-        """[%] for each null by rising frequency, the worst over the channels; infinite if one was not found."""
-        matches = match(self.fit.nulls, self.evidence.nulls) if self.evidence.nulls else []
+        """The worst channel's, by rising frequency [%]; infinite for a null that was missed."""
+        matches = match(self.fit.nulls, self.dataset.nulls) if self.dataset.nulls else []
         numbers = sorted({each.number for each in matches})
         return [
             100 * max(abs(each.error) for each in matches if each.number == number)
@@ -86,57 +89,48 @@ class Entry:
     @cached_property
     def whitened(self) -> np.ndarray:
         """(frequency, p): each channel over the root of its own PSD, as in the paper."""
-        return self.evidence.data.d.T / np.sqrt(psds(self.spectrum))
+        return self.dataset.data.d.T / np.sqrt(psds(self.spectrum))
 
     @cached_property
     def normality(self) -> float:
-        """The p-value of the worst channel of `whitened`, allowing for their number and for the taper."""
+        """The p-value of the worst channel of `whitened`, allowing for all channels' trials."""
         size, channels = self.whitened.shape
         distance = max(map(significance.normal_distance, self.whitened.T))
-        return min(
-            channels
-            * float(
-                special.kolmogorov(distance * (2 * size / self.evidence.data.inflation) ** 0.5)
-            ),
-            1,
-        )
+        independent = 2 * size / self.dataset.data.inflation
+        return min(channels * float(special.kolmogorov(distance * np.sqrt(independent))), 1)
 
     def row(self) -> tuple[str | float | None, ...]:
+        """Its cells under `COLUMNS`."""
         variance: str | float = "refused"
         if not self.indefinite.any():
-            white = solve_lower(cholesky(self.spectrum), self.evidence.data.d.T[..., None])
+            white = solve_lower(cholesky(self.spectrum), self.dataset.data.d.T[..., None])
             variance = float(np.mean(np.abs(white) ** 2))
-        nulls = (
-            ", ".join(
-                f"{error:.2g}" if error < math.inf else "missed" for error in self.null_errors
-            )
-            or None
-        )
-        found = self.fit.diagnostics
-        rhat = (
-            found.max_rhat
-            if found.converged
-            else f"not converged ({found.max_rhat:.3g})".replace(" (nan)", "")
-        )
+        errors = [f"{error:.2g}" if error < math.inf else "missed" for error in self.null_errors]
+        nulls = ", ".join(errors) or None
+        rhat: str | float = self.fit.diagnostics.max_rhat
+        if not self.fit.diagnostics.converged:
+            rhat = f"not converged ({rhat:.3g})".replace(" (nan)", "")
         seconds = None if self.seconds is None else round(self.seconds, 1)
         share, normality = 100 * float(self.indefinite.mean()), f"{self.normality:.1g}"
         return self.name, self.kl, share, nulls, variance, normality, rhat, seconds
 
 
-def fitted(name: str, evidence: Dataset, settings: FitSettings) -> Entry:
+def fitted(name: str, dataset: Dataset, settings: FitSettings) -> Entry:
+    """Fit the conditioned data of `dataset`, and time that."""
     log.info("Fitting: %s", name)
     start = time.perf_counter()
-    fit = lisa_noise.fit(evidence.conditioned, settings)
-    return Entry(name, fit, evidence, time.perf_counter() - start)
+    fit = lisa_noise.fit(dataset.conditioned, settings)
+    return Entry(name, fit, dataset, time.perf_counter() - start)
 
 
 def table(entries: Sequence[Entry]) -> Table:
+    """One row for each fit."""
     return Table(TITLE, COLUMNS, tuple(entry.row() for entry in entries), NOTE, summary=True)
 
 
 def figures(entries: Sequence[Entry]) -> tuple[Figure, ...]:
     """Where each fit loses its nats, if the truth is known."""
-    f = entries[0].evidence.data.f
+    f = entries[0].dataset.data.f
     name, unit = frequency_unit(f[-1])
     bands = scores.bands(f, 2**0.25, least=8)
     index, x = scores.band_index(f, bands), np.sqrt(np.prod(bands, axis=1)) / unit
@@ -155,17 +149,13 @@ def figures(entries: Sequence[Entry]) -> tuple[Figure, ...]:
         if each.divergence is not None
     ]
     if losses:
-        panels.insert(
-            0,
-            panel(
-                "KL from the truth", "[nats]", [np.where(y > 0, y, np.nan) for y in losses], True
-            ),
-        )
+        positive = [np.where(loss > 0, loss, np.nan) for loss in losses]
+        panels.insert(0, panel("KL from the truth", "[nats]", positive, True))
     return (Figure("By quarter octave. Indefinite bins have no KL.", tuple(panels), 2),)
 
 
 def _findings(entry: Entry, key: str) -> list[Check]:
-    bad = entry.evidence.data.f[entry.indefinite]
+    bad = entry.dataset.data.f[entry.indefinite]
     band = (float(bad[0]), float(bad[-1])) if len(bad) else None
     return [
         bounded(
@@ -189,49 +179,39 @@ def _findings(entry: Entry, key: str) -> list[Check]:
             KS_LEVEL,
             at_least=True,
             basis="a Kolmogorov-Smirnov test at 1%.",
-            causes="Eight knots and an inverse Lorentzian per null are too stiff for a week of data.",
+            causes="Eight knots and an inverse Lorentzian per null are too stiff for a week.",
             required=False,
         ),
     ]
 
 
 def compare(
-    evidence: Dataset,
+    dataset: Dataset,
     seed: int,
     matrix_fit: lisa_noise.Fit | None = None,
     matrix_seconds: float | None = None,
 ) -> Section:
-    """Fit the three to `series` with the laplace sampler, but take `matrix_fit` if there is one already."""
-    band = evidence.conditioned.band
+    """Fit the three with the laplace sampler, but take `matrix_fit` if there is one already."""
+    band = dataset.conditioned.band
     quick = FitSettings(sampler="laplace", fmin=band[0], fmax=band[1], seed=seed)
     entries, checks = [], []
     text = (
-        "The paper's Akima splines and inverse Lorentzians, at their posterior's peak under the blocked and the full "
-        "likelihood. The verdict is not about them. The command reproduce samples both posteriors."
+        "The paper's Akima splines and inverse Lorentzians, at their posterior's peak under the "
+        "blocked and the full likelihood. The verdict is not about them. The command reproduce "
+        "samples both posteriors."
     )
     for likelihood in ("blocked", "full"):
+        settings, key = replace(quick, model="akima", likelihood=likelihood), f"akima_{likelihood}"
         try:
-            entries.append(
-                fitted(
-                    f"Akima, {likelihood}",
-                    evidence,
-                    replace(quick, model="akima", likelihood=likelihood),
-                )
-            )
-            checks += _findings(entries[-1], f"akima_{likelihood}")
+            entries.append(fitted(f"Akima, {likelihood}", dataset, settings))
+            checks += _findings(entries[-1], key)
         except (InputError, np.linalg.LinAlgError) as error:
             question = f"Can the Akima model be fitted under the {likelihood} likelihood?"
             checks.append(
-                Check(
-                    f"blocked.akima_{likelihood}",
-                    question,
-                    "fail",
-                    detail=str(error),
-                    required=False,
-                )
+                Check(f"blocked.{key}", question, "fail", detail=str(error), required=False)
             )
     if matrix_fit is None:
-        entries.append(fitted("Matrix", evidence, quick))
+        entries.append(fitted("Matrix", dataset, quick))
     else:
-        entries.append(Entry("Matrix", matrix_fit, evidence, matrix_seconds))
+        entries.append(Entry("Matrix", matrix_fit, dataset, matrix_seconds))
     return Section(TITLE, text, tuple(checks), (table(entries),), figures(entries))

@@ -1,6 +1,5 @@
 """Simulate the paper's month, fit it, and put the report together."""
 
-import logging
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from validation.checks.judge import Judgement
 from validation.checks.nulls import match
 from validation.content import Section, Table
 from validation.data.dataset import Dataset, with_truth
+from validation.data.reading import pieces
 from validation.report.sections import null_tracks
 from validation.reproduce import claims, difficulty, figures, studies
 from validation.reproduce.claims import Claim
@@ -24,11 +24,10 @@ from validation.run import Timings
 from validation.settings import config
 
 RECONSTRUCTED = (
-    "The paper's equations, and the ranges of its priors on f0, f_low, f_high and the coherencies, are reconstructed "
-    "from its prose. A claim that breaks here may hold for its authors' own code."
+    "The paper's equations, and the ranges of its priors on f0, f_low, f_high and the "
+    "coherencies, are reconstructed from its prose. A claim that breaks here may hold for its "
+    "authors' own code."
 )
-
-log = logging.getLogger(__name__)
 
 
 def run(settings: ReproduceSettings, out: Path) -> Results:
@@ -40,28 +39,26 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
         )
     with timings.step("data"):
         simulation = simulate.run(settings.scenario)
-    bounds = segment_bounds(0.0, settings.days, settings.segment_days)
+    bounds, band = segment_bounds(0.0, settings.days, settings.segment_days), settings.fit("full")
     pairs, outcomes, others = [], [], []
-    for number, days in enumerate(bounds):
-        log.info("Segment %d of %d: days %.4g to %.4g", number + 1, len(bounds), *days)
-        evidence = _evidence(simulation, days, settings)
+    segments = zip(bounds, pieces(simulation.series, bounds), strict=True)
+    for number, (days, series) in enumerate(segments):
+        dataset = with_truth(series, simulation.truth, band.fmin, band.fmax)
         with timings.step("matrix model"):
-            matrix = fitted(
-                "Matrix", evidence, replace(settings.fit("full"), model="matrix", sampler="laplace")
-            )
-        matches = match(matrix.fit.nulls, evidence.nulls or ())
+            matrix = fitted("Matrix", dataset, replace(band, model="matrix", sampler="laplace"))
+        matches = match(matrix.fit.nulls, dataset.nulls or ())
         outcomes.append(Judgement(days=days, nulls=matrix.fit.nulls, matches=matches))
         if settings.paper or not number:
             name = f", days {days[0]:.4g} to {days[1]:.4g}" if number else ""
             with timings.step("blocked likelihood"):
-                blocked = fitted(f"Blocked{name}", evidence, settings.fit("blocked"))
+                blocked = fitted(f"Blocked{name}", dataset, settings.fit("blocked"))
             with timings.step("full likelihood"):
-                pairs.append((blocked, fitted(f"Full{name}", evidence, settings.fit("full"))))
+                pairs.append((blocked, fitted(f"Full{name}", dataset, settings.fit("full"))))
         if not number:
             with timings.step("variants"):
-                others = [*_variants(evidence, settings), matrix]
+                others = [*_variants(dataset, settings), matrix]
     found, parts = claims.about_fits(pairs, others[-1]), []
-    found += claims.about_data(pairs[0][0].evidence, simulation.truth)
+    found += claims.about_data(pairs[0][0].dataset, simulation.truth)
     if settings.sample:
         parts.append(difficulty.section(pairs[0][1].fit))
         for study in (studies.sampler_study, studies.knot_study):
@@ -84,9 +81,9 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
     scenario, answers = simulation.scenario, Counter(claim.holds for claim in found)
     return Results(
         "The paper, reproduced",
-        f"{scenario.days:g} days of {scenario.fidelity} data on the {scenario.orbits} orbits from day "
-        f"{scenario.start_day:g}, seed {scenario.seed}. The Akima model is fitted to {len(pairs)} of {len(bounds)} "
-        "segments, with the paper's priors.",
+        f"{scenario.days:g} days of {scenario.fidelity} data on the {scenario.orbits} orbits from "
+        f"day {scenario.start_day:g}, seed {scenario.seed}. The Akima model is fitted to "
+        f"{len(pairs)} of {len(bounds)} segments, with the paper's priors.",
         tuple(section for section in sections if section.figures or section.tables),
         f"Of the paper's {len(found)} claims, {answers[True]} hold here, {answers[False]} break "
         f"and {answers[None]} stay open.",
@@ -97,19 +94,12 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
     )
 
 
-def _evidence(
-    simulation: simulate.Simulation, days: tuple[float, float], settings: ReproduceSettings
-) -> Dataset:
-    band = settings.fit("full")
-    return with_truth(simulation.series.between(*days), simulation.truth, band.fmin, band.fmax)
-
-
-def _variants(evidence: Dataset, settings: ReproduceSettings) -> list[Entry]:
-    """What the paper suggests or leaves out, at the posterior's peak: the A/E/T basis, and nulls of any depth."""
+def _variants(dataset: Dataset, settings: ReproduceSettings) -> list[Entry]:
+    """What the paper suggests or leaves out, at the mode: A/E/T, and nulls of any depth."""
     quick = replace(settings, sample=False)
     changes: dict[str, dict] = {"AET": {"basis": "aet"}, "q free": {"akima": AkimaSettings()}}
     return [
-        fitted(f"{likelihood.title()}, {name}", evidence, replace(quick.fit(likelihood), **change))
+        fitted(f"{likelihood.title()}, {name}", dataset, replace(quick.fit(likelihood), **change))
         for name, change in changes.items()
         for likelihood in ("blocked", "full")
     ]
@@ -120,7 +110,10 @@ def _claims_section(found: list[Claim]) -> Section:
     rows = tuple((claim.text, claim.paper, claim.ours, answers[claim.holds]) for claim in found)
     table = Table("Claims", ("Claim", "The paper", "Here", "Result"), rows, summary=True)
     rules = tuple((claim.text, claim.rule) for claim in found)
-    text = "Where the paper gives no number, the rule is ours. A claim that breaks is a finding, not a failed run."
+    text = (
+        "Where the paper gives no number, the rule is ours. A claim that breaks is a finding, "
+        "not a failed run."
+    )
     return Section(
         "The claims", text, tables=(table, Table("When a claim holds", ("Claim", "Rule"), rules))
     )
@@ -128,26 +121,26 @@ def _claims_section(found: list[Claim]) -> Section:
 
 def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Section:
     checks = []
-    for k, likelihood in enumerate(("blocked", "full")):
-        failed = [pair[k] for pair in pairs if not pair[k].fit.diagnostics.converged]
-        checks.append(
-            Check(
-                f"convergence.{likelihood}",
-                f"Have the fits under the {likelihood} likelihood converged?",
-                "inconclusive" if failed else "pass",
-                detail=" ".join(
-                    f"{entry.name}: {entry.fit.diagnostics.message}" for entry in failed
-                )
-                or "They have.",
-                causes="See why the full likelihood is hard, below."
-                if k
-                else "Too few steps: raise eryn.max_steps.",
-                required=not k,  # the paper could not converge the full likelihood either
-            )
+    causes = {
+        "blocked": "Too few steps: raise eryn.max_steps.",
+        "full": "See why the full likelihood is hard, below.",
+    }
+    for likelihood, fits in zip(causes, zip(*pairs, strict=True), strict=True):
+        failed = [entry for entry in fits if not entry.fit.diagnostics.converged]
+        messages = [f"{entry.name}: {entry.fit.diagnostics.message}" for entry in failed]
+        check = Check(
+            f"convergence.{likelihood}",
+            f"Have the fits under the {likelihood} likelihood converged?",
+            "inconclusive" if failed else "pass",
+            detail=" ".join(messages) or "They have.",
+            causes=causes[likelihood],
+            required=likelihood == "blocked",  # the paper could not converge the full one either
         )
+        checks.append(check)
     text = (
-        "Where they are sampled, the blocked likelihood has Eryn and the full one NUTS. The variants, in A/E/T and "
-        "with quality factors q free to reach the nulls' real depth, are laplace fits, as is the matrix model."
+        "Where they are sampled, the blocked likelihood has Eryn and the full one NUTS. The "
+        "variants, in A/E/T and with quality factors q free to reach the nulls' real depth, are "
+        "laplace fits, as is the matrix model."
     )
     shown = [*pairs[0], *entries[-3:]]
     return Section(

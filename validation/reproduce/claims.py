@@ -17,12 +17,14 @@ from validation.checks.comparison import KS_LEVEL, Entry
 from validation.data.dataset import Dataset
 from validation.estimators.welch import welch
 
-NULL_LIMITS = (0.3, 0.05, 0.3)  # [%]
+NULL_LIMITS = (0.3, 0.05, 0.3)  # [%]: the paper's errors at 30, 60 and 90 mHz
 PRIOR_DRAWS = 1000
 
 
 @dataclass(frozen=True)
 class Claim:
+    """One statement of the paper, with what it says and what we find."""
+
     id: str
     text: str
     paper: str
@@ -35,7 +37,10 @@ class Claim:
 
 
 def about_fits(pairs: Sequence[tuple[Entry, Entry]], matrix: Entry) -> list[Claim]:
-    """From each segment's blocked and full fit. Nulls and R-hat are the worst segment's, the rest the first's."""
+    """From the blocked and full fits.
+
+    Nulls and R-hat are the worst segment's, the rest the first's.
+    """
     blocked, full = pairs[0]
     return [
         *_nulls(pairs),
@@ -115,14 +120,16 @@ def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
             "blocked_converges",
             "Eryn converges under the blocked likelihood",
             "yes",
-            "R-hat and ESS of every parameter of all six blocks meet Eryn's targets, from near the mode.",
+            "R-hat and ESS of every parameter of all six blocks meet Eryn's targets, from near "
+            "the mode.",
         ),
         Claim(
             "prior_start",
             "Walkers from the prior learn little from the full likelihood",
             "every swap accepted",
             f"{usable} of {PRIOR_DRAWS:,} prior draws are positive definite",
-            "Under 1% of prior draws have a likelihood above zero. The others tie, so their swaps are all accepted.",
+            "Under 1% of prior draws have a likelihood above zero. The others tie, so their "
+            "swaps are all accepted.",
             usable < 0.01 * PRIOR_DRAWS,
         ),
         converges(
@@ -130,7 +137,8 @@ def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
             "full_converges",
             f"Another sampler can converge all {theta.shape[1]} parameters",
             "expected, not reached",
-            "R-hat is at most 1.05 and ESS at least 100 on ln L, the nulls and the spectra, by NUTS from the mode.",
+            "R-hat is at most 1.05 and ESS at least 100 on ln L, the nulls and the spectra, by "
+            "NUTS from the mode.",
         ),
     ]
 
@@ -141,18 +149,19 @@ def _whitening(entry: Entry) -> Claim:
         "whitening",
         "The blocked PSDs whiten the data to a unit normal",
         "by eye",
-        f"variance {variances.min():.3f} to {variances.max():.3f}; normality p = {entry.normality:.1g}",
+        f"variance {variances.min():.3f} to {variances.max():.3f}; normality p = "
+        f"{entry.normality:.1g}",
         "A Kolmogorov-Smirnov test of each channel passes at 1%.",
         entry.normality >= KS_LEVEL,
     )
 
 
 def _welch(entry: Entry) -> Claim:
-    f = entry.evidence.data.f
+    f = entry.dataset.data.f
     index = scores.band_index(f, scores.bands(f, 2**0.5, least=300))
     ours, theirs = (
         np.array([np.bincount(index, channel) for channel in psds(spectrum).T])
-        for spectrum in (entry.spectrum, welch(entry.evidence.series).spectrum(f))
+        for spectrum in (entry.spectrum, welch(entry.dataset.series).spectrum(f))
     )
     apart = 100 * np.abs(ours / theirs - 1)
     return Claim(
@@ -160,13 +169,14 @@ def _welch(entry: Entry) -> Claim:
         "The blocked PSDs agree with Welch's",
         "by eye",
         f"apart by {np.median(apart):.1f}% in the median band, and {apart.max():.0f}% at most",
-        "Their power in half octaves of at least 300 bins differs by at most 5% in the median, and 25% at most.",
+        "Their power in half octaves of at least 300 bins differs by at most 5% in the median, "
+        "and 25% at most.",
         np.median(apart) <= 5 and apart.max() <= 25,
     )
 
 
 def _psds_closer(blocked: Entry, full: Entry) -> Claim:
-    truth = blocked.evidence.true_spectrum
+    truth = blocked.dataset.true_spectrum
     assert truth is not None
     ours, theirs = (
         scores.kl(entry.spectrum * np.eye(3), truth * np.eye(3)) for entry in (blocked, full)
@@ -182,11 +192,11 @@ def _psds_closer(blocked: Entry, full: Entry) -> Claim:
 
 
 def _tails(entry: Entry) -> Claim:
-    evidence = entry.evidence
-    assert evidence.nulls and evidence.true_spectrum is not None
-    distance = np.abs(evidence.data.f / min(null.frequency for null in evidence.nulls) - 1)
+    dataset = entry.dataset
+    assert dataset.nulls and dataset.true_spectrum is not None
+    distance = np.abs(dataset.data.f / min(null.frequency for null in dataset.nulls) - 1)
     flanks = (distance > 0.05) & (distance < 0.15)
-    ratio = np.mean(psds(entry.spectrum[flanks]) / psds(evidence.true_spectrum[flanks]))
+    ratio = np.mean(psds(entry.spectrum[flanks]) / psds(dataset.true_spectrum[flanks]))
     return Claim(
         "tails",
         "The blocked fit is too high on the flanks of the 30 mHz null",
@@ -207,15 +217,16 @@ def _widths(blocked: Entry, full: Entry) -> Claim:
         "The full fit has the larger uncertainties on the CSDs",
         "by eye, with the full fit unconverged",
         f"{ratio:.2f} times the blocked fit's" if sampled else "no chains",
-        "The ratio of their standard deviations is above 1, in the median over ln f. Open unless both have converged.",
+        "The ratio of their standard deviations is above 1, in the median over ln f. Open unless "
+        "both have converged.",
         ratio > 1 if sampled and full.fit.diagnostics.converged else None,
     )
 
 
-def about_data(evidence: Dataset, truth: Truth) -> list[Claim]:
+def about_data(dataset: Dataset, truth: Truth) -> list[Claim]:
     """Those that need no fit."""
-    assert evidence.true_spectrum is not None
-    f, xyz = evidence.data.f, evidence.true_spectrum
+    assert dataset.true_spectrum is not None
+    f, xyz = dataset.data.f, dataset.true_spectrum
     aet, low = rotate_spectrum(xyz, XYZ, AET), f < 1e-3
     gaps = [blocked_checks.gap(spectrum, spectrum) for spectrum in (xyz, aet)]
     coherences = np.abs(coherency(aet) - np.eye(3)).max(axis=(1, 2))
@@ -236,15 +247,18 @@ def about_data(evidence: Dataset, truth: Truth) -> list[Claim]:
             "xyz_gap",
             "They diverge for X, Y and Z, and more as the coherency grows",
             "yes",
-            f"by {gaps[0][low].mean():.1f} nats a bin below 1 mHz, and {gaps[0][~low].mean():.2f} above",
-            "The gap follows its closed form, and at the truth is larger below 1 mHz, where the coherency is.",
+            f"by {gaps[0][low].mean():.1f} nats a bin below 1 mHz, and {gaps[0][~low].mean():.2f} "
+            "above",
+            "The gap follows its closed form, and at the truth is larger below 1 mHz, where the "
+            "coherency is.",
             closed_form.status == "pass" and gaps[0][low].mean() > gaps[0][~low].mean() > 0,
         ),
         Claim(
             "aet_low",
             "A, E and T are nearly uncorrelated: below 1 mHz",
             "small coherences",
-            f"|coherency| {np.median(coherences[low]):.2f} in the median bin, up to {coherences[low].max():.2f}",
+            f"|coherency| {np.median(coherences[low]):.2f} in the median bin, up to "
+            f"{coherences[low].max():.2f}",
             "The largest true |coherency| of the three pairs is under 0.1 in the median bin.",
             np.median(coherences[low]) < 0.1,
         ),
@@ -252,7 +266,8 @@ def about_data(evidence: Dataset, truth: Truth) -> list[Claim]:
             "aet_high",
             "A, E and T are nearly uncorrelated: above 1 mHz",
             "small coherences",
-            f"|coherency| {np.median(coherences[~low]):.2f} in the median bin, up to {coherences[~low].max():.2f}",
+            f"|coherency| {np.median(coherences[~low]):.2f} in the median bin, up to "
+            f"{coherences[~low].max():.2f}",
             "The same. The largest values are in the nulls.",
             np.median(coherences[~low]) < 0.1,
         ),
@@ -261,7 +276,8 @@ def about_data(evidence: Dataset, truth: Truth) -> list[Claim]:
             "The blocked likelihood holds for A, E and T",
             "yes",
             f"{gaps[1].sum():,.0f} nats from the full one (X, Y and Z: {gaps[0].sum():,.0f})",
-            "At the truth, it differs from the full one by under 81 nats: half a nat for each of the 162 parameters.",
+            "At the truth, it differs from the full one by under 81 nats: half a nat for each of "
+            "the 162 parameters.",
             abs(gaps[1].sum()) < 81,
         ),
         Claim(

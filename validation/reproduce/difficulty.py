@@ -2,28 +2,31 @@
 
 import numpy as np
 
-from lisa_noise.akima import stiff
 from lisa_noise.akima.model import AkimaModel
+from lisa_noise.akima.sampling import judged_frequencies, judged_spectra
 from lisa_noise.fitting import Fit
-from lisa_noise.inference.samplers.chains import diagnose, thinned
+from lisa_noise.inference.samplers.chains import thinned
+from lisa_noise.inference.samplers.diagnostics import rhat_and_ess
 from lisa_noise.linalg.matrices import coherency, definite, smallest_eigenvalue
 from lisa_noise.result.summary import Exact
 from validation.content import Curve, Figure, Panel, Section, Table
 
-PAIRS = 100
+PAIRS = 100  # of draws from two chains, whose midpoints are tested
 TEXT = (
-    "At low frequency X, Y and Z nearly cancel, so the three coherencies must combine to the precision of the smallest "
-    "eigenvalue below. An Akima spline is not linear in its knots, so the parameters that do so form a thin sheet that "
-    "is curved and creased: the point halfway between two good draws is often no covariance at all. Chains cross such "
-    "a sheet slowly. NUTS starts at the mode here, and takes many small steps on the lowest bins within each step."
+    "At low frequency X, Y and Z nearly cancel, so the three coherencies must combine to the "
+    "precision of the smallest eigenvalue below. An Akima spline is not linear in its knots, so "
+    "the parameters that do so form a thin sheet that is curved and creased: the point halfway "
+    "between two good draws is often no covariance at all. Chains cross such a sheet slowly. "
+    "NUTS starts at the mode here."
 )
 
 
 def section(fit: Fit) -> Section:
+    """The report's section on a `fit` of the Akima model under the full likelihood."""
     assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.spectral, AkimaModel)
     shape, theta = fit.continuum.spectral, fit.chains.theta
-    f = stiff.judged_frequencies(np.array([fit.fmin + fit.df, fit.fmax]))
-    rhat = stiff.rhat_by_frequency(stiff.judged_spectra(shape, theta, f))
+    f = judged_frequencies(fit.fmin + fit.df, fit.fmax)
+    rhat = np.array([_rhat(part) for part in np.moveaxis(judged_spectra(shape, theta, f), -1, 0)])
     eigenvalue = smallest_eigenvalue(coherency(fit.spectrum(f)))
     ends = thinned(theta[:2], PAIRS, axis=1)
     drawn, halfway = (
@@ -41,7 +44,7 @@ def section(fit: Fit) -> Section:
             "Trajectories that ended in a divergence [%]",
             100 * fit.diagnostics.divergences / theta[..., 0].size,
         ),
-        ("R-hat of ln L", diagnose(fit.chains.log_likelihood[..., None], 1, 0).max_rhat),
+        ("R-hat of ln L", _rhat(fit.chains.log_likelihood[..., None])),
         ("R-hat of the spectra up to 10 mHz", float(rhat[f <= 0.01].max())),
         ("R-hat of the spectra above 10 mHz", float(rhat[f > 0.01].max())),
     )
@@ -63,3 +66,7 @@ def section(fit: Fit) -> Section:
         "Where the matrix is nearly singular, and where the chains disagree.", panels, 2
     )
     return Section("Why the full likelihood is hard", TEXT, tables=(table,), figures=(figure,))
+
+
+def _rhat(values: np.ndarray) -> float:
+    return float(rhat_and_ess(values)[0].max())

@@ -7,14 +7,15 @@ import numpy as np
 
 from lisa_noise.akima.model import AkimaModel, psd_parts
 from lisa_noise.bins import average, edges_around
+from lisa_noise.linalg.runtime import double_precision, jax
 from lisa_noise.result.summary import Exact
 from validation.checks.comparison import Entry
 from validation.content import Curve, Figure, Panel
 from validation.estimators.welch import welch
 
 TEXT = (
-    "For the first segment. Lines are posterior medians, inside 90% credible bands that are mostly narrower than the "
-    "lines. The truth, which the paper does not show, is dashed."
+    "For the first segment. Lines are posterior medians, inside 90% credible bands that are "
+    "mostly narrower than the lines. The truth, which the paper does not show, is dashed."
 )
 COLOURS = ("#0072b2", "#d55e00")  # blocked and full
 DRAWS = 100
@@ -25,18 +26,16 @@ type Part = Callable[[np.ndarray], np.ndarray]  # from spectra (..., p, p) to wh
 
 
 def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
-    data, nulls = blocked.evidence.data, blocked.evidence.nulls or ()
+    """From the fits of one segment under each likelihood."""
+    data, nulls = blocked.dataset.data, blocked.dataset.nulls or ()
     centres, names = [null.frequency for null in nulls], data.channels
-    estimate = welch(blocked.evidence.series)
+    estimate = welch(blocked.dataset.series)
 
     def panels(parts: dict[str, Part], edges: np.ndarray, ylabel: str, xlog: bool) -> list[Panel]:
         """One for each of `parts`, between `edges`."""
-        index = np.unique(
-            np.searchsorted(
-                data.f[:-1], np.interp(np.arange(0, len(edges), 0.5), range(len(edges)), edges)
-            )
-        )
-        f, truth = data.f[index], blocked.evidence.true_spectrum
+        edges_and_middles = np.interp(np.arange(0, len(edges), 0.5), range(len(edges)), edges)
+        index = np.unique(np.searchsorted(data.f[:-1], edges_and_middles))
+        f, truth = data.f[index], blocked.dataset.true_spectrum
         assert truth is not None
         seen = average(data, np.concatenate([[0], edges, [np.inf]]))
         inside = np.flatnonzero(seen.weight[1:-1]) + 1
@@ -65,34 +64,30 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
         return lambda spectra: np.abs(spectra[..., i, j])
 
     edges = edges_around(data, 220, centres, 1e-3)
+    offsets = ZOOM * min(centres, default=0) * np.sinh(np.linspace(-3, 3, 91)) / np.sinh(3)
     zooms = []
     for i, name in enumerate(names):
         for null in (null for null in nulls if null.channel == name):
-            window = null.frequency + ZOOM * min(centres) * np.sinh(
-                np.linspace(-3, 3, 91)
-            ) / np.sinh(3)
-            zooms += panels(
-                {f"{name} at {1e3 * null.frequency:.2f} mHz": element(i, i)},
-                window,
-                "PSD [1/Hz]",
-                False,
-            )
+            title = f"{name} at {1e3 * null.frequency:.2f} mHz"
+            zooms += panels({title: element(i, i)}, null.frequency + offsets, "PSD [1/Hz]", False)
     autos = {name: element(i, i) for i, name in enumerate(names)}
     crosses = {names[i] + names[j]: element(i, j) for i, j in combinations(range(len(names)), 2)}
     return (
         _components(blocked),
         Figure(
-            "Figure 2. The PSDs under both likelihoods, over the periodogram (averaged in bands) and Welch's estimate.",
+            "Figure 2. The PSDs under both likelihoods, over the periodogram (averaged in bands) "
+            "and Welch's estimate.",
             tuple(panels(autos, edges, "PSD [1/Hz]", True)),
         ),
         Figure(
-            "Figure 3. The same around each null. The paper's bound on the quality factors, 30, keeps the fits from "
-            "reaching the nulls' depth.",
+            "Figure 3. The same around each null. The paper's bound on the quality factors, 30, "
+            "keeps the fits from reaching the nulls' depth.",
             tuple(zooms),
         ),
         _histograms(blocked, full),
         Figure(
-            "Figure 5. The moduli of the CSDs under both likelihoods, over the cross-periodograms (averaged in bands).",
+            "Figure 5. The moduli of the CSDs under both likelihoods, over the "
+            "cross-periodograms (averaged in bands).",
             tuple(panels(crosses, edges, "|CSD| [1/Hz]", True)),
         ),
     )
@@ -107,19 +102,17 @@ def _components(entry: Entry) -> Figure:
     knots = np.exp(shape.knots), np.exp(values[: len(shape.knots)])
 
     def panel(f: np.ndarray, title: str, xlog: bool) -> Panel:
-        spline, parts = psd_parts(values, shape.precompute(f))
-        shown = (
-            (knots[0] > 0.4 * f[0]) & (knots[0] < 1.01 * f[-1])
-            if xlog
-            else (knots[0] > f[0]) & (knots[0] < 1.01 * f[-1])
-        )
+        with double_precision():
+            spline, parts = jax.tree.map(np.asarray, psd_parts(values, shape.precompute(f)))
+        lowest = 0.4 * f[0] if xlog else f[0]  # the first knot is at half the band's start
+        shown = (knots[0] > lowest) & (knots[0] < 1.01 * f[-1])
         curves = [
             Curve("PSD", 1e3 * f, shape.evaluate(theta, f).re[0, 0], colour=COLOURS[0]),
             Curve("Akima spline", 1e3 * f, np.exp(spline), "dashed", colour="#111111"),
             Curve("knots", 1e3 * knots[0][shown], knots[1][shown], "markers", colour="#111111"),
         ]
         for lorentzian, taper in parts:
-            near = np.asarray(taper) > 1e-9
+            near = taper > 1e-9
             curves.append(
                 Curve(
                     "inverse Lorentzians",
@@ -136,8 +129,8 @@ def _components(entry: Entry) -> Figure:
 
     whole = panel(np.geomspace(fit.fmin, fit.fmax, 1000), fit.channels[0], True)
     return Figure(
-        "Figure 1. The spline and the inverse Lorentzians that make one PSD, in the blocked fit's best draw. Dotted "
-        "lines mark f_low and f_high, where the tapers end.",
+        "Figure 1. The spline and the inverse Lorentzians that make one PSD, in the blocked "
+        "fit's best draw. Dotted lines mark f_low and f_high, where the tapers end.",
         (whole, panel(np.linspace(0.1 * fit.fmax, fit.fmax, 600), "The nulls", False)),
         2,
     )
@@ -161,5 +154,8 @@ def _histograms(blocked: Entry, full: Entry) -> Figure:
         panels.append(
             Panel(tuple(curves), name, "Whitened amplitude", "Density", ylog=True, strip=strip)
         )
-    caption = "Figure 4. Real and imaginary parts of the data, each channel divided by its PSD, against a unit normal."
+    caption = (
+        "Figure 4. Real and imaginary parts of the data, each channel divided by its PSD, "
+        "against a unit normal."
+    )
     return Figure(caption, tuple(panels))

@@ -10,21 +10,38 @@ from simulate.scenario import Scenario
 
 @dataclass(frozen=True)
 class ReproduceSettings:
-    paper: bool = (
-        False  # full fidelity, the Akima model on every segment, and the paper's own Eryn settings
-    )
+    """What to simulate, and how hard to sample it.
+
+    Attributes
+    ----------
+    paper : bool
+        Use full fidelity, fit the Akima model to every segment, and add the paper's own settings
+        of Eryn to the sampler study.
+    seed, orbits, days, start_day, extended_precision
+        As for `simulate.Scenario`.
+    segment_days : float
+        The length of each fitted segment.
+    fidelity : str, optional
+        By default "full" with `paper`, and "fast" without.
+    sample : bool
+        If false, every fit is a laplace fit, and the two studies of samplers are left out.
+    full_draws : int
+        The most draws that a NUTS chain makes under the full likelihood.
+    eryn : ErynSettings
+        For the blocked likelihood.
+    """
+
+    paper: bool = False
     seed: int = 0
     orbits: str | None = None
     days: float = 30.0
     start_day: float = 30.0
     segment_days: float = 7.0
-    fidelity: str | None = None  # by default "full" with `paper`, and "fast" without
+    fidelity: str | None = None
     extended_precision: bool = False
-    sample: bool = (
-        True  # if not, every fit is a laplace fit, and the two studies of samplers are left out
-    )
-    full_draws: int = 600  # the most that a NUTS chain makes under the full likelihood
-    eryn: ErynSettings = field(default_factory=ErynSettings)  # for the blocked likelihood
+    sample: bool = True
+    full_draws: int = 600
+    eryn: ErynSettings = field(default_factory=ErynSettings)
 
     def __post_init__(self) -> None:
         if not 1 <= self.segment_days <= self.scenario.days:
@@ -35,12 +52,13 @@ class ReproduceSettings:
 
     @property
     def scenario(self) -> Scenario:
+        """The simulation that these settings ask for."""
         fidelity = self.fidelity or ("full" if self.paper else "fast")
         scenario = Scenario(self.days, self.start_day, self.seed, self.orbits, fidelity)
         return replace(scenario, extended_precision=self.extended_precision)
 
     def fit(self, likelihood: str) -> FitSettings:
-        """The Akima model with the paper's priors, and the sampler that suits this likelihood."""
+        """The Akima model with the paper's priors, and the sampler that suits `likelihood`."""
         akima = AkimaSettings("paper", max_draws=self.full_draws)
         base = FitSettings("akima", seed=self.seed, akima=akima, eryn=self.eryn)
         if likelihood == "blocked":

@@ -1,4 +1,4 @@
-"""Samplers. Each module has `sample(mode, bins, settings) -> Chains`, and is imported only when chosen."""
+"""Samplers. Each module has `sample(mode, bins, settings)`, and is imported only when chosen."""
 
 from importlib import import_module
 

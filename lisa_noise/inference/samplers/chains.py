@@ -1,17 +1,23 @@
-"""Posterior draws, and how well they have mixed."""
+"""Posterior draws, and running a sampler until they have converged."""
 
-from collections.abc import Callable, Sequence
+import logging
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from lisa_noise.inference.samplers.diagnostics import rhat_and_ess
-from lisa_noise.linalg.runtime import in_threads, jax
 from lisa_noise.records import Diagnostics
+
+AT_ONCE = 16  # quantities whose R-hat and ESS are computed together, in the processor's cache
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Chains:
+    """What a sampler returns."""
+
     theta: np.ndarray  # (chain, draw, parameter)
     log_likelihood: np.ndarray  # (chain, draw)
     diagnostics: Diagnostics
@@ -22,43 +28,51 @@ class Chains:
         return self.theta.reshape(-1, self.theta.shape[-1])
 
 
-def thinned(draws: np.ndarray, n: int, axis: int = 0) -> np.ndarray:
-    """`n` of `draws`, evenly spaced."""
-    return draws.take(np.arange(n) * draws.shape[axis] // n, axis)
+class Kept(NamedTuple):
+    """The draws that a sampler has kept so far."""
+
+    theta: np.ndarray  # (chain, draw, parameter)
+    log_likelihood: np.ndarray  # (chain, draw)
+    judged: np.ndarray  # (chain, draw, quantity): what must converge
+    divergences: int = 0
+
+
+class Run(Protocol):
+    """A sampler that has made its first draws, and can go on."""
+
+    def kept(self) -> Kept:
+        """The draws so far."""
+
+    def run_on(self, diagnostics: Diagnostics) -> bool:
+        """Make more draws, after tuning again if `diagnostics` ask for it. False at the cap."""
+
+
+def run_until_converged(run: Run, max_rhat: float, min_ess: float) -> Chains:
+    """Extend `run` until R-hat and ESS meet their targets, or until it reaches its cap."""
+    while True:
+        kept = run.kept()
+        found = diagnose(kept.judged, max_rhat, min_ess, kept.divergences)
+        draws = kept.theta.shape[1]
+        log.info("%d draws a chain: R-hat %.3f, ESS %.0f", draws, found.max_rhat, found.min_ess)
+        if found.converged or not run.run_on(found):
+            return Chains(kept.theta, kept.log_likelihood, found)
 
 
 def diagnose(
     values: np.ndarray, max_rhat: float, min_ess: float, divergences: int = 0
 ) -> Diagnostics:
-    """Judge `values` (chain, draw, quantity) by rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021)."""
-    parts = in_threads(rhat_and_ess, np.array_split(values, -(-values.shape[-1] // 32), axis=-1))
-    rhats, sizes = map(np.concatenate, zip(*parts, strict=True))
+    """Judge `values` (chain, draw, quantity) by their worst R-hat and their smallest ESS."""
+    firsts = range(0, values.shape[-1], AT_ONCE)
+    rhats, sizes = np.hstack([rhat_and_ess(values[..., k : k + AT_ONCE]) for k in firsts])
     rhat, ess = float(rhats.max()), float(sizes.min())
     converged = rhat <= max_rhat and ess >= min_ess
     message = (
-        f"After {values.shape[1]} draws in each of {len(values)} chains, R-hat is {rhat:.3f} (at most {max_rhat:g} is "
-        f"needed) and ESS {ess:.0f} (at least {min_ess:g})."
+        f"After {values.shape[1]} draws in each of {len(values)} chains, R-hat is {rhat:.3f} "
+        f"(at most {max_rhat:g} is needed) and ESS {ess:.0f} (at least {min_ess:g})."
     )
     return Diagnostics(rhat, ess, converged, divergences, "" if converged else message)
 
 
-def joined[D](parts: Sequence[D], axis: int) -> D:
-    """Records of draws, field by field along `axis`."""
-    return jax.tree.map(lambda *fields: np.concatenate(fields, axis), *parts)
-
-
-def run_chains[S, D](block: Callable[[S, int], tuple[S, D]], starts: S, seeds: np.ndarray) -> D:
-    """The draws of all chains, with the leading axes (chain, draw). Each chain has a thread.
-
-    `block(state, seed)` gives the next state and some draws. `starts` has a leading axis (chain,), and `seeds` is
-    (chain, block).
-    """
-
-    def chain(index: int) -> D:
-        state, parts = jax.tree.map(lambda field: field[index], starts), []
-        for seed in seeds[index]:
-            state, draws = jax.tree.map(np.asarray, block(state, seed))
-            parts.append(draws)
-        return joined(parts, axis=0)
-
-    return jax.tree.map(lambda *chains: np.stack(chains), *in_threads(chain, range(len(seeds))))
+def thinned(draws: np.ndarray, n: int, axis: int = 0) -> np.ndarray:
+    """`n` of `draws`, evenly spaced."""
+    return draws.take(np.arange(n) * draws.shape[axis] // n, axis)

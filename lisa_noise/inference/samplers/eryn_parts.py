@@ -1,4 +1,4 @@
-"""The one module that imports Eryn: its classes in the forms we need, and a guard for its global random state."""
+"""The one module that imports Eryn: its classes as we need them, and a guard for its seeds."""
 
 import threading
 import warnings
@@ -11,7 +11,7 @@ import numpy as np
 
 with matplotlib.rc_context():  # importing Eryn changes the font size
     from eryn.ensemble import EnsembleSampler
-    from eryn.moves import MHMove, ReversibleJumpMove, StretchMove
+    from eryn.moves import MHMove, Move, ReversibleJumpMove, StretchMove
     from eryn.state import State
 
 __all__ = [
@@ -29,12 +29,17 @@ BRANCH = "model_0"  # Eryn's name for the first set of parameters
 REFUSED = -1e300  # Eryn's ln L for an impossible point; it raises on -inf
 
 type Random = np.random.RandomState
+# From x (temperature, walker, parameter) to the proposed x and the log of the Hastings factor.
+type Proposal = Callable[[np.ndarray, Random], tuple[np.ndarray, np.ndarray]]
+type LogDensity = Callable[[np.ndarray], np.ndarray]
+
+SWAP_SHARE = 0.25  # of the steps end in swaps between temperatures, which cost as much as a move
 _GLOBAL_RANDOM = threading.Lock()
 
 
 @contextmanager
 def seeded(*seed: int) -> Iterator[None]:
-    """Construct and run a sampler inside: Eryn draws from numpy's global state, and from a copy of it."""
+    """Make and run a sampler inside: Eryn draws from numpy's global state, and from a copy."""
     with _GLOBAL_RANDOM, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`in1d` is deprecated")
         before = np.random.get_state()  # noqa: NPY002
@@ -52,18 +57,31 @@ class Density:
         self.logpdf, self.key_order = logpdf, None
 
 
-class Metropolis(MHMove):
-    """From `draw(x, random) -> (x', ln Hastings factor)`, with x (temperature, walker, parameter)."""
+class Metropolis(Move):
+    """A Metropolis-Hastings step of all walkers, in place.
 
-    def __init__(self, draw: Callable[[np.ndarray, Random], tuple[np.ndarray, np.ndarray]]) -> None:
+    Eryn's own spends more time on its books than our likelihood takes.
+    """
+
+    def __init__(self, draw: Proposal, log_prior: LogDensity, log_likelihood: LogDensity) -> None:
         super().__init__()
-        self.draw = draw
+        self.draw, self.log_prior, self.log_likelihood = draw, log_prior, log_likelihood
 
-    def get_proposal(
-        self, branches_coords: dict, random: Random, **_: Any
-    ) -> tuple[dict, np.ndarray]:
-        moved, factors = self.draw(branches_coords[BRANCH][:, :, 0], random)
-        return {BRANCH: moved[:, :, None]}, factors
+    def propose(self, model: Any, state: State) -> tuple[State, np.ndarray]:
+        """The next state, and which walkers moved."""
+        x, random = state.branches[BRANCH].coords[:, :, 0], model.random
+        moved, hastings = self.draw(x, random)
+        log_prior = self.log_prior(moved)
+        log_like = self.log_likelihood(moved.reshape(-1, x.shape[-1])).reshape(log_prior.shape)
+        tempered = self.temperature_control.betas[:, None] * (log_like - state.log_like)
+        log_ratio = hastings + log_prior - state.log_prior + tempered
+        accepted = log_ratio > -random.standard_exponential(log_ratio.shape)
+        for old, new in ((x, moved), (state.log_prior, log_prior), (state.log_like, log_like)):
+            old[accepted] = new[accepted]
+        self.temperature_control.swaps_accepted = None  # Eryn reads this after every step
+        if random.random() < SWAP_SHARE:
+            state = self.temperature_control.temper_comps(state)
+        return state, accepted
 
 
 class Walk(MHMove):
@@ -76,13 +94,15 @@ class Walk(MHMove):
     def get_proposal(
         self, branches_coords: dict, random: Random, branches_inds: dict, **_: Any
     ) -> tuple[dict, float]:
+        """Eryn calls this."""
         return self.draw(branches_coords, branches_inds, random), 0.0
 
 
 class Jump(ReversibleJumpMove):
     """From `draw(coords, inds, random) -> (coords, inds, ln Hastings factor)`.
 
-    It must choose birth and death equally often, except at the `limits` of each branch: Eryn allows for those.
+    It must choose birth and death equally often, except at each branch's `limits`, which Eryn
+    allows for.
     """
 
     def __init__(
@@ -95,4 +115,5 @@ class Jump(ReversibleJumpMove):
     def get_proposal(
         self, coords: dict, inds: dict, _fewest: dict, _most: dict, random: Random, **_: Any
     ) -> tuple:
+        """Eryn calls this."""
         return self.draw(coords, inds, random)

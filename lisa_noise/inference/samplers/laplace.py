@@ -1,65 +1,57 @@
-"""Draws from the Gaussian at the mode, narrowed in the directions in which the posterior refutes it."""
+"""Draws from the Gaussian at the mode, narrowed where the posterior refutes it."""
 
 import numpy as np
 
 from lisa_noise.inference.likelihood import Binned, Likelihood
 from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.samplers.chains import Chains
+from lisa_noise.inference.samplers.gaussian import one_by_one, shortfall
 from lisa_noise.records import Diagnostics
 from lisa_noise.settings import FitSettings
 
 DRAWS = 1000
 PROBES = 32  # draws at which the Gaussian is put to the test
 CURVATURES = 3  # the worst of those, whose Fisher matrices are averaged
-REFUTED = 0.05  # nats a parameter: while the probes fall this far short of the Gaussian, another round follows
-ROUNDS = 6
+# The Gaussian is narrowed again while the probes' mean shortfall is over this many nats for each
+# parameter, which is a tenth of a typical draw's distance below the mode.
+MAX_SHORTFALL = 0.05
+MAX_ROUNDS = 6
+MIN_EXCESS = 2.0  # a direction is narrowed if its curvature is this many times the Gaussian's
 STREAM = 1  # keeps the probes apart from the draws
 
 
 def sample(mode: Mode, bins: Binned, settings: FitSettings) -> Chains:
-    return gaussian_draws(
-        mode, narrowed(mode, bins, np.random.default_rng([settings.seed, STREAM])), settings.seed
-    )
+    """Draw from the narrowed Gaussian. The fit has converged if the optimiser has."""
+    root = narrowed(mode, bins, np.random.default_rng([settings.seed, STREAM]))
+    return gaussian_draws(mode, root, settings.seed)
 
 
-def gaussian_draws(mode: Mode, root: np.ndarray, seed: int) -> Chains:
-    """mode + `root` z. They come in mirrored pairs, so their mean is the mode. Their ln L is not computed: NaN."""
-    offsets = np.random.default_rng(seed).standard_normal((DRAWS // 2, len(mode.theta))) @ root.T
-    theta = mode.theta + np.stack([offsets, -offsets], axis=1).reshape(1, DRAWS, -1)
-    message = (
-        ""
-        if mode.converged
-        else f"The optimiser stopped short of the mode after {mode.iterations} steps."
-    )
-    return Chains(
-        theta, np.full((1, DRAWS), np.nan), Diagnostics(np.nan, np.nan, mode.converged, 0, message)
-    )
+def gaussian_draws(mode: Mode, root: np.ndarray, seed: int, count: int = DRAWS) -> Chains:
+    """The mode plus `root` z, in mirrored pairs so that their mean is the mode. ln L is NaN."""
+    offsets = np.random.default_rng(seed).standard_normal((count // 2, root.shape[1])) @ root.T
+    theta = mode.theta + np.stack([offsets, -offsets], axis=1).reshape(1, count, -1)
+    stopped = f"The optimiser stopped short of the mode after {mode.iterations} steps."
+    diagnostics = Diagnostics(np.nan, np.nan, mode.converged, 0, "" if mode.converged else stopped)
+    return Chains(theta, np.full((1, count), np.nan), diagnostics)
 
 
 def narrowed(mode: Mode, bins: Binned, rng: np.random.Generator) -> np.ndarray:
     """The root of a covariance whose draws the posterior accepts.
 
-    Where S depends on a parameter's square or exponential, as on the floor of a null that the data hardly show, the
-    Fisher matrix at the mode misses the curvature, and some draws land far too low. Those at such draws see it.
+    S may depend on a parameter's square or exponential, as on the floor of a null that the data
+    hardly show. The Fisher matrix at the mode then misses the curvature, and some draws land far
+    too low. The Fisher matrices at such draws do see it.
     """
-    likelihood, root, prior = Likelihood(mode.model.spectral, bins), mode.root(), mode.model.prior
-    precision = prior.precision()
-    slope = precision @ (mode.theta - prior.mean)  # of ln L at the mode
-    for _ in range(ROUNDS):
-        offsets = rng.standard_normal((PROBES, len(root))) @ root.T
-        found = (
-            np.array([likelihood(theta) for theta in mode.theta + offsets])
-            - mode.log_likelihood
-        )
-        shortfall = np.vecdot(offsets, slope - offsets @ (mode.precision - precision) / 2) - found
-        worst = mode.theta + offsets[np.argsort(shortfall)[-CURVATURES:]]
-        fisher = np.mean(
-            [likelihood.expansion(theta).fisher for theta in worst], axis=0
-        )
-        excess, turn = np.linalg.eigh(root.T @ (fisher + precision) @ root)
-        root = (
-            root @ turn * np.where(excess > 2, excess, 1) ** -0.25
-        )  # halfway: the excess falls with the width
-        if shortfall.mean() < REFUTED * len(root):
+    likelihood, root = Likelihood(mode.model.spectral, bins), mode.root()
+    prior_precision, size = mode.model.prior.precision(), len(root)
+    for _ in range(MAX_ROUNDS):
+        offsets = rng.standard_normal((PROBES, size)) @ root.T
+        below = shortfall(mode, offsets, one_by_one(likelihood))
+        worst = mode.theta + offsets[np.argsort(below)[-CURVATURES:]]
+        fisher = sum(likelihood.expansion(theta).fisher for theta in worst) / CURVATURES
+        excess, directions = np.linalg.eigh(root.T @ (fisher + prior_precision) @ root)
+        # Only halfway, since the excess falls with the width.
+        root = root @ directions * np.where(excess > MIN_EXCESS, excess, 1) ** -0.25
+        if below.mean() < MAX_SHORTFALL * size:
             break
     return root

@@ -1,207 +1,189 @@
-"""BlackJAX's NUTS, in coordinates that make the Gaussian at the mode a unit sphere."""
+"""NUTS, in coordinates that make the posterior nearly a unit Gaussian. `trajectories` draws."""
 
-import logging
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
-import blackjax
 import numpy as np
+import scipy.linalg
 
 from lisa_noise.inference.likelihood import Binned, Likelihood
 from lisa_noise.inference.mode import Mode
-from lisa_noise.inference.posterior import Posterior, log_likelihood
-from lisa_noise.inference.samplers.chains import Chains, diagnose, joined, run_chains
-from lisa_noise.linalg.algebra import Array
-from lisa_noise.linalg.runtime import device_put, jax, jit
-from lisa_noise.settings import FitSettings
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.samplers.chains import Chains, Kept, run_until_converged
+from lisa_noise.inference.samplers.gaussian import one_by_one, starting_points
+from lisa_noise.inference.samplers.trajectories import BLOCK, Coordinates, Draws, State, run_block
+from lisa_noise.linalg.runtime import device_put, in_threads, jax
+from lisa_noise.records import Diagnostics
+from lisa_noise.settings import FitSettings, NutsSettings
 
-BLOCK = 25  # draws per compiled call; the step size is tuned between calls
-REJECTION = 0.15
-# On a unit Gaussian, a quarter turn forgets the start, and a half turn only mirrors it. Trees of three steps of this
-# length make about a quarter turn. Deep trees are for posteriors that those do not mix.
-LONGEST_STEP = 0.8
-SHALLOW, DEEP = 2, 7  # doublings
-
-log = logging.getLogger(__name__)
-
-
-class State(NamedTuple):
-    """Of each chain: the leading axes are (chain,), or (chain, draw)."""
-
-    z: Array
-    log_density: Array
-    gradient: Array
-
-
-class Draws(NamedTuple):
-    """Each with the leading axes (chain, draw)."""
-
-    states: State
-    acceptance: Array
-    divergent: Array
+# On a unit Gaussian a quarter turn forgets the start, and a half turn only mirrors it. So a tree
+# starts as one step of that length. Deep trees are for posteriors which that does not mix.
+QUARTER_TURN = np.pi / 2
+SHALLOW, DEEP = 1, 7  # doublings of a tree
+FIRST_STEP = QUARTER_TURN / 3  # [rad] for one gradient; a week of LISA needs two or three a turn
+REJECTION = 0.12  # the share of rejected moves that the step is tuned for
+EASY_STEP = QUARTER_TURN / 5  # warm-up ends early at a step longer than this
+HARD_STEP = QUARTER_TURN / 40  # under this, shallow trees are given up
+MAX_WARM_UPS = 4
+WORTHWHILE = 1.2  # the factor by which a warm-up must lengthen the step to earn another
+SHRINKAGE = 0.3  # of the present metric in the next one: there are fewer draws than parameters
+# ESS for each draw: under the first the chains are tuned again, and under the second their draws
+# are dropped too. Deep trees take over if that has happened more often than `SHALLOW_RESTARTS`.
+SLOWLY_MIXED, BADLY_MIXED = 0.15, 0.03
+SHALLOW_RESTARTS = 1
 
 
-class Frame(NamedTuple):
-    """theta = origin + root z, turned so that the prior is independent in z: ln prior = (pull - stiffness z / 2) z."""
-
-    origin: Array
-    root: Array
-    stiffness: Array
-    pull: Array
-
-    @classmethod
-    def of(cls, mode: Mode, root: np.ndarray) -> "Frame":
-        precision = mode.model.prior.precision()
-        stiffness, turn = np.linalg.eigh(root.T @ precision @ root)
-        root = root @ turn
-        return cls(
-            mode.theta, root, stiffness, root.T @ (precision @ (mode.model.prior.mean - mode.theta))
-        )
-
-    def log_prior(self, z: Array) -> Array:
-        return ((self.pull - self.stiffness * z / 2) * z).sum(axis=-1)
+type Judged = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-class Walk(NamedTuple):
-    """Where the chains are, and how they move."""
+def sample(mode: Mode, bins: Binned, settings: FitSettings, judged: Judged | None = None) -> Chains:
+    """Run until R-hat and ESS meet `settings.nuts`, or its cap is reached.
 
-    frame: Frame
-    state: State
-    step: float = LONGEST_STEP
-    depth: int = SHALLOW
-
-
-@jit(static_argnums=0)
-def run_block(
-    depth: int, posterior: Posterior, frame: Frame, state: State, step: Array, seed: Array
-) -> tuple[State, Draws]:
-    """`BLOCK` draws of one chain. Everything but `depth` can be mapped over, which runs many fits at once."""
-
-    @jax.jit  # traced once, though the integrator calls it twice
-    def log_density(z: Array) -> Array:
-        return posterior.log_likelihood(frame.origin + frame.root @ z) + frame.log_prior(z)
-
-    integrator = blackjax.mcmc.integrators.mclachlan
-    nuts = blackjax.nuts(
-        log_density,
-        step,
-        jax.numpy.ones(len(state.z)),
-        max_num_doublings=depth,
-        integrator=integrator,
-    )
-
-    def draw(state: State, key: Array) -> tuple[State, Draws]:
-        new, info = nuts.step(key, blackjax.mcmc.hmc.HMCState(*state))
-        return State(*new), Draws(State(*new), info.acceptance_rate, info.is_divergent)
-
-    return jax.lax.scan(draw, state, jax.random.split(jax.random.key(seed), BLOCK))
-
-
-def _advance(
-    posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generator
-) -> tuple[Draws, Walk]:
-    frame, seeds = device_put(walk.frame), rng.integers(2**62, size=(len(walk.state.z), blocks))
-    draws = run_chains(
-        lambda state, seed: run_block(
-            walk.depth, posterior, frame, state, np.float64(walk.step), seed
-        ),
-        walk.state,
-        seeds,
-    )
-    return draws, walk._replace(state=State(*(field[:, -1] for field in draws.states)))
-
-
-def _tuned(
-    posterior: Posterior, walk: Walk, blocks: int, rng: np.random.Generator
-) -> tuple[Draws, Walk]:
-    parts = []
-    for _ in range(blocks):
-        draws, walk = _advance(posterior, walk, 1, rng)
-        rejection = max(
-            1 - draws.acceptance.mean(), 0.01
-        )  # grows as the step squared, until nearly all is rejected
-        step = walk.step * (0.3 if rejection > 0.9 else min(np.sqrt(REJECTION / rejection), 2.0))
-        walk = walk._replace(step=min(step, LONGEST_STEP))
-        parts.append(draws)
-    return joined(parts, axis=1), walk
-
-
-def _reframed(mode: Mode, walk: Walk, draws: Draws) -> Walk:
-    """Change to the metric that best turns the draws into their gradients.
-
-    It is the geometric mean of the draws' covariance and the inverse of the gradients'. Their sampling noise cancels
-    as far as the posterior is Gaussian, so fewer draws than parameters are of use.
+    They are those of the parameters, or else of `judged(theta, ln L)`, (chain, draw, quantity).
     """
-    size = len(mode.theta)
-    spread, pull = (
-        np.cov(x.reshape(-1, size).T).reshape(size, size) + 0.3 * np.eye(size)
-        for x in (draws.states.z, draws.states.gradient)
-    )
-    lower = np.linalg.cholesky(pull)
-    values, vectors = np.linalg.eigh(lower.T @ spread @ lower)
-    frame = Frame.of(mode, walk.frame.root @ np.linalg.solve(lower.T, vectors * values**0.25))
-    change, old = np.linalg.solve(walk.frame.root, frame.root), walk.state  # old z = change @ new z
-    return walk._replace(
-        frame=frame,
-        state=State(np.linalg.solve(change, old.z.T).T, old.log_density, old.gradient @ change),
-    )
+    run = NutsRun(mode, bins, settings.nuts, np.random.default_rng(settings.seed), judged)
+    run.warm_up()
+    run.keep(settings.nuts.draws)
+    return run_until_converged(run, settings.nuts.max_rhat, settings.nuts.min_ess)
 
 
-def begun(
-    posterior: Posterior, mode: Mode, bins: Binned, chains: int, rng: np.random.Generator
-) -> Walk:
-    """Start from draws of the Gaussian at the mode, pulled in where the posterior is far below it."""
-    frame, states = Frame.of(mode, mode.root()), []
-    likelihood = Likelihood(mode.model.spectral, bins)
-    floor = float(log_likelihood(posterior, mode.theta)) - 2 * len(mode.theta) - 20
-    for z in rng.standard_normal((chains, len(mode.theta))):
-        while not (value := float(log_likelihood(posterior, mode.theta + frame.root @ z))) > floor:
-            z /= 2
-        score = likelihood.expansion(mode.theta + frame.root @ z).score
-        states.append(
-            (z, value + frame.log_prior(z), score @ frame.root + frame.pull - frame.stiffness * z)
-        )
-    return Walk(frame, State(*map(np.array, zip(*states, strict=True))))
+class NutsRun:
+    """The chains, their tuning and their draws. The chains share one tuning."""
+
+    def __init__(
+        self,
+        mode: Mode,
+        bins: Binned,
+        settings: NutsSettings,
+        rng: np.random.Generator,
+        judged: Judged | None = None,
+    ) -> None:
+        self.prior, self.rng, self.judged = mode.model.prior, rng, judged
+        self.posterior = Posterior.of(mode.model, bins)
+        self.step, self.depth = FIRST_STEP, SHALLOW
+        self.draws_left, self.restarts = settings.max_draws, 0
+        self.parts: list[Kept] = []
+        likelihood = Likelihood(mode.model.spectral, bins)
+        theta = starting_points(mode, settings.chains, one_by_one(likelihood), rng)
+        scores = np.array([likelihood.expansion(point).score for point in theta])
+        coordinates = Coordinates.of(self.prior, mode.theta, mode.root())
+        self._place(coordinates, theta, one_by_one(likelihood)(theta), scores @ coordinates.root)
+
+    def warm_up(self) -> None:
+        """Tune the step and the coordinates in turn, for as long as that lengthens the step."""
+        before = 0.0
+        for _ in range(MAX_WARM_UPS):
+            self._fit_coordinates(self._tune_step(2))
+            self._tune_step(1)
+            if self.step > EASY_STEP or self.step < WORTHWHILE * before:
+                break
+            before = self.step
+        if self.step < HARD_STEP:
+            self.depth = DEEP
+
+    def keep(self, count: int) -> None:
+        """Make at least `count` more draws in each chain."""
+        self.latest = self._advance(-(-count // BLOCK))
+        z, log_density, _ = self.latest.states
+        theta = self.coordinates.theta(z)
+        log_likelihood = log_density - self.coordinates.log_prior(z)
+        judged = theta if self.judged is None else self.judged(theta, log_likelihood)
+        self.parts.append(Kept(theta, log_likelihood, judged, int(self.latest.divergent.sum())))
+        self.draws_left -= theta.shape[1]
+
+    def kept(self) -> Kept:
+        """The draws since the chains last started afresh."""
+        theta, log_likelihood, judged = _joined([part[:3] for part in self.parts], axis=1)
+        return Kept(theta, log_likelihood, judged, sum(part.divergences for part in self.parts))
+
+    def run_on(self, diagnostics: Diagnostics) -> bool:
+        """Add a third to the draws. If they mix slowly, tune again; if badly, also start afresh."""
+        if self.draws_left <= 0:
+            return False
+        count = sum(part.theta.shape[1] for part in self.parts)
+        efficiency = np.nan_to_num(diagnostics.min_ess) / (count * len(self.state.z))
+        afresh = efficiency < BADLY_MIXED and self.draws_left > 4 * count
+        if afresh or (efficiency < SLOWLY_MIXED and len(self.parts) == 1):
+            self._fit_coordinates(self.latest)
+            self.restarts += afresh
+            if self.restarts > SHALLOW_RESTARTS:
+                self.depth = DEEP
+            self._tune_step(2)
+        if afresh:
+            self.parts = []
+        self.keep(count * 3 // 2 if afresh else min(count // 3, self.draws_left))
+        return True
+
+    def _advance(self, blocks: int) -> Draws:
+        """Draws with the leading axes (chain, draw). The chains run in parallel."""
+        angle = QUARTER_TURN if self.depth == SHALLOW else self.step
+        tuning = np.array(angle), np.array(angle / self.step)
+        seeds = self.rng.integers(2**62, size=(len(self.state.z), blocks))
+        coordinates = device_put(self.coordinates)
+
+        def run_chain(chain: int) -> Draws:
+            state, parts = State(*(field[chain] for field in self.state)), []
+            for seed in seeds[chain]:
+                draws = run_block(self.depth, self.posterior, coordinates, state, *tuning, seed)
+                state = State(*(field[-1] for field in draws.states))
+                parts.append(draws)
+            return _joined(parts, axis=0)
+
+        chains = in_threads(run_chain, range(len(seeds)))
+        draws = jax.tree.map(lambda *fields: np.stack(fields), *chains)
+        self.state = State(*(field[:, -1] for field in draws.states))
+        return draws
+
+    def _tune_step(self, blocks: int) -> Draws:
+        """Rejections grow as the square of the step, until nearly every move is rejected."""
+        parts = []
+        for _ in range(blocks):
+            parts.append(self._advance(1))
+            rejection = 1 - parts[-1].acceptance.mean()
+            factor = np.sqrt(REJECTION / max(rejection, REJECTION / 4))
+            self.step = min(self.step * (0.3 if rejection > 0.9 else factor), QUARTER_TURN / 2)
+            if self.step < HARD_STEP / 2:
+                self.depth = DEEP
+        return _joined(parts, axis=1)
+
+    def _fit_coordinates(self, draws: Draws) -> None:
+        """Move to the coordinates of the Gaussian that suits `draws` best."""
+        old, size = self.coordinates, len(self.coordinates.origin)
+        z, gradient = draws.states.z.reshape(-1, size), draws.states.gradient.reshape(-1, size)
+        centre, root = matching_gaussian(z, gradient)
+        new = Coordinates.of(self.prior, old.theta(centre), old.root @ root)
+        z, log_density, gradient = self.state
+        score = gradient - old.prior_slope + old.prior_precision * z
+        change = np.linalg.solve(old.root, new.root)
+        self._place(new, old.theta(z), log_density - old.log_prior(z), score @ change)
+
+    def _place(
+        self,
+        coordinates: Coordinates,
+        theta: np.ndarray,
+        log_likelihood: np.ndarray,
+        score: np.ndarray,
+    ) -> None:
+        """Put the chains at `theta` (chain, parameter). `score` is the gradient of ln L by z."""
+        z = np.linalg.solve(coordinates.root, (theta - coordinates.origin).T).T
+        gradient = score + coordinates.prior_slope - coordinates.prior_precision * z
+        self.coordinates = coordinates
+        self.state = State(z, log_likelihood + coordinates.log_prior(z), gradient)
 
 
-def sample(mode: Mode, bins: Binned, settings: FitSettings) -> Chains:
-    """Run until R-hat and ESS meet `settings.nuts`, or its cap is reached."""
-    nuts, rng, posterior = (
-        settings.nuts,
-        np.random.default_rng(settings.seed),
-        Posterior.of(mode.model, bins),
-    )
-    walk = begun(posterior, mode, bins, nuts.chains, rng)
-    for _ in range(4):  # warm-up: once is enough where the posterior is nearly Gaussian
-        draws, walk = _tuned(posterior, walk, 2, rng)
-        easy = walk.step > LONGEST_STEP / 2
-        walk = _tuned(posterior, _reframed(mode, walk, draws), 1, rng)[1]
-        if easy:
-            break
-        walk = walk._replace(depth=DEEP if walk.step < LONGEST_STEP / 4 else walk.depth)
-    kept: list[Draws] = []
-    left, more = nuts.max_draws, nuts.draws
-    while True:
-        draws, walk = _advance(posterior, walk, -(-more // BLOCK), rng)
-        left -= draws.divergent.shape[1]
-        draws = joined(kept := [*kept, draws], axis=1)
-        theta, count = (
-            walk.frame.origin + draws.states.z @ walk.frame.root.T,
-            draws.divergent.shape[1],
-        )
-        diagnostics = diagnose(theta, nuts.max_rhat, nuts.min_ess, int(draws.divergent.sum()))
-        log.info(
-            "NUTS: %d draws a chain, R-hat %.3f, ESS %.0f",
-            count,
-            diagnostics.max_rhat,
-            diagnostics.min_ess,
-        )
-        if diagnostics.converged or left <= 0:
-            return Chains(
-                theta, draws.states.log_density - walk.frame.log_prior(draws.states.z), diagnostics
-            )
-        more = min(count // 3, left)
-        if (
-            diagnostics.min_ess < 0.03 * draws.divergent.size and left > 4 * count
-        ):  # badly tuned: start afresh
-            walk = _tuned(posterior, _reframed(mode, walk, draws)._replace(depth=DEEP), 3, rng)[1]
-            kept, more = [], count * 3 // 2
+def matching_gaussian(z: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and covariance root of the Gaussian whose force best matches `gradient` at `z`.
+
+    Both are (draw, parameter). The covariance is the geometric mean of the draws' and the inverse
+    of the gradients'. Their sampling noise cancels as far as the posterior is Gaussian, so that few
+    draws are of use.
+    """
+    identity = np.eye(z.shape[1])
+    spread, force = (np.cov(x.T).reshape(identity.shape) for x in (z, gradient))
+    lower = np.linalg.cholesky(force + SHRINKAGE * identity)
+    values, vectors = np.linalg.eigh(lower.T @ (spread + SHRINKAGE * identity) @ lower)
+    root = scipy.linalg.solve_triangular(lower.T, vectors * values**0.25)
+    return z.mean(axis=0) + root @ (gradient.mean(axis=0) @ root), root
+
+
+def _joined[T](parts: Sequence[T], axis: int) -> T:
+    return jax.tree.map(lambda *fields: np.concatenate(fields, axis), *parts)

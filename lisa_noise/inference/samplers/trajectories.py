@@ -1,0 +1,129 @@
+"""One chain of BlackJAX's NUTS, on a posterior that is close to a unit Gaussian.
+
+On that Gaussian the exact motion is a rotation of position into momentum, and a quarter turn gives
+an independent draw. The integrator makes that rotation exactly, and takes leapfrog kicks only from
+the rest of the force (split HMC: Shahbaba, Lan, Johnson and Neal 2014).
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lisa_noise.inference.posterior import Posterior
+from lisa_noise.linalg.algebra import Array
+from lisa_noise.linalg.runtime import jax, jit, jnp
+from lisa_noise.models.prior import Prior
+
+BLOCK = 25  # draws per compiled call; the step size is tuned between calls
+# This share of the draws takes this many times the usual substeps, which frees a chain that has
+# wandered into a stiff place.
+CAREFUL_SHARE, CAREFUL_FACTOR = 0.1, 3.0
+
+
+class Coordinates(NamedTuple):
+    """theta = origin + root z, turned so that the prior is independent in z."""
+
+    origin: Array  # (parameter,)
+    root: Array  # (parameter, parameter)
+    prior_precision: Array  # (parameter,), in z
+    prior_slope: Array  # (parameter,): of ln prior at z = 0
+
+    @classmethod
+    def of(cls, prior: Prior, origin: np.ndarray, root: np.ndarray) -> "Coordinates":
+        """Those that make the Gaussian of mean `origin` and covariance root root^T a unit one."""
+        precision = prior.precision()
+        diagonal, turn = np.linalg.eigh(root.T @ precision @ root)
+        root = root @ turn
+        return cls(origin, root, diagonal, (prior.mean - origin) @ precision @ root)
+
+    def theta(self, z: Array) -> Array:
+        """The parameters at `z` (..., parameter)."""
+        return self.origin + z @ self.root.T
+
+    def log_prior(self, z: Array) -> Array:
+        """ln prior at `z` (..., parameter), up to a constant."""
+        return ((self.prior_slope - self.prior_precision * z / 2) * z).sum(axis=-1)
+
+
+class State(NamedTuple):
+    """A point of a chain, with the log posterior and its gradient by z there."""
+
+    z: Array
+    log_density: Array
+    gradient: Array
+
+
+class Draws(NamedTuple):
+    """States, with the leading axes (draw,) or (chain, draw), and how each was reached."""
+
+    states: State
+    acceptance: Array
+    divergent: Array
+
+
+@jit(static_argnums=0)
+def run_block(
+    depth: int,
+    posterior: Posterior,
+    coordinates: Coordinates,
+    state: State,
+    angle: Array,
+    substeps: Array,
+    seed: Array,
+) -> Draws:
+    """`BLOCK` draws of one chain. Every argument but `depth` can be mapped over.
+
+    Parameters
+    ----------
+    depth
+        A tree has at most 2^depth - 1 steps.
+    posterior, coordinates, state
+        What is sampled, and from where.
+    angle
+        The length of one step of a tree [rad].
+    substeps
+        The mean number of gradients in such a step.
+    seed
+        A whole number.
+    """
+    import blackjax  # slow, and not needed once this function's code is on disk
+
+    def log_density(z: Array) -> Array:
+        theta = coordinates.origin + coordinates.root @ z
+        return posterior.log_likelihood(theta) + coordinates.log_prior(z)
+
+    def draw(state: State, key: Array) -> tuple[State, Draws]:
+        own_key, tree_key = jax.random.split(key)
+        rounding, careful = jax.random.uniform(own_key, (2,))
+        count = substeps * jnp.where(careful < CAREFUL_SHARE, CAREFUL_FACTOR, 1) + rounding
+        integrator = _split_integrator(log_density, count.astype(int))
+        unit_mass = jnp.ones(len(state.z))
+        nuts = blackjax.nuts(
+            log_density, angle, unit_mass, max_num_doublings=depth, integrator=lambda *_: integrator
+        )
+        moved, info = nuts.step(tree_key, blackjax.mcmc.hmc.HMCState(*state))
+        return State(*moved), Draws(State(*moved), info.acceptance_rate, info.is_divergent)
+
+    with jax.threefry_partitionable(True):  # whatever the caller has set
+        keys = jax.random.split(jax.random.key(seed, impl="threefry2x32"), BLOCK)
+        return jax.lax.scan(draw, state, keys)[1]
+
+
+def _split_integrator(log_density: Callable[[Array], Array], substeps: Array) -> Callable:
+    """BlackJAX's kind of integrator: `substeps` times a half kick, a rotation and a half kick."""
+
+    def step(state: Any, angle: Array) -> Any:
+        size = angle / substeps
+        cos, sin = jnp.cos(size), jnp.sin(size)
+
+        def substep(_: Array, state: Any) -> Any:
+            z, momentum, _, gradient = state
+            momentum = momentum + size / 2 * (gradient + z)  # the Gaussian's own force is -z
+            z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
+            value, gradient = jax.value_and_grad(log_density)(z)
+            return type(state)(z, momentum + size / 2 * (gradient + z), value, gradient)
+
+        return jax.lax.fori_loop(0, substeps, substep, state)
+
+    return step
