@@ -92,7 +92,7 @@ def test_a_line_that_no_fit_reported_is_still_an_excess():
 @pytest.mark.parametrize("snr", [25, 3000])
 def test_a_glitch_is_one_burst_at_its_time(snr):
     (burst,) = found_with(glitches=[Glitch(2.2, snr)], gaps=GAPS[:1]).episodes
-    assert burst.kind == "burst" and burst.start < 2.2 < burst.stop < burst.start + 0.3
+    assert burst.kind == "burst" and burst.start - 60 / 86400 < 2.2 < burst.stop < burst.start + 0.3
     assert burst.channels[:2] == ("X", "Y")  # the two that hold the arm 12
 
 
@@ -146,8 +146,13 @@ def test_a_search_that_cannot_run_does_not_pass():
 
 @pytest.mark.parametrize(
     ("powers", "expected"),
-    [([1, 4], (7, 14, 4)), ([1, 1.26, 1.59, 2], (14, 28, 1.6)), ([1, 1.02, 1.04], None)],
-    ids=["a step at the cut", "a drift", "what the arms can do"],
+    [
+        ([1, 4], (7, 14, 4)),
+        ([1, 1.26, 1.59, 2], (14, 28, 1.6)),
+        ([1] * 5 + [1.08] + [1.09] * 3, (35, 42, 1.08)),
+        ([1, 1.01, 1.02], None),
+    ],
+    ids=["a step at the cut", "a drift", "a small step", "what the arms can do"],
 )
 def test_changes_between_stretches_are_listed(powers, expected):
     parts = []

@@ -39,7 +39,10 @@ def merged(judgements: Sequence[Judgement], jumps: Sequence[float] = ()) -> list
     groups: dict[str, list[Check]] = {}
     for judgement in judgements:
         for check in judgement.checks:
-            detail = f"{wording.days_name(judgement.days)}. {check.detail}".strip()
+            days = (
+                "" if check.status == "not_applicable" else f"{wording.days_name(judgement.days)}."
+            )
+            detail = f"{days} {check.detail}".strip()
             groups.setdefault(check.id, []).append(replace(check, detail=detail))
     checks = {id: _worst(group) for id, group in groups.items()}
     if "whitening.held_out.variance" in checks:  # some weeks may have had nothing to hold out

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import scipy.fft
-from scipy import optimize, special
+from scipy import special
 
 from lisa_noise.linalg import scan
 from lisa_noise.linalg.algebra import RealImag
@@ -21,7 +21,7 @@ RUN = 16  # blocks in the running mean, which finds a weak correlation in a wide
 SIGNIFICANT = 4.0  # standard errors, for a local inflation to be told from the band's
 TIME_PARTS = 64  # of a record, in which its level is measured
 TIME_SAMPLES = 1000  # in each at least, so that noise raises the inflation by under 0.2%
-WIDEST_RATIO = 1e30  # where the search for the ends of an allowed range stops
+LOG_RATIOS = np.geomspace(1e-4, 70, 400)  # among which the ends of an allowed range are found
 
 
 def block_inflation(z: np.ndarray, block: int = BLOCK) -> tuple[np.ndarray, np.ndarray]:
@@ -110,16 +110,16 @@ def ratio_range(
 ) -> tuple[float, float]:
     """The ratios of power, over `count` independent bins, that lie within `sigmas` of 1."""
     limit = special.chdtri((len(others) + 1) ** 2, special.erfc(sigmas / np.sqrt(2)))
-    counts = np.array([count]), None if n_estimate is None else np.array([n_estimate])
 
-    def excess(log_ratio: float) -> float:
-        return float(deviance(np.array([[np.exp(log_ratio), *others]]), *counts)[0] - limit)
+    def score(log_ratios: np.ndarray, others: tuple[float, ...]) -> np.ndarray:
+        ones = np.ones(len(log_ratios))
+        eigenvalues = np.column_stack([np.exp(log_ratios), np.outer(ones, others)])
+        return deviance(eigenvalues, count * ones, n_estimate and n_estimate * ones)
 
-    if excess(0.0) > 0:  # the others fail by themselves, so ask what would pass without them
+    if score(np.zeros(1), others)[0] > limit:  # they fail by themselves, so leave them out
         others = (1.0,) * len(others)
-    ends = np.log(WIDEST_RATIO) * np.array([-1, 1])
-    roots = [optimize.brentq(excess, 0, end, rtol=1e-5) if excess(end) > 0 else end for end in ends]
-    return float(np.exp(roots[0])), float(np.exp(roots[1]))
+    low, high = (np.interp(limit, score(side, others), side) for side in (-LOG_RATIOS, LOG_RATIOS))
+    return float(np.exp(low)), float(np.exp(high))
 
 
 def _sigmas(p_value: np.ndarray, far: np.ndarray) -> np.ndarray:

@@ -15,21 +15,15 @@ from validation.findings.records import FALSE_ALARMS, Episode, p_value
 
 BLOCKS = 168  # changes of level are timed to this share of the record: an hour in a week
 LEAST_SAMPLES = 24  # independent ones, inside a stretch of time and outside it
-# The change of power that the moving arms can cause, and that is never listed. On ESA's orbits an
-# arm changes by up to 0.24% a week and 3% in all, and the power goes as its fourth power or so.
-WEEKLY_DRIFT = 0.03
-TOTAL_DRIFT = 0.15
+# The change of power that the moving arms can cause in a week, and that is never listed. On ESA's
+# orbits an arm changes by up to 0.24% in that time, and the flanks of the nulls move with it.
+DRIFT = 0.03
 CHANNEL_SIGMAS = 4.0  # for naming a further channel in an episode that is already established
 MOST = 20  # changes of level that are listed
 TAIL_PARTS = (1, 2, 4, 8)  # into which the record is cut in the search for tails
 TAIL_SAMPLES = 2000  # for the kurtosis to be nearly normal
 TAIL_ALLOWANCE = 0.01  # of the kurtosis, for changes of level too small to list
 TAIL_SKEWNESS = 10.0  # of the kurtosis of n exponential samples, times sqrt(n)
-
-
-def drift_allowance(days: float) -> float:
-    """The change of ln(power) that the arms alone can cause in a record of so many `days`."""
-    return float(np.clip(WEEKLY_DRIFT * days / 7, WEEKLY_DRIFT, TOTAL_DRIFT))
 
 
 def episodes(
@@ -47,7 +41,7 @@ def _levels(envelopes: Sequence[Envelope], channels: tuple[str, ...], days: floa
     seen = envelopes[0].times[np.isfinite(envelopes[0].power[0])]
     found = []
     for _ in range(MOST):
-        tests = [_compare(envelope, spans, drift_allowance(days)) for envelope in envelopes]
+        tests = [_compare(envelope, spans, DRIFT * max(days / 7, 1)) for envelope in envelopes]
         ratio, sigma = np.array(tests).swapaxes(0, 1)  # (band, channel, span)
         band, channel, best = np.unravel_index(np.argmax(sigma), sigma.shape)
         chance = p_value(sigma.max(), sigma.size)

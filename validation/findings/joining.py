@@ -9,7 +9,7 @@ import numpy as np
 from lisa_noise.linalg.scan import window_sums
 from lisa_noise.periodogram import Periodogram
 from validation.check import Band
-from validation.findings.episodes import CHANNEL_SIGMAS, MOST, drift_allowance
+from validation.findings.episodes import CHANNEL_SIGMAS, MOST
 from validation.findings.records import (
     FALSE_ALARMS,
     BandLevels,
@@ -23,6 +23,10 @@ type Days = tuple[float, float]
 
 BAND_RATIO = 3.0  # between the centres of neighbouring bands
 LOG_VARIANCE = np.pi**2 / 6  # of the logarithm of an exponentially distributed power
+# The changes of level that are put down to the arms, and never listed. Over three years on ESA's
+# orbits, they moved a band's level by up to 0.7% a week and by 9% in all. Gaps add about 1%.
+WEEKLY_DRIFT = 0.02
+TOTAL_DRIFT = 0.12
 SAME_DAY = 0.01  # an episode that ends this near the end of its stretch may go on beyond it
 LEAST_BINS = 64  # in a band, for its mean to be nearly normal
 
@@ -60,9 +64,15 @@ def joined(parts: Sequence[tuple[Days, Findings]]) -> Findings:
     cuts = np.ravel([days for days, _ in parts])
     jumps = [day for day in edges if not np.isclose(day, cuts, atol=SAME_DAY).any()]
     measured = [(days, found.levels) for days, found in parts if found.levels is not None]
-    if len(measured) > 1:
-        episodes += _changes(*zip(*measured, strict=True))
-    jumps += [x.start for two in pairwise(measured) for x in _changes(*zip(*two, strict=True))]
+    lasting = _changes(*zip(*measured, strict=True)) if len(measured) > 1 else []
+    # From one stretch to the next, the arms can explain far less than over the whole record.
+    sudden = [x for two in pairwise(measured) for x in _changes(*zip(*two, strict=True))]
+    sudden = _rescaled(sudden, len(parts))
+    listed = [*edges, *(day for one in lasting for day in (one.start, one.stop))]
+    episodes += lasting + [
+        x for x in sudden if not np.isclose(x.start, listed, atol=SAME_DAY).any()
+    ]
+    jumps += [one.start for one in sudden]
     timed = any(found.episodes is not None for _, found in parts)
     return replace(
         searched[0] if searched else parts[0][1],
@@ -108,7 +118,8 @@ def _changes(days: Sequence[Days], levels: Sequence[BandLevels]) -> list[Episode
     runs = np.column_stack(np.triu_indices(len(days), 1)) + 1
     inside = window_sums(weight, runs)
     outside = np.maximum(weight.sum(axis=-1, keepdims=True) - inside, 0)
-    allowance = drift_allowance(days[-1][1] - days[0][0])
+    weeks = (np.mean(days[-1]) - np.mean(days[0])) / 7
+    allowance = np.clip(WEEKLY_DRIFT * weeks, WEEKLY_DRIFT, TOTAL_DRIFT)
     found = []
     for _ in range(MOST):
         total = window_sums(mean * weight, runs)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from lisa_noise.series import TimeSeries
 
@@ -27,9 +26,10 @@ def channel_counts(least: int = 1, most: int = MAX_CHANNELS) -> st.SearchStrateg
 
 
 def numbers(shape: int | tuple[int, ...], largest: float) -> st.SearchStrategy[np.ndarray]:
-    """Arrays of values up to `largest` in size, each drawn on its own."""
-    steps = arrays(np.int64, shape, elements=st.integers(-8, 8), fill=st.nothing())
-    return steps.map(lambda steps: steps * largest / 8)
+    """Arrays of values up to `largest` in size. Each is a byte, which shrinks to zero by itself."""
+    size = int(np.prod(shape))
+    raw = st.binary(min_size=size, max_size=size)
+    return raw.map(lambda raw: np.frombuffer(raw, np.int8).reshape(shape) * (largest / 128))
 
 
 @st.composite

@@ -40,6 +40,12 @@ STYLE = {
     "axes.linewidth": 0.6,
     "path.simplify_threshold": 0.2,
 }
+LOOKS: dict[str, dict] = {
+    "line": {},
+    "dashed": {"linestyle": (0, (3, 2))},
+    "steps": {"drawstyle": "steps-mid"},
+    "points": {"linewidth": 2.2, "solid_capstyle": "round", "zorder": 0.5, "snap": False},
+}
 SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -171,20 +177,10 @@ def _curve(axes: Axes, curve: Curve, colour: str) -> matplotlib.artist.Artist:
     if curve.style == "errorbars":
         axes.vlines(x, y, np.asarray(curve.high), color=colour, linewidth=1.2)
         y = (y + curve.high) / 2
-    looks: dict[str, dict] = {
-        "line": {},
-        "dashed": {"linestyle": (0, (3, 2))},
-        "steps": {"drawstyle": "steps-mid"},
-        "points": {
-            "linestyle": "",
-            "marker": "o",
-            "markersize": 2.2,
-            "markeredgewidth": 0,
-            "zorder": 0.5,
-        },
-    }
-    look = looks.get(curve.style, {"linestyle": "", "marker": "o", "markersize": 4})
-    return axes.plot(x, y, color=colour, linewidth=1.1, **look)[0]
+    if curve.style == "points":  # as one path of round dashes, which is far smaller than markers
+        x, y = np.repeat(x, 3), np.outer(y, [1, 1 + 1e-9, np.nan]).ravel()
+    look = LOOKS.get(curve.style, {"linestyle": "", "marker": "o", "markersize": 4})
+    return axes.plot(x, y, color=colour, **{"linewidth": 1.1} | look)[0]
 
 
 def _tick(value: float, _position: int) -> str:

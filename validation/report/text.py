@@ -34,7 +34,7 @@ class Family(NamedTuple):
             return check.detail
         if not check.troubled and check.id not in HEADLINES and (check.selftest or not check.limit):
             return ""
-        where = wording.place(check)
+        where = "KL" if check.id == "accuracy.kl" else wording.place(check)
         text = wording.against_limit(check) or check.detail
         return f"{where}: {text}" if where else text
 

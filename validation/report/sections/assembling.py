@@ -1,6 +1,7 @@
 """The sections about the estimator under test and about the library, in reading order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from validation.report.sections.accuracy import accuracy_section
 from validation.report.sections.blocked import blocked_section
 from validation.report.sections.spectrum import null_figure, spectrum_figures
 from validation.report.sections.whitening import whitening_section
+from validation.wording import days_name
 
 SELFTEST = (
     "These checks test the library, whatever the estimate, so they are not counted in the verdict "
@@ -44,6 +46,9 @@ def of_estimate(
             Section("Not judged", checks=others),
         ]
     data = shown.data
+    main, *further = spectrum_figures(dataset, inspected, data)
+    if not whole:
+        main = replace(main, caption=f"{days_name(shown.days)}, the worst stretch. {main.caption}")
     return [
         whitening_section(
             _family(checks, "whitening"),
@@ -60,7 +65,7 @@ def of_estimate(
         Section(
             "The estimate",
             checks=_family(checks, "properties", "convergence"),
-            figures=spectrum_figures(dataset, inspected, data),
+            figures=(main, *further),
         ),
     ]
 

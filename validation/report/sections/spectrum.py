@@ -43,8 +43,8 @@ def strip_limits(deviation: np.ndarray, centre: float) -> tuple[float, float]:
 def psd_label(dataset: Dataset) -> str:
     """Only data that carry the arms are known to be in fractional frequency."""
     if dataset.response is None:
-        return "PSD [(unit of the data)²/Hz]"
-    return "PSD [(Δ\N{GREEK SMALL LETTER NU}/\N{GREEK SMALL LETTER NU})²/Hz]"
+        return "[data unit²/Hz]"
+    return "[(Δ\N{GREEK SMALL LETTER NU}/\N{GREEK SMALL LETTER NU})²/Hz]"
 
 
 @dataclass(frozen=True)
