@@ -1,6 +1,6 @@
 """Print the tables of docs/conditioning.md: fits of weeks with glitches, bad samples and gaps.
 
-Run `python -m benchmarks.hard_data`, which takes about 20 CPU-minutes, or give it `--only` some rows.
+`python -m benchmarks.hard_data` takes about 20 CPU-minutes. `--only` picks some of its rows.
 """
 
 import argparse
@@ -19,8 +19,8 @@ from lisa_noise.conditioning import condition
 from simulate.injections import LINKS, Glitch, Injections
 from validation.checks import scores
 
-# Of ESA's trailing orbits. On day 600 the nulls stand still, and on day 666 the arms are almost equal.
-START_DAYS = (600, 666, 15, 75, 135, 195, 255, 315, 375, 435, 495, 555)
+# Of ESA's trailing orbits: the nulls stand still on day 600, and the arms almost agree on day 666.
+START_DAYS = (600, 666, *range(10, 730, 40))
 F = np.arange(61, 60_481) / 604_800  # a week's Fourier bins from 0.1 to 100 mHz
 LOW, ABOVE = F < 2e-4, F >= 5e-4
 SHORT_GAP, HOUR = 50, 1800  # samples

@@ -20,7 +20,7 @@ from lisa_noise.conditioning.trend import remove_trend
 MAX_ROUNDS = 12  # of filling in turn with a running mean; each lowers the leakage tenfold or more
 SETTLED = 1.0  # per channel: the most that ln det S falls anywhere in the last of those rounds
 ROUGH, EXACT = 0.2, 0.5  # chi-squared by which a fill may miss: per gap at first, and then in all
-BELOW_BAND = 1e4  # the spectrum below the band counts as this much louder, since no fit checks it
+BELOW_BAND = 100.0  # times its amplitude: more would leave a long gap without any constraint
 LEAST_KEPT = 0.02  # K is computed to about this accuracy, so it is raised to this before dividing
 # Where less than this is kept, the loss is confined to a narrow feature. A change of S within it
 # shows in few bins, whose information falls as K^2 and no longer as K.
@@ -90,11 +90,14 @@ class Tapered:
     def remainder(self, root: np.ndarray) -> Remainder:
         """Integrate the holes out, for the spectrum that `root` (p, p, bin) whitens in the band.
 
-        Outside the band, the spectrum is a running mean.
+        Above the band, the spectrum is a running mean. Below it, where there may be anything and
+        the trend was taken out, it counts as so loud that it says nothing about the holes.
         """
         d = self.transform()
-        whole = self.running_mean(d).whitener(slice(0, d.shape[1]))
-        whole[..., : self.band.start] /= np.sqrt(BELOW_BAND)
+        rough, below = self.running_mean(d), np.arange(self.band.start)
+        whole = rough.whitener(slice(0, d.shape[1]))
+        loud = np.hypot(BELOW_BAND * rough.amplitudes(below), self.values.std(axis=1)[:, None])
+        whole[..., below] = np.eye(len(d))[..., None] / loud
         whole[..., self.band] = root
         precision = Precision(inverse_spectrum(whole), self.holes, len(self.window), coupled=True)
         precision.solve(d, EXACT)

@@ -20,6 +20,7 @@ SMALL_GROUP = 256  # unknowns (samples x channels): a block this small is invert
 LARGE_GROUP = 900  # unknowns that gaps may have together if they lie within CLOSE of each other
 CLOSE = 1e-3  # of the record: ten minutes of a week
 COUPLED = 0.1  # correlation with a neighbouring gap below which a direction counts as free
+SKETCH = 96  # the most coupled directions that a gap can have: one of LISA has about 25
 CLUSTER_UNKNOWNS = 16_000  # of gaps that are solved for together: the time grows as the square
 CLUSTER_DIRECTIONS = 3000  # and of their coupled directions: the time grows as the cube
 MAX_STEPS = 100  # of conjugate gradients
@@ -153,19 +154,21 @@ class Precision:
         return groups
 
     def _find_coupled_directions(self) -> None:
-        """What reaches a distant gap also reaches the next one, so only neighbours are compared."""
-        ties = [
-            one.root.T @ block(self.kernel, one.samples, other.samples) @ other.root
-            for one, other in pairwise([*self.groups, self.groups[0]])
-        ]
+        """What reaches a distant gap also reaches the next one, so only neighbours are compared.
+
+        A fixed random sketch of the neighbours' unknowns finds the same directions as all of them.
+        """
+        rng = np.random.default_rng(0)
+        sketches = [one.root @ rng.normal(size=(len(one.root), SKETCH)) for one in self.groups]
         for index, group in enumerate(self.groups):
-            both = np.hstack([ties[index - 1].T, ties[index]])
-            overlap = both @ both.T
-            if np.diagonal(overlap).max() > COUPLED**2 / len(overlap):
-                factor, order, rank, _ = lapack.dpstrf(overlap, COUPLED**2 / 10, lower=True)
-                span = np.tril(factor[:, :rank])[np.argsort(order)]
-                basis, strength, _ = np.linalg.svd(span, full_matrices=False)
-                group.coupled = group.root @ basis[:, strength > COUPLED]
+            pull = sum(
+                block(self.kernel, group.samples, self.groups[other].samples) @ sketches[other]
+                for other in {index - 1, index + 1 - len(self.groups)}
+            )
+            ties = group.root.T @ pull / np.sqrt(SKETCH)
+            strength, combinations = np.linalg.eigh(ties.T @ ties)
+            strong = strength > COUPLED**2
+            group.coupled = group.root @ np.linalg.qr(ties @ combinations[:, strong]).Q
 
     def _cluster(self, groups: list[_Group]) -> _Cluster:
         p = len(self.weight)
