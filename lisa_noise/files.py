@@ -13,7 +13,7 @@ import shutil
 import socket
 import sys
 import time
-from collections.abc import Buffer, Callable, Iterator
+from collections.abc import Buffer, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -173,6 +173,16 @@ def scratch_folder(parent: Path, target: Path | None = None) -> Iterator[Path]:
         raise _no_room(target or parent, os.strerror(error.errno).lower()) from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def move_in(scratch: Path, names: Collection[str]) -> None:
+    """Move finished files from a scratch folder to its parent. Once begun, Ctrl-C has to wait."""
+    try:
+        for name in names:
+            (scratch / name).replace(scratch.parent / name)
+    except KeyboardInterrupt:
+        move_in(scratch, [name for name in names if (scratch / name).exists()])
+        raise
 
 
 class _PatientFile(io.FileIO):

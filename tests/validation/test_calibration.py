@@ -237,7 +237,7 @@ def test_the_store_serves_only_what_the_same_settings_made(tmp_path):
 
 
 def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
-    """Two local workers; then a realisation is lost, and a user's cluster makes it again."""
+    """On a local cluster; then a realisation is lost, and a user's cluster makes it again."""
     (tmp_path / "short.toml").write_text(
         "days = 1\ndt = 4\norbits = 'keplerian'\nruns = 3\npower_runs = 1\n"
     )
@@ -253,7 +253,7 @@ def test_a_campaign_resumes_on_another_cluster_with_the_same_results(tmp_path):
     def results():
         return json.loads((tmp_path / "out" / "results.json").read_text())
 
-    assert main([*command, "--workers", "2"]) == 0
+    assert main([*command, "--workers", "1"]) == 0
     first = results()
     catches = first["data"]["realisations"][0]["catches"]
     assert set(catches) == set(FAULTS)

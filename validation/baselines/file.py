@@ -58,13 +58,18 @@ def accept(folder: Path, reason: str, known_failures: bool = False) -> Baseline 
     if not reason.strip():
         raise InputError("The reason is empty, but a baseline must say why it was accepted.")
     results = read_results(folder)
-    stored = results.data | {"reason": reason.strip()}
+    stored: dict[str, Any] = results.data | {"reason": reason.strip()}
     runs = list(stored["scenarios"].values()) if "scenarios" in stored else [stored]
     if not any(run.get("snapshot") for run in runs):
         raise InputError(f"{folder} holds no validation of a usable estimate, which is needed.")
     _refuse_failures(results, folder, runs, known_failures)
-    kind = SuiteBaseline if "scenarios" in stored else Baseline
-    return TypeAdapter(kind).validate_python(stored)
+    return _parsed(stored)
+
+
+def _parsed(stored: dict[str, Any]) -> Baseline | SuiteBaseline:
+    if "scenarios" in stored:
+        return TypeAdapter(SuiteBaseline).validate_python(stored)
+    return TypeAdapter(Baseline).validate_python(stored)
 
 
 def _refuse_failures(results: Results, folder: Path, runs: list[dict], allowed: bool) -> None:
@@ -100,9 +105,7 @@ def read_baseline(path: Path) -> Baseline | SuiteBaseline:
         raise InputError(f"There is no baseline {path}. Make one with `lisa-noise baseline`.")
     stored = read_versioned(path, "a baseline", FORMAT_VERSION)
     try:
-        baseline: Baseline | SuiteBaseline = TypeAdapter(
-            SuiteBaseline if "scenarios" in stored else Baseline
-        ).validate_python(stored)
+        baseline = _parsed(stored)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))

@@ -39,7 +39,8 @@ def realise(task: Task) -> Realisation:
     request = Request(ValidateSettings(limits=task.limits), task.fit, data, (estimator,), None)
     decades = scores.bands(np.geomspace(task.fit.fmin, task.fit.fmax, 1000))
 
-    weeks, covered = [], []
+    weeks: list[Judgement] = []
+    covered: list[Coverage] = []
     # The order of sums, and so the result, must not depend on the machine's cores.
     with threadpool_limits(1):
         estimating = Estimating.start(estimator, data)
@@ -95,7 +96,7 @@ def _ranks(judgement: Judgement) -> dict[str, int]:
     return ranks.replicate(fit.model, dataset.data, fit.settings)
 
 
-def _coverage(judgement: Judgement, decades: Sequence[Band]) -> Iterator[Coverage]:
+def _coverage(judgement: Judgement, decades: list[Band]) -> Iterator[Coverage]:
     inspected, dataset = judgement.inspected, judgement.dataset
     if inspected is None or inspected.draws is None:
         return

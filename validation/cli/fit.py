@@ -1,7 +1,7 @@
 """Fit the spectral matrix of a data file."""
 
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from lisa_noise.constants import DAY
@@ -31,15 +31,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(typed: dict[str, Any]) -> int:
     """Run with the options that were typed, and return the exit status."""
     import lisa_noise
-    from lisa_noise.files import FIT, scratch_folder
+    from lisa_noise.files import FIT, move_in, scratch_folder
     from validation import wording
     from validation.cli import outputs, shared
     from validation.data.reading import file_bounds, file_record, pieces
-    from validation.report.folder import move_in
     from validation.settings import DataSettings, config
 
     options = shared.pipeline_options(typed)
     settings = config.build(lisa_noise.FitSettings, options)
+    if settings.model != "instrument" and "orbits" not in typed:
+        options.pop("orbits", None)  # those of a settings file may be meant for its simulation
     data = config.build(DataSettings, options)
     if data.data is None:
         raise InputError("DATA is needed: the file to fit.")
@@ -52,7 +53,8 @@ def run(typed: dict[str, Any]) -> int:
     earlier = outputs.earlier_outputs(out, FIT)
 
     record = file_record(data, settings.fmax)
-    parts = [record] if len(bounds) == 1 else pieces(record, bounds)  # a record is read in slices
+    # Given the record itself, a fit reads it one time slice at a time.
+    parts: Iterable[Any] = [record] if len(bounds) == 1 else pieces(record, bounds)
     written, refusals, lines, converged = [], [], [], True
     with scratch_folder(out.parent, out) as scratch:
         for path, span, part in zip(paths, bounds, parts, strict=True):

@@ -2,14 +2,22 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lisa_noise.errors import InputError
-from lisa_noise.files import FIT, Kind, PathLike, check_replaceable, check_writable, scratch_folder
+from lisa_noise.files import (
+    FIT,
+    Kind,
+    PathLike,
+    check_replaceable,
+    check_writable,
+    move_in,
+    scratch_folder,
+)
 from validation.report.html import render
 from validation.report.text import junit, summary
 from validation.results import Results, plots_json, read_versioned, results_json
@@ -94,16 +102,6 @@ def replace_run(
     for path in stale:
         if judged is None or path.resolve() != Path(judged).resolve():
             path.unlink()
-
-
-def move_in(scratch: Path, names: Collection[str]) -> None:
-    """Move finished files from a scratch folder to its parent. Once begun, Ctrl-C has to wait."""
-    try:
-        for name in names:
-            (scratch / name).replace(scratch.parent / name)
-    except KeyboardInterrupt:
-        move_in(scratch, [name for name in names if (scratch / name).exists()])
-        raise
 
 
 def _inner_runs(folder: Path) -> list[Path]:

@@ -74,7 +74,6 @@ class ValidateSettings:
     estimator: tuple[str, ...] = ()
     fit: str | None = None
     baseline: str | None = None
-    self_test: bool = True  # run the library's self-test too
     limits: Limits = field(default_factory=Limits)
 
 
