@@ -5,12 +5,14 @@ This loop serves every model. A `ModelBuilder` supplies the steps that differ be
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from lisa_noise.bins import TimeSlice, rebin_whitened
+from lisa_noise.errors import InputError
 from lisa_noise.inference.likelihood import whittle
 from lisa_noise.inference.mode import TOLERANCE, Mode, find_mode
 from lisa_noise.inference.observation import Observation
@@ -85,12 +87,9 @@ def _refined(
     model = solution.mode.model
     for refinement in builder.refinements(model, fine, solution.slices):
         if isinstance(refinement, Contest):
-            trials = [optimise(rival, fine, FROM_A_GUESS) for rival in refinement.models]
-            evidence = np.array([_log_evidence(one.mode, fine) for one in trials])
-            gains = evidence - _log_evidence(solution.mode, fine)
-            log.debug("The rivals gain %s nats of evidence", gains.round(1))
-            if gains.max() > refinement.min_gain:
-                return trials[np.argmax(gains)]
+            winner = _winner(refinement, solution, fine)
+            if winner is not None:
+                return winner
             continue
         trial = optimise(refinement.model, fine, FROM_A_GUESS if len(fine) == 1 else ROUGH)
         if refinement.min_gain is None:
@@ -101,8 +100,23 @@ def _refined(
     return None
 
 
+def _winner(contest: Contest, present: Solution, fine: Sequence[TimeSlice]) -> Solution | None:
+    """Return the winning rival at its rough mode, or None if the `present` model stays."""
+    baseline = _log_evidence(present.mode, fine)
+    winner, to_beat = None, 0.0
+    for rival, min_gain in contest.rivals:
+        # A rival that is far from the data may turn indefinite between its bins. It has then lost.
+        with suppress(InputError, np.linalg.LinAlgError), np.errstate(invalid="ignore"):
+            trial = optimise(rival, fine, FROM_A_GUESS)
+            gain = _log_evidence(trial.mode, fine) - baseline
+            log.debug("A rival gains %.1f nats of evidence", gain)
+            if gain - min_gain > to_beat:
+                winner, to_beat = trial, gain - min_gain
+    return winner
+
+
 def _log_evidence(mode: Mode, fine: Sequence[TimeSlice]) -> float:
-    """Return the log of the marginal likelihood of the slices `fine`, in Laplace's approximation."""
+    """Return the log marginal likelihood of the slices `fine`, in Laplace's approximation."""
     prior = mode.model.prior
     offset, precision = mode.theta - prior.mean, prior.precision()
     shrinkage = np.linalg.slogdet(mode.precision)[1] - np.linalg.slogdet(precision)[1]

@@ -26,10 +26,12 @@ class Refinement(NamedTuple):
 
 
 class Contest(NamedTuple):
-    """Rivals of the present model, for a choice that ln L alone cannot make."""
+    """Rivals of the present model, for a choice that ln L alone cannot make.
 
-    models: Sequence[Model]
-    min_gain: float  # in log evidence, for the best of them to be kept [nats]
+    Each comes with the log evidence that it must gain [nats]. The one that most exceeds it is kept.
+    """
+
+    rivals: Sequence[tuple[Model, float]]
 
 
 class ModelBuilder(ABC):

@@ -341,18 +341,26 @@ class Result:
     def _lines(self) -> list[Lines]:
         return lines_over(self.fitted_slices, self.stretch)
 
+    @property
+    def _whole(self) -> Self:
+        """The fit that this is a component of, against which its lines were measured."""
+        continuum = self.continuum
+        if isinstance(continuum, Table) or continuum.whole is None:
+            return self
+        return replace(self, continuum=replace(continuum, spectral=continuum.whole, whole=None))
+
     @cached_property
     def _line_errors(self) -> list[LineErrors]:
-        band = self.fmin, self.fmax
-        return [LineErrors.of(one, self._smooth.mean, band) for one in self._lines if len(one)]
+        band, smooth = (self.fmin, self.fmax), self._whole._smooth
+        return [LineErrors.of(one, smooth.mean, band) for one in self._lines if len(one)]
 
     def _draws_at(
         self, instant: Stretch, picks: np.ndarray, f: np.ndarray, seed: int
     ) -> np.ndarray:
         draws = self.continuum.draws(picks, f, instant)
         lines = lines_at(self.fitted_slices, instant.t0)
-        band = self.fmin, self.fmax
-        errors = LineErrors.of(lines, lambda near: self.continuum.central(near, instant), band)
+        band, smooth = (self.fmin, self.fmax), self._whole.continuum
+        errors = LineErrors.of(lines, lambda near: smooth.central(near, instant), band)
         return self._finished(errors.added_to(draws, f, seed), f, [])
 
     def _finished(self, spectrum: RealImag, f: np.ndarray, lines: list[Lines]) -> np.ndarray:

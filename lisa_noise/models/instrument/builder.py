@@ -1,7 +1,7 @@
 """How the instrument model starts, and how it comes to hold the terms that the data ask for.
 
-Terms compete by their evidence while the noise curves have their fixed prior. Only then are the
-curves given fine knots, which could otherwise imitate a foreground.
+A bent noise curve can imitate the foreground, and some kinds of excess. So each further term is
+tried with the curves pulled back to the textbook's, and the evidence chooses the simpler account.
 """
 
 import logging
@@ -32,9 +32,9 @@ from lisa_noise.periodogram import Periodogram
 from lisa_noise.series import light_travel_times_at
 from lisa_noise.settings import FitSettings
 
-MIN_EVIDENCE = (
-    5.0  # that a term must add [nats]: odds of 150 to 1, "very strong" (Kass and Raftery)
-)
+# The log evidence that a term must add [nats]. Kass and Raftery (1995) call 5 "very strong", and 1
+# "positive", which is enough for the one term that is known to exist.
+MIN_EVIDENCE, FOREGROUND_EVIDENCE = 5.0, 1.0
 MAX_EXCESS_TERMS = 4
 FOREGROUND_BAND = (2e-4, 4e-3)  # a fit that reaches into this looks for the foreground [Hz]
 OMEGA_OF_TESTMASS = 1e-11  # this background is about as loud at 3 mHz as the test masses are
@@ -73,7 +73,6 @@ class InstrumentBuilder(ModelBuilder):
                 arms for one in generations for arms in start.possible_arms(data, channels, one)
             ]
         self.centred = False  # whether the scales and the table of arms are those of the last fit
-        self.searched = False  # whether no further term has earned its place
 
     def fine_edges(self, data: Periodogram) -> np.ndarray:
         """Return fine edges that narrow towards the nulls."""
@@ -85,6 +84,11 @@ class InstrumentBuilder(ModelBuilder):
         """Return the two noises, through the TDI that matches the data best."""
         arms = min(self.candidates, key=lambda arms: start.levels(arms, fine)[1])
         return self._guess(arms, fine)
+
+    def restart(self, model: Model, fine: TimeSlice) -> Model:
+        """Return `model`, whose curves will start afresh: they may have bent around a line."""
+        self.centred = False
+        return model
 
     def following(self, model: Model, data: Periodogram) -> Model:
         """Return the model of the slice before, with arms for this one."""
@@ -100,14 +104,14 @@ class InstrumentBuilder(ModelBuilder):
         self, models: Sequence[Model], fine: Sequence[TimeSlice], steps: Sequence[float]
     ) -> Model:
         """Return the model of a typical slice, with steps as large as the slices show."""
-        self.centred = self.searched = False
+        self.centred = False
         models = [_centred(model) for model in models]
         slices = [_instrument(model) for model in models]
         scales = np.log([[term.scale for term in one.terms[: len(NOISES)]] for one in slices])
         typical = int(np.argsort(scales.sum(axis=1))[len(slices) // 2])
         times = TimeBasis.of(*self.span, len(fine), np.array(steps, float))
         middles = np.array([one.stretch.t0 + one.stretch.duration / 2 for one in fine])
-        joint = replace(slices[typical], times=times, detailed=False)
+        joint = replace(slices[typical], times=times)
         if not self.known:
             joint = replace(joint, arms=_joined_arms(slices, times), arm_fit="free")
 
@@ -122,47 +126,53 @@ class InstrumentBuilder(ModelBuilder):
     def refinements(
         self, model: Model, fine: Sequence[TimeSlice], coarse: Sequence[TimeSlice]
     ) -> Iterator[Refinement | Contest]:
-        """Let other terms compete for a place, and at last give the curves their fine knots."""
+        """Let other terms compete for a place, until none earns one."""
         spectral = _instrument(model)
         if not self.centred:
             self.centred = True
-            yield Refinement(_centred(model))
-        if not self.searched:
-            self.centred = False  # unless this goes on, a rival has won
-            rivals = list(self._rivals(model, fine))
-            if rivals:
-                yield Contest(rivals, MIN_EVIDENCE)
-            if spectral.has("foreground") and spectral.has("excess"):
-                others = tuple(term for term in spectral.terms if term.kind != "foreground")
-                yield Contest([_rebuilt(model, replace(spectral, terms=others))], -MIN_EVIDENCE)
-            self.centred = self.searched = True
-            log.info("The budget holds: %s", ", ".join(term.kind for term in spectral.terms))
-        if not spectral.detailed:
-            model = _centred(model)
-            yield Refinement(_rebuilt(model, replace(_instrument(model), detailed=True)))
+            yield Refinement(_stiffened(_centred(model)))
+        self.centred = False  # this step ends at the first rival that wins
+        rivals = [*self._physical_rivals(model, fine), *self._excess_rivals(model, fine)]
+        if rivals:
+            yield Contest(rivals)
+        self.centred = True
+        log.info("The budget holds: %s", ", ".join(spectral.kinds))
 
-    def _rivals(self, model: Model, fine: Sequence[TimeSlice]) -> Iterator[Model]:
-        """Yield the models that differ from `model` in one thing that the data may want."""
-        spectral, settings = _instrument(model), self.settings.instrument
+    def _physical_rivals(
+        self, model: Model, fine: Sequence[TimeSlice]
+    ) -> Iterator[tuple[Model, float]]:
+        """Yield `model` with the foreground added or taken away, and with drifting levels."""
+        spectral = _instrument(model)
         overlaps = self.band[0] < FOREGROUND_BAND[1] and self.band[1] > FOREGROUND_BAND[0]
-        if settings.foreground and overlaps and not spectral.has("foreground"):
-            yield _with_term(
-                model, Foreground("foreground", _unit(spectral), self._pivot("foreground"))
-            )
+        if "foreground" not in spectral.kinds:
+            if self.settings.instrument.foreground and overlaps:
+                term = Foreground("foreground", _unit(spectral), self._pivot("foreground"))
+                yield _with_term(_stiffened(model), term), FOREGROUND_EVIDENCE
+        elif "excess" in spectral.kinds:  # it may have stood in for the excess
+            others = tuple(term for term in spectral.terms if term.kind != "foreground")
+            yield _rebuilt(model, replace(spectral, terms=others)), 0.0
         if len(fine) > 1 and not spectral.drifting:
-            yield _rebuilt(model, replace(spectral, drifting=True))
-        misfit = worst_misfit(model, fine)
-        if misfit is None:
+            yield _rebuilt(model, replace(spectral, drifting=True)), MIN_EVIDENCE
+
+    def _excess_rivals(
+        self, model: Model, fine: Sequence[TimeSlice]
+    ) -> Iterator[tuple[Model, float]]:
+        """Yield `model` with each kind of excess that might explain what it leaves over."""
+        spectral, middle = _instrument(model), fine[len(fine) // 2]
+        count = spectral.kinds.count("excess")
+        if not self.settings.instrument.excess or count == MAX_EXCESS_TERMS:
             return
-        if spectral.curve_sigma and not spectral.detailed:
-            yield _rebuilt(model, replace(spectral, detailed=True))
-        if len(fine) == 1 and self.known and not spectral.has("excess"):
-            others = [one for one in self.candidates if one.generation != spectral.arms.generation]
-            yield from (self._guess(arms, fine[0]) for arms in others)
-        count = sum(term.kind == "excess" for term in spectral.terms)
-        if settings.excess and count < MAX_EXCESS_TERMS:
-            for excess in proposals(misfit, len(spectral.arms.channels)):
-                yield _with_term(model, _sized_for(excess, misfit, model, fine[len(fine) // 2]))
+        base = _stiffened(model)
+        misfit = left_over = worst_misfit(model, fine)
+        if not count and left_over is None:
+            misfit = worst_misfit(_straightened(model), fine)
+        elif not count:  # a loud excess drags the fit far from most of the data, but not the guess
+            guess = _guessed_again(base, middle)
+            if start.mismatch(guess, middle) < start.mismatch(model, middle):
+                base, misfit = guess, worst_misfit(guess, fine)
+        if misfit is not None:
+            for excess in proposals(misfit, len(spectral.arms.channels), left_over is None):
+                yield _with_term(base, _sized_for(excess, misfit, base, middle)), MIN_EVIDENCE
 
     def _guess(self, arms: Arms, fine: TimeSlice) -> Model:
         powers, _ = start.levels(arms, fine)
@@ -227,6 +237,35 @@ def _rebuilt(
 def _with_term(model: Model, term: Term) -> Model:
     spectral = _instrument(model)
     return _rebuilt(model, replace(spectral, terms=(*spectral.terms, term)))
+
+
+def _stiffened(model: Model) -> Model:
+    """Return `model` with its first penalties, under which the curves are nearly the textbook's.
+
+    The evidence loosens a penalty in a few steps, but takes many to tighten one again.
+    """
+    spectral = _instrument(model)
+    return replace(model, prior=prior_of(spectral.effects, spectral.sizes, {}))
+
+
+def _straightened(model: Model) -> Model:
+    """Return `model` with the textbook's noise curves."""
+    spectral = _instrument(model)
+    values = spectral.values(model.start)
+    bends = [name for name, one in spectral.effects.items() if one.target == "curve"]
+    kept = {name: values[name] for name in values if name not in bends or "foreground" in name}
+    return replace(model, start=spectral.theta(kept))
+
+
+def _guessed_again(model: Model, fine: TimeSlice) -> Model:
+    """Return `model` with the two noises as the first guess from the slice `fine` has them."""
+    spectral = _instrument(model)
+    powers, _ = start.levels(spectral.arms, fine)
+    noises = [replace(one, scale=x) for one, x in zip(spectral.terms, powers, strict=False)]
+    guessed = replace(spectral, terms=(*noises, *spectral.terms[len(NOISES) :]))
+    values = spectral.values(model.start)
+    kept = {name: values[name] for name in values if not name.startswith(NOISES)}
+    return replace(model, spectral=guessed, start=guessed.theta(kept))
 
 
 def _centred(model: Model) -> Model:

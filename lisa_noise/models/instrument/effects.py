@@ -28,13 +28,14 @@ type History = Literal["constant", "slope", "splines", "drifts", "steps", "seaso
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """Parameters that share one normal prior about zero: one for each column and time function."""
+    """Parameters that share the width of their normal prior: one for each column and time function."""
 
     target: Literal["gain", "weights", "curve", "arms"]
     pattern: np.ndarray  # (the target's parameter, column)
     sigma: float
     history: History = "constant"
     first_sigma: float | None = None  # if given, the evidence tunes the prior's width from here
+    mean: np.ndarray | float = 0.0
 
 
 def time_functions(history: History, times: TimeBasis, t: np.ndarray) -> np.ndarray:
@@ -75,15 +76,16 @@ def prior_of(
     `weights`, if an earlier fit has left one.
     """
     sigma = np.repeat([effect.sigma for effect in effects.values()], sizes)
+    means = [np.broadcast_to(one.mean, n) for one, n in zip(effects.values(), sizes, strict=True)]
     first = {name: one.first_sigma for name, one in effects.items() if one.first_sigma is not None}
     if not first:
-        return Prior.normal(0.0, sigma)
+        return Prior(np.concatenate(means), sigma)
     owners = np.repeat(list(effects), sizes)
     shares = 1.0 * (owners[:, None] == np.array(list(first)))
     penalised = shares.any(axis=1)
     rows = scipy.sparse.eye_array(len(sigma), format="csr")[penalised]
     start = np.array([weights.get(name, width**-2) for name, width in first.items()])
-    return Prior(np.zeros(len(sigma)), sigma, Penalty(rows, shares[penalised], start))
+    return Prior(np.concatenate(means), sigma, Penalty(rows, shares[penalised], start))
 
 
 def penalty_weights(effects: Mapping[str, Effect], prior: Prior) -> dict[str, float]:

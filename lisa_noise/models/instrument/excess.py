@@ -7,20 +7,21 @@ is then shared between them by the posterior, which widens the errors of their l
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from itertools import permutations
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import scipy.linalg
 
 from lisa_noise.bins import Bins, TimeSlice, rebin
+from lisa_noise.constants import LINKS
 from lisa_noise.instrument.links import EMITTER, RECEIVER
 from lisa_noise.linalg import scan
 from lisa_noise.linalg.algebra import RealImag, whitened
 from lisa_noise.models.instrument.arms import Nodes
 from lisa_noise.models.instrument.effects import Effect
 from lisa_noise.models.instrument.terms import (
-    NOISES,
     SMALL,
     TEXTBOOK_PSD,
     WIDE,
@@ -35,39 +36,63 @@ from lisa_noise.models.spline.basis import b_splines
 
 FALSE_ALARM = 1e-7  # per window. Clean data then cost a search in about one fit in a thousand.
 FINE_BINS_PER_CELL = 4  # the search's cells are this much wider than the fine bins
+LOUDEST_CELL = 20.0  # whitened power is clipped here, so that the quietest place does not decide
+NULL_REACH = 0.03  # relative: nearer to a null, the noise is under a hundredth of that beside it
 WINDOW_OVER_SIGMA = 2.8  # the flat window that best matches a Gaussian
 WIDEST_BUMP = 1.0  # its standard deviation in ln f
 BUMP_REACH = 5  # standard deviations, within which its shape is free
 BROAD_KNOTS = 4  # in a decade
+INDEPENDENT = 1e-6  # what is left of a pattern that the others span is rounding, far below this
 LEVEL_OVER_GUESS = 100.0  # how much larger than its first guess the covariance may turn out
 
 
 @cache
-def _link_patterns() -> tuple[np.ndarray, np.ndarray]:
-    """Return the inputs that TDI does not cancel as lasers, (12, 9), and a basis of covariances."""
+def _link_patterns(alike: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the inputs that TDI does not cancel, (12, 9), and a basis of their covariances.
+
+    With `alike`, only those covariances are kept that are the same at all three spacecraft.
+    """
     lasers = np.vstack([-np.eye(3)[RECEIVER], np.eye(3)[EMITTER]])
-    orthonormal, _ = scipy.linalg.qr(lasers)
-    inputs = orthonormal[:, 3:]
+    inputs = scipy.linalg.qr(lasers)[0][:, 3:]
     rows, columns = np.tril_indices(9)
     pairs = np.eye(9)[rows, :, None] * np.eye(9)[columns, None, :]
-    symmetric = pairs + pairs.mT
-    return inputs, symmetric / np.linalg.norm(symmetric, axis=(1, 2), keepdims=True)
+    patterns = pairs + pairs.mT
+    if not alike:
+        return inputs, patterns / np.linalg.norm(patterns, axis=(1, 2), keepdims=True)
+    turns = [inputs.T @ _renumbering(order) @ inputs for order in permutations("123")]
+    averaged = sum(turn @ patterns @ turn.T for turn in turns).reshape(len(patterns), -1)
+    # Gram and Schmidt give the same basis on every machine, as stored fits need; an SVD would not.
+    independent: list[np.ndarray] = []
+    for pattern in averaged:
+        new = pattern - sum((pattern @ one) * one for one in independent)
+        if np.linalg.norm(new) > INDEPENDENT:
+            independent.append(new / np.linalg.norm(new))
+    return inputs, np.reshape(independent, (-1, 9, 9))
+
+
+def _renumbering(order: tuple[str, ...]) -> np.ndarray:
+    """Return the permutation of the twelve inputs when the spacecraft take these numbers."""
+    renamed = [link.translate(str.maketrans("123", "".join(order))) for link in LINKS]
+    return np.kron(np.eye(2), np.eye(6)[[LINKS.index(link) for link in renamed]])
 
 
 @dataclass(frozen=True, eq=False)
 class Excess(Term):
     """An unknown noise: a template spectrum, times a free curve, with a free covariance."""
 
-    enters: Literal["links", "channels"]
+    enters: Literal["all links alike", "links", "channels"]
     template: Literal["testmass", "oms", "flat"]
     width: float  # of a bump around the pivot, in ln f; infinite for a broad spectrum
     channels: int  # how many there are
-    sized: bool = False  # whether the scale is that of a fitted covariance, and no longer a guess
+    only: int | None = None  # the one channel that it is in, if it is confined to one
+    centre: np.ndarray | None = None  # of the covariance's prior, once a first fit has sized it
 
     @property
     def size(self) -> int:
         """The number of free entries in its covariance."""
-        return len(_link_patterns()[1]) if self.enters == "links" else self.channels**2
+        if self.enters == "channels":
+            return len(self._channel_patterns)
+        return len(_link_patterns(self.enters == "all links alike")[1])
 
     def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
         """Return the template with each of a basis of covariances."""
@@ -77,9 +102,8 @@ class Excess(Term):
             template = template * TEXTBOOK_PSD[self.template](f)
         weights = nodes.weights * template
         if self.enters == "channels":
-            patterns = np.eye(self.size).reshape(self.size, self.channels, self.channels, 1)
-            return patterns * weights.sum(axis=(0, 1))
-        inputs, patterns = _link_patterns()
+            return self._channel_patterns[..., None] * weights.sum(axis=(0, 1))
+        inputs, patterns = _link_patterns(self.enters == "all links alike")
         return correlated_responses(transfer @ inputs, weights, patterns)
 
     def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
@@ -94,29 +118,46 @@ class Excess(Term):
         """Return the covariance, the curve, and the changes of its level in time."""
         functions = np.eye(len(self.shapes(np.array([self.pivot]), band)))
         trend, detail = np.hsplit(functions, [2])
-        # Once sized, every entry may be as large as the largest: the evidence would take the
-        # entries that the known noises hide to be as small as the many that are zero.
-        covariance = Effect("weights", np.eye(self.size), 1.0)
-        if not self.sized:
-            covariance = replace(covariance, sigma=LEVEL_OVER_GUESS, first_sigma=1.0)
+        known_shape = self.template != "flat" and np.isinf(self.width)
+        covariance = Effect("weights", np.eye(self.size), LEVEL_OVER_GUESS, first_sigma=1.0)
+        if self.centre is not None:
+            covariance = Effect("weights", np.eye(self.size), 1.0, mean=self.centre)
         return {
             "covariance": covariance,
-            "trend": Effect("curve", trend, 1.0),
-            "detail": Effect("curve", detail, WIDE, first_sigma=10 * SMALL),
+            "trend": Effect("curve", trend, WIDE, first_sigma=SMALL if known_shape else 1.0),
+            "detail": Effect("curve", detail, WIDE, first_sigma=SMALL),
             **changes_of_gain(freedom),
         }
 
     def rescaled(self, values: dict[str, np.ndarray]) -> tuple[Self, dict[str, np.ndarray]]:
-        """Move the size of its covariance from the `values` into its scale, once."""
-        if self.sized:
+        """Set the prior of its covariance from the first fit's `values`, once.
+
+        The data say nothing of the part that a known noise can hide. That part may be as large as
+        the largest entry seen, and is centred where the whole is a positive covariance.
+        """
+        if self.centre is not None:
             return self, values
-        factor = float(np.abs(values["covariance"]).max())
-        sized = replace(self, scale=self.scale * factor, sized=True)
-        return sized, values | {"covariance": values["covariance"] / factor}
+        fitted, centre = values["covariance"], np.zeros(self.size)
+        factor = float(np.abs(fitted).max())
+        if self.enters != "channels":
+            _, patterns = _link_patterns(self.enters == "all links alike")
+            variances, axes = np.linalg.eigh(np.tensordot(fitted, patterns, 1))
+            centre = np.tensordot(patterns, axes * np.abs(variances) @ axes.T, 2)
+            factor = max(factor, float(np.abs(variances).max()) / 2)
+        sized = replace(self, scale=self.scale * factor, centre=centre / factor)
+        return sized, values | {"covariance": fitted / factor}
 
     def resolving(self, f: np.ndarray) -> np.ndarray:
         """Return a density of points [1/Hz] at `f` [Hz]: one for each width, around a bump."""
         return 1 / (f * self.width * np.hypot(1, self._distance(f) / 2))
+
+    @property
+    def _channel_patterns(self) -> np.ndarray:
+        """A basis of the channels' covariances, packed: (pattern, p, p)."""
+        patterns = np.eye(self.channels**2).reshape(self.channels, self.channels, -1, self.channels)
+        if self.only is not None:
+            return patterns[self.only, self.only, None]
+        return patterns.reshape(-1, self.channels, self.channels)
 
     def _distance(self, f: np.ndarray) -> np.ndarray:
         return np.log(f / self.pivot) / self.width
@@ -127,6 +168,7 @@ class Misfit(NamedTuple):
 
     low: float  # [Hz]
     high: float  # [Hz]
+    width: float  # in ln f, of a bump that would explain it
     size: float  # the norm of their mean covariance less the identity
 
 
@@ -137,6 +179,18 @@ def worst_misfit(model: Model, fine: Sequence[TimeSlice]) -> Misfit | None:
     weight = np.sum([bins.weight for bins in slices], axis=0)
     total = np.sum([np.array(bins.power) * bins.weight for bins in slices], axis=0)
     power = RealImag(*total / np.where(weight > 0, weight, 1))
+    power = power.scaled(1 / np.maximum(np.trace(power.re) / LOUDEST_CELL, 1))
+    nulls = model.spectral.cores(model.start, fine[len(fine) // 2].stretch).frequency
+    clear = np.all(np.abs(slices[0].f / nulls[:, None] - 1) > NULL_REACH, axis=0)
+    # Any noise that is not TDI's is loudest at the nulls, so its shape is first sought elsewhere.
+    misfit = _worst_window(power, weight * clear, edges)
+    if misfit is not None:
+        return misfit
+    at_null = _worst_window(power, weight, edges)
+    return at_null and at_null._replace(width=max(at_null.width, NULL_REACH))
+
+
+def _worst_window(power: RealImag, weight: np.ndarray, edges: np.ndarray) -> Misfit | None:
     found = scan.scan(power, weight, scan.windows(len(weight)))
     significant = found.p_values < FALSE_ALARM
     if not significant.any():
@@ -146,7 +200,7 @@ def worst_misfit(model: Model, fine: Sequence[TimeSlice]) -> Misfit | None:
     size = np.sqrt(np.sum((found.power.re - identity) ** 2 + found.power.im**2, axis=(0, 1)))
     best = np.argmax(significant * found.count * size**2)
     low, high = edges[found.spans[best]]
-    return Misfit(low, high, size[best])
+    return Misfit(low, high, np.log(high / low) / WINDOW_OVER_SIGMA, size[best])
 
 
 def _white(model: Model, fine: TimeSlice) -> Bins:
@@ -155,13 +209,19 @@ def _white(model: Model, fine: TimeSlice) -> Bins:
     return Bins(bins.f, bins.weight, whitened(spectrum, bins.power))
 
 
-def proposals(misfit: Misfit, channels: int) -> Iterator[Excess]:
-    """Yield the kinds of excess that might explain `misfit`, each with a scale of one."""
+def proposals(misfit: Misfit, channels: int, only_alike: bool) -> Iterator[Excess]:
+    """Yield the kinds of excess that might explain `misfit`, each with a scale of one.
+
+    With `only_alike`, yield those that a bend of a noise curve can hide.
+    """
     pivot = float(np.sqrt(misfit.low * misfit.high))
-    width = float(np.log(misfit.high / misfit.low) / WINDOW_OVER_SIGMA)
-    for template in NOISES:
-        yield Excess("excess", 1.0, pivot, "links", template, np.inf, channels)
-    yield Excess("excess", 1.0, pivot, "channels", "flat", np.inf, channels)
-    if width < WIDEST_BUMP:
-        yield Excess("excess", 1.0, pivot, "links", "oms", width, channels)
-        yield Excess("excess", 1.0, pivot, "channels", "flat", width, channels)
+    excess = partial(Excess, "excess", 1.0, pivot, channels=channels)
+    yield from (excess("all links alike", template, np.inf) for template in ("oms", "testmass"))
+    if only_alike:
+        return
+    yield from (excess("links", template, np.inf) for template in ("oms", "testmass"))
+    yield excess("channels", "flat", np.inf)
+    width = misfit.width if misfit.width < WIDEST_BUMP else np.inf
+    yield from (excess("channels", "flat", width, only=channel) for channel in range(channels))
+    if np.isfinite(width):
+        yield from (excess("links", "oms", width), excess("channels", "flat", width))

@@ -1,5 +1,6 @@
 """The instrument model's spectrum in one time slice, as a JAX function."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,21 +43,33 @@ class Budget:
 
     def __call__(self, theta: Array, tables: Tables) -> RealImag:
         """Return S, (p, p, frequency)."""
+        return self.total(self.parts(theta, tables))
+
+    def parts(self, theta: Array, tables: Tables) -> list[tuple[Array, Array]]:
+        """Return each term's packed matrix (p, p, frequency), and its curve's spline."""
         sizes = [size for one in tables.terms for size in (1, len(one.responses), len(one.basis))]
-        *parts, arms = jnp.split(theta, np.cumsum(sizes))
+        *pieces, arms = jnp.split(theta, np.cumsum(sizes))
         if tables.nodes is not None:
             nodes = tables.nodes.moved(arms)
             transfer = nodes.transfer(self.generation)
-        total = 0.0
+        parts = []
         for k, (kind, table) in enumerate(zip(self.kinds, tables.terms, strict=True)):
-            gain, mix, coefficients = parts[3 * k : 3 * k + 3]
-            weights, responses = weights_of(kind, mix), table.responses
+            gain, mix, coefficients = pieces[3 * k : 3 * k + 3]
+            weights = table.scale * jnp.exp(gain) * weights_of(kind, mix, self.kinds)
+            responses = table.responses
             if tables.nodes is not None and kind in NOISES:
                 responses = link_responses(kind, nodes, transfer)
             matrix = jnp.tensordot(weights, responses, 1)
             if table.slopes is not None:
                 matrix += jnp.tensordot(jnp.outer(arms, weights), table.slopes, 2)
-            curve = curve_of(kind, coefficients @ table.basis)
-            total = total + table.scale * jnp.exp(gain) * curve * matrix
-        transposed = jnp.swapaxes(total, 0, 1)
+            parts.append((matrix, coefficients @ table.basis))
+        return parts
+
+    def total(self, parts: Sequence[tuple[Array, Array]]) -> RealImag:
+        """Return the sum of the `parts`, which may have leading axes, each times its curve."""
+        total: Array = sum(
+            curve_of(kind, spline)[..., None, None, :] * matrix
+            for kind, (matrix, spline) in zip(self.kinds, parts, strict=True)
+        )
+        transposed = total.swapaxes(-2, -3)
         return RealImag((total + transposed) / 2, (total - transposed) / 2)

@@ -1,6 +1,6 @@
 """The instrument model: a sum of terms, on arms that are known or fitted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -22,7 +22,7 @@ from lisa_noise.models.instrument.effects import Effect, time_functions
 from lisa_noise.models.instrument.excess import Excess
 from lisa_noise.models.instrument.formula import ARM_PARAMETERS, Budget, Tables, TermTable
 from lisa_noise.models.instrument.terms import NOISES, Freedom, Term, link_responses, weights_of
-from lisa_noise.models.interface import TIME_NODES, Formula, NullDraws, Sparsity, SpectralModel
+from lisa_noise.models.interface import TIME_NODES, NullDraws, Sparsity, SpectralModel
 from lisa_noise.stretch import Stretch, Window
 
 COMPONENTS = ("testmass", "oms", "foreground", "background", "excess")
@@ -54,23 +54,23 @@ class InstrumentModel(SpectralModel):
     curve_sigma: float  # the prior's rms bend of the noise curves, as a share of the PSD
     # Fitted arms are "free" until they are found. S is then "linear" in what is left of them.
     arm_fit: Literal["known", "free", "linear"]
-    detailed: bool = False  # whether the noise curves have fine knots, and the evidence tunes them
     drifting: bool = False
     only: str | None = None  # the one component that this stands for
 
     @property
-    def formula(self) -> Formula:
+    def formula(self) -> Budget:
         """The sum of the terms."""
-        return Budget(tuple(term.kind for term in self.terms), self.arms.generation)
+        return Budget(self.kinds, self.arms.generation)
 
     @property
     def time_dependent(self) -> bool:
         """True, since the arms move."""
         return True
 
-    def has(self, kind: str) -> bool:
-        """Return whether a term of this `kind` is in the model."""
-        return any(term.kind == kind for term in self.terms)
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The component that each term belongs to."""
+        return tuple(term.kind for term in self.terms)
 
     def components(self) -> dict[str, SpectralModel]:
         """Return all of `COMPONENTS`. One that the model has no term for is zero."""
@@ -81,8 +81,7 @@ class InstrumentModel(SpectralModel):
     @cached_property
     def labels(self) -> list[str]:
         """A name for each term, which it keeps as others come and go."""
-        kinds = [term.kind for term in self.terms]
-        return [f"{kind} {kinds[:k].count(kind)}" for k, kind in enumerate(kinds)]
+        return [f"{kind} {self.kinds[:k].count(kind)}" for k, kind in enumerate(self.kinds)]
 
     @cached_property
     def effects(self) -> dict[str, Effect]:
@@ -129,7 +128,7 @@ class InstrumentModel(SpectralModel):
         return [
             term.scale
             * np.exp(local[:, [start]])
-            * weights_of(term.kind, local[:, start + 1 : start + 1 + term.size])
+            * weights_of(term.kind, local[:, start + 1 : start + 1 + term.size], self.kinds)
             for term, start in zip(self.terms, self._local_starts, strict=False)
         ]
 
@@ -205,11 +204,15 @@ class InstrumentModel(SpectralModel):
         grid = self._grid(draws.mean(axis=0), stretch)
         tables = device_put(self.precompute(grid, stretch))
         local = draws @ self.local_map(stretch).T
-        table = np.stack([_packed_spectrum(self.formula, one, tables) for one in local])
-        spectra = make_interp_spline(grid, table, DEGREE, axis=-1, check_finite=False)(f)
-        spectra = spectra.reshape(*np.shape(theta)[:-1], *spectra.shape[1:])
-        transposed = spectra.swapaxes(-2, -3)
-        return RealImag((spectra + transposed) / 2, (spectra - transposed) / 2)
+        by_term = zip(*(_parts(self.formula, one, tables) for one in local), strict=True)
+
+        def interpolated(values: Sequence[np.ndarray]) -> np.ndarray:
+            table = np.reshape(values, (*np.shape(theta)[:-1], *values[0].shape))
+            return make_interp_spline(grid, table, DEGREE, axis=-1, check_finite=False)(f)
+
+        # Curves are applied afterwards: however steep they are, each term then stays positive.
+        parts = [zip(*of_draws, strict=True) for of_draws in by_term]
+        return self.formula.total([(interpolated(a), interpolated(b)) for a, b in parts])
 
     def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
         """Return where the arms put the nulls during the `stretch`."""
@@ -286,7 +289,7 @@ class InstrumentModel(SpectralModel):
 
     @cached_property
     def _local_starts(self) -> list[int]:
-        """Where each term's parameters start in those of the formula, then the arms', then the end."""
+        """Where the formula's parameters start for each term and for the arms, and their end."""
         pivot = np.array([self.band[0]])
         sizes = [1 + term.size + len(self._basis(term, pivot)) for term in self.terms]
         return np.cumsum([0, *sizes, 0 if self.arm_fit == "known" else ARM_PARAMETERS]).tolist()
@@ -295,11 +298,9 @@ class InstrumentModel(SpectralModel):
     def _placed_effects(self) -> dict[str, tuple[Effect, int]]:
         """Each effect, and the first of the formula's parameters that it moves."""
         evolving = self.times.drift_count > 0
-        # A curve that the evidence had shrunk to the textbook's would turn a bend into a background.
-        tuned = self.detailed and not self.has("background")
-        freedom = Freedom(
-            self.per_link, self.curve_sigma, self.detailed, tuned, evolving, self.drifting
-        )
+        # Curves that the evidence had shrunk to the textbook's would make a background of a bend.
+        tuned = "background" not in self.kinds
+        freedom = Freedom(self.per_link, self.curve_sigma, tuned, evolving, self.drifting)
         placed = {}
         for term, label, start in zip(self.terms, self.labels, self._local_starts, strict=False):
             rows = {"gain": start, "weights": start + 1, "curve": start + 2 + term.size}
@@ -329,11 +330,10 @@ def _named_levels(kind: str, power: np.ndarray) -> dict[str, np.ndarray]:
     """Return the rms amplitude of all links, of each arm's two, and each link's own."""
     of_arms = (power + power[:, ::-1])[:, : len(ARMS)] / 2
     names = [kind, *(f"{kind}_arm_{arm}" for arm in ARMS), *(f"{kind}_{link}" for link in LINKS)]
-    amplitudes = np.sqrt(np.column_stack([power.mean(axis=1), of_arms, power]))
+    amplitudes = np.sqrt(np.column_stack([power.mean(axis=1), of_arms, power]).clip(min=0))
     return dict(zip(names, amplitudes.T, strict=True))
 
 
 @jit(static_argnums=0)
-def _packed_spectrum(formula: Formula, theta: Array, tables: Tables) -> Array:
-    spectrum = formula(theta, tables)
-    return spectrum.re + spectrum.im
+def _parts(formula: Budget, theta: Array, tables: Tables) -> list[tuple[Array, Array]]:
+    return formula.parts(theta, tables)

@@ -1,4 +1,4 @@
-"""First guesses: the generation of TDI, the two levels, and arms that the data did not come with."""
+"""First guesses: the generation of TDI, the two levels, and the arms if the data have none."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from lisa_noise.instrument import tdi
 from lisa_noise.instrument.links import ARM_OF_LINK, NOMINAL_ARM
 from lisa_noise.models.instrument.arms import WEEK, Arms, table_times
 from lisa_noise.models.instrument.terms import NOISES, link_responses
+from lisa_noise.models.interface import Model
 from lisa_noise.models.nulls import Dip, find_nulls
 from lisa_noise.periodogram import Periodogram, periodogram
 from lisa_noise.series import TimeSeries
@@ -31,18 +32,31 @@ def levels(arms: Arms, fine: TimeSlice) -> tuple[np.ndarray, float]:
 
     Medians and absolute values keep it from following lines and bumps.
     """
-    bins = rebin(fine.bins, np.geomspace(fine.edges[0], fine.edges[-1], GUESS_BINS))
-    measured = np.trace(bins.power.re)
-    used = (bins.weight > 0) & (measured > 0)
-    nodes = arms.nodes(bins.f[used], fine.stretch)
+    f, measured = _total_power(fine)
+    nodes = arms.nodes(f, fine.stretch)
     transfer = nodes.transfer(arms.generation)
     unit = np.array([np.einsum("liin->n", link_responses(one, nodes, transfer)) for one in NOISES])
     powers = np.column_stack([LEVEL_RATIOS * TESTMASS_ASD**2, LEVEL_RATIOS**0 * OMS_ASD**2])
-    residuals = np.log(measured[used] / (powers @ unit))
+    residuals = np.log(measured / (powers @ unit))
     offsets = np.median(residuals, axis=1, keepdims=True)
-    mismatch = np.abs(residuals - offsets).mean(axis=1)
-    best = np.argmax(mismatch < mismatch.min() + CLEARLY_BETTER)
-    return powers[best] * np.exp(offsets[best]), float(mismatch[best])
+    mismatches = np.abs(residuals - offsets).mean(axis=1)
+    best = np.argmax(mismatches < mismatches.min() + CLEARLY_BETTER)
+    return powers[best] * np.exp(offsets[best]), float(mismatches[best])
+
+
+def mismatch(model: Model, fine: TimeSlice) -> float:
+    """Return the mean absolute log ratio of the PSDs of the slice `fine` to those of `model`."""
+    f, measured = _total_power(fine)
+    expected = np.trace(model.spectral.evaluate(model.start, f, fine.stretch).re)
+    return float(np.mean(np.abs(np.log(np.abs(measured / expected)))))
+
+
+def _total_power(fine: TimeSlice) -> tuple[np.ndarray, np.ndarray]:
+    """Return frequencies [Hz], evenly spread in their logarithm, and the sum of the PSDs there."""
+    bins = rebin(fine.bins, np.geomspace(fine.edges[0], fine.edges[-1], GUESS_BINS))
+    total = np.trace(bins.power.re)
+    used = (bins.weight > 0) & (total > 0)
+    return bins.f[used], total[used]
 
 
 def possible_arms(data: Conditioned, channels: np.ndarray, generation: str) -> list[Arms]:

@@ -1,4 +1,4 @@
-"""The physical terms of the budget. Each has the same form:
+"""The physical terms of the budget, which all have one form.
 
     S(f) = scale exp(gain) curve(f) sum_j weight_j R_j(f)
 
@@ -8,6 +8,7 @@ terms that can stand in for each other do so along straight lines, and the poste
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -25,17 +26,21 @@ NOISES = ("testmass", "oms")
 TEXTBOOK_PSD = {"testmass": noises.testmass_psd, "oms": noises.oms_psd}
 # Where levels are quoted [Hz]. Each noise is well measured there, and waves add little to it.
 PIVOTS = {"testmass": 5e-4, "oms": 2e-2, "foreground": 1e-3}
-SOFTNESS = 0.02  # a level or a curve is linear in its parameters down to about this share
+# A noise curve and a level are linear in their parameters down to these shares.
+CURVE_FLOOR, LEVEL_FLOOR = 0.3, 0.02
 # Knots in a decade of frequency. The first is the prior that limits on a background rest on.
 CURVE_KNOTS, DETAIL_KNOTS = 3, 8
 SPLINE_RMS = 0.69  # of a sum of cubic B-splines whose coefficients are unit normal
 
 # Prior widths, as shares of a term's power.
 WIDE = 10.0  # where the data alone should decide
+WIDEST_BEND, WIDEST_DETAIL = 2.0, 0.2  # that the evidence may allow a curve; more is an excess
 LINK_SIGMA = 0.5  # of a link about the mean of the six
 POLARISATION_SIGMA = 0.5  # the degree of polarisation cannot exceed 1
 SEASON_SIGMA = 0.3  # of each yearly harmonic: the power swings by a factor of 3 to 10
 SMALL = 0.01  # where the evidence starts from, for what is probably absent
+
+RELATIVE_TO_LEVEL = ("links", "links drift", "links step", "polarisation", "seasons", "ageing")
 
 # The foreground's curve is a quadratic spline in f, so it is firm at the lowest frequencies and
 # ever freer towards the knee. Four years of subtracting binaries move that from 4 to 2 mHz.
@@ -53,28 +58,32 @@ class Freedom(NamedTuple):
 
     per_link: bool
     curve_sigma: float  # the prior's rms bend of the noise curves, as a share of the PSD
-    detailed: bool  # whether the noise curves have fine knots as well
     tuned: bool  # whether the evidence sets the priors of the curves
     evolving: bool  # whether there are several time slices
     drifting: bool  # whether levels drift between them
 
 
-def positive(x: Array) -> Array:
-    """Return 1 + x, bent away from zero where that would fall below `SOFTNESS`."""
-    root = namespace(x).sqrt((1 + x) ** 2 + SOFTNESS**2)
-    return (1 + x + root) / (1 + np.hypot(1, SOFTNESS))
+def positive(x: Array, floor: float) -> Array:
+    """Return 1 + x, bent away from zero where that would fall below `floor`."""
+    root = namespace(x).sqrt((1 + x) ** 2 + floor**2)
+    return (1 + x + root) / (1 + np.hypot(1, floor))
 
 
-def weights_of(kind: str, x: Array) -> Array:
-    """Return the weights of the responses of a term of this `kind`, from its parameters `x`."""
+def weights_of(kind: str, x: Array, kinds: Collection[str]) -> Array:
+    """Return the weights of a term of this `kind`, from its parameters `x`, in a sum of `kinds`.
+
+    Beside an excess, only the sum of the two is known to be positive, and a link's may not be.
+    """
     if kind == "foreground":
-        return namespace(x).concat([positive(x[..., :1]), x[..., 1:]], axis=-1)
-    return positive(x) if kind in NOISES else x
+        return namespace(x).concat([positive(x[..., :1], LEVEL_FLOOR), x[..., 1:]], axis=-1)
+    if kind in NOISES:
+        return 1 + x if "excess" in kinds else positive(x, LEVEL_FLOOR)
+    return x
 
 
 def curve_of(kind: str, spline: Array) -> Array:
     """Return the curve of a term of this `kind`, from the values of its `spline`."""
-    return positive(spline) if kind in NOISES else namespace(spline).exp(spline)
+    return positive(spline, CURVE_FLOOR) if kind in NOISES else namespace(spline).exp(spline)
 
 
 def packed(matrices: Array) -> Array:
@@ -132,7 +141,7 @@ class Term(ABC):
 
     @abstractmethod
     def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
-        """Return each R_j, packed, as (response, p, p, frequency). `transfer` is that of `nodes`."""
+        """Return each R_j, packed: (response, p, p, frequency). `transfer` is that of `nodes`."""
 
     @abstractmethod
     def effects(self, freedom: Freedom, band: tuple[float, float]) -> dict[str, Effect]:
@@ -153,12 +162,11 @@ class Term(ABC):
         """
         if "level" not in values:
             return self, values
-        factor = float(positive(values["level"][0]))
-        linear = ("links", "links drift", "links step", "polarisation", "seasons", "ageing")
-        moved = {
-            name: value / factor if name in linear else value for name, value in values.items()
-        }
-        return replace(self, scale=self.scale * factor), moved | {"level": np.zeros(1)}
+        level = 1 + values["level"]
+        factor = max(float(level[0]), LEVEL_FLOOR)
+        moved = {name: values[name] / factor for name in RELATIVE_TO_LEVEL if name in values}
+        moved["level"] = level / factor - 1
+        return replace(self, scale=self.scale * factor), values | moved
 
 
 def changes_of_gain(freedom: Freedom) -> dict[str, Effect]:
@@ -201,9 +209,8 @@ class Noise(Term):
             coarse, fine = np.hsplit(functions, [len(log_splines(pivot, band, CURVE_KNOTS))])
             effects["curve"] = Effect("curve", coarse, freedom.curve_sigma)
             if freedom.tuned:
-                effects["curve"] = Effect("curve", coarse, WIDE, first_sigma=SMALL)
-            if freedom.detailed:
-                effects["detail"] = Effect("curve", fine, WIDE, first_sigma=SMALL / 10)
+                effects["curve"] = Effect("curve", coarse, WIDEST_BEND, first_sigma=SMALL)
+            effects["detail"] = Effect("curve", fine, WIDEST_DETAIL, first_sigma=SMALL / 10)
         return effects
 
 
