@@ -13,7 +13,7 @@ import numpy as np
 
 import lisa_noise
 from lisa_noise.errors import InputError
-from validation import findings
+from validation import budget, findings
 from validation.baselines.known import with_known_failures
 from validation.baselines.regression import regression_section
 from validation.baselines.snapshot import Snapshot, snapshot
@@ -187,6 +187,8 @@ def _results(request: Request, progress: _Progress, in_time: bool, timings: Timi
             parts.append(sections.time_section(judgements, shown, in_time, refused))
         whole = len(judgements) == 1
         parts += sections.of_estimate(checks, shown, reference, reference_costs, whole)
+    with timings.step("budget"):
+        parts.append(budget.section(shown, dict(progress.found)[shown.days].fit))
     parts.append(findings.section(found))
     if request.settings.compare and len(shown.dataset.data.channels) == 3:
         with timings.step("comparison"):

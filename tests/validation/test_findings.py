@@ -136,7 +136,7 @@ def test_findings_are_shown_with_the_records_days_and_leave_the_verdict_alone():
     assert [check.status for check in shown.checks] == ["fail"] * 3
     assert verdict(shown.checks) == "pass"
     assert "on day 17.00" in shown.checks[2].detail
-    assert [len(table.rows) for table in shown.tables] == [1, 1, 1, 6]
+    assert [len(table.rows) for table in shown.tables] == [1, 1, 1]
 
 
 def test_a_search_that_cannot_run_does_not_pass():

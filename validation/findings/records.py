@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
+from lisa_noise.fitting import Fit
 from validation.check import Band
 
 FALSE_ALARMS = 1e-3  # each search's chance of listing anything in clean data, at most
@@ -110,6 +111,7 @@ class Findings:
     oms: tuple[float, ...] = ()
     why_not: str = ""
     levels: BandLevels | None = field(default=None, repr=False, compare=False)
+    fit: Fit | None = field(default=None, repr=False, compare=False)  # of the instrument model
     jumps: tuple[float, ...] = ()
 
 

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from lisa_noise.basis import find_convention, is_tdi, rotation
+from lisa_noise.basis import find_convention, is_tdi, rotate_series, rotation
 from lisa_noise.conditioning import Conditioned, condition
-from lisa_noise.constants import DAY, XYZ
+from lisa_noise.constants import DAY, LINKS, XYZ
+from lisa_noise.models.nulls import find_nulls
 from lisa_noise.records import Line
 from lisa_noise.series import TimeSeries
 from simulate.response import Response
+from validation.budget.fitting import physical_fit
+from validation.checks.inspection import UnusableError, attempt
 from validation.findings.departures import CELL_BINS, departures
 from validation.findings.envelopes import envelopes
 from validation.findings.episodes import episodes
@@ -38,7 +41,7 @@ def find(
         The data. If they are conditioned already, that is not done again. A, E and T are rotated
         to X, Y and Z, in which moving arms change nothing but the nulls.
     response : Response or None
-        The instrument's arms. Without them there are episodes, but no departures.
+        The instrument's arms. Without them, those of `series` are used, or else they are fitted.
     lines : sequence of Line
         A fit's lines, to be listed and then left out of the searches.
     fmin, fmax : float
@@ -61,21 +64,25 @@ def find(
         in_time = most_significant_first(timed + _cut_out(conditioned))
     found = Findings(None, in_time, levels=band_levels(data, conditioned.band))
 
-    if response is None or data.channels != XYZ:
-        why = "The known model needs X, Y, Z or A, E, T, and their light travel times."
+    has_arms = response is not None or conditioned.light_travel_times is not None
+    if data.channels != XYZ or not (has_arms or find_nulls(data)):
+        why = "The known model needs X, Y, Z or A, E, T, with light travel times or with a null."
         return replace(found, why_not=why)
     if len(data.f) < 4 * CELL_BINS:
         return replace(found, why_not="The band holds too few Fourier bins to fit the known model.")
+    michelsons = rotate_series(conditioned, XYZ)
+    assert isinstance(michelsons, Conditioned)
+    try:
+        fit = attempt("The instrument model", lambda: physical_fit(michelsons, response))
+    except UnusableError as error:  # data far from any LISA must not cost the rest of a run
+        return replace(found, why_not=str(error))
     lines = [line for line in lines if data.f[0] <= line.frequency <= data.f[-1]]
-    listed, model = departures(
-        data, response.over(conditioned), lines, gaps=len(conditioned.holes) > 0
+    testmass, oms = (
+        tuple(float(fit.parameters[f"{noise}_{link}"].mean()) for link in LINKS)
+        for noise in ("testmass", "oms")
     )
-    return replace(
-        found,
-        departures=most_significant_first(listed),
-        testmass=tuple(model.testmass.tolist()),
-        oms=tuple(model.oms.tolist()),
-    )
+    listed = most_significant_first(departures(michelsons, fit, lines))
+    return replace(found, departures=listed, testmass=testmass, oms=oms, fit=fit)
 
 
 def _cut_out(data: Conditioned) -> list[Episode]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lisa_noise.constants import LINKS
 from validation.check import Check, not_applicable
 from validation.content import Section, Table
 from validation.findings.records import FALSE_ALARMS, Departure, Episode, Findings
@@ -53,11 +52,6 @@ def section(findings: Findings) -> Section:
     if in_tails:
         note = "Size: a burst's SNR, or the kurtosis of tails over a Gaussian's."
         tables.append(_episodes("When the noise is not Gaussian", in_tails, note))
-    if findings.testmass:
-        columns = ("Link", "Test mass [m/s²/√Hz]", "OMS [m/√Hz]")
-        rows = tuple(zip(LINKS, findings.testmass, findings.oms, strict=True))
-        note = "Fitted away from the departures."
-        tables.append(Table("Levels of the known model", columns, rows, note))
     return Section("What else is in the data", TEXT, checks, tuple(tables))
 
 

@@ -68,8 +68,9 @@ class Arms:
         """Return these with `change` (row, arm) [s] added to the arms 12, 23 and 31."""
         return replace(self, light_travel_times=self.light_travel_times + change[:, ARM_OF_LINK])
 
-    def nodes(self, f: np.ndarray, stretch: Stretch, count: int = TIME_NODES) -> Nodes:
-        """Return the rule for the frequencies `f` [Hz], with `count` times in the `stretch`."""
+    def nodes(self, f: np.ndarray, stretch: Stretch) -> Nodes:
+        """Return the rule for the frequencies `f` [Hz] and the `stretch`."""
+        count = TIME_NODES + int(stretch.duration / (2 * WEEK)) if stretch.duration else 1
         t, time_weights = stretch.time_rule(count)
         shifted, leakage_weights = _leakage_rule(f, stretch)
         weights = time_weights[:, None, None] * leakage_weights

@@ -36,6 +36,7 @@ from lisa_noise.settings import FitSettings
 # "positive", which is enough for the one term that is known to exist.
 MIN_EVIDENCE, FOREGROUND_EVIDENCE = 5.0, 1.0
 MAX_EXCESS_TERMS = 4
+NEAR_GUESS = 0.3  # as a share of the power: the priors' widths are no better known than that
 FOREGROUND_BAND = (2e-4, 4e-3)  # a fit that reaches into this looks for the foreground [Hz]
 OMEGA_OF_TESTMASS = 1e-11  # this background is about as loud at 3 mHz as the test masses are
 SIZING_FREQUENCIES = 8  # across a misfit, at which a new excess is compared with the model
@@ -128,51 +129,47 @@ class InstrumentBuilder(ModelBuilder):
     ) -> Iterator[Refinement | Contest]:
         """Let other terms compete for a place, until none earns one."""
         spectral = _instrument(model)
-        if not self.centred:
+        if not (self.centred or _is_centred(model)):
             self.centred = True
             yield Refinement(_stiffened(_centred(model)))
-        self.centred = False  # this step ends at the first rival that wins
-        rivals = [*self._physical_rivals(model, fine), *self._excess_rivals(model, fine)]
+        self.centred = False  # this step ends if a rival wins
+        rivals = list(self._rivals(model, fine))
         if rivals:
             yield Contest(rivals)
         self.centred = True
         log.info("The budget holds: %s", ", ".join(spectral.kinds))
 
-    def _physical_rivals(
-        self, model: Model, fine: Sequence[TimeSlice]
-    ) -> Iterator[tuple[Model, float]]:
-        """Yield `model` with the foreground added or taken away, and with drifting levels."""
-        spectral = _instrument(model)
-        overlaps = self.band[0] < FOREGROUND_BAND[1] and self.band[1] > FOREGROUND_BAND[0]
-        if "foreground" not in spectral.kinds:
-            if self.settings.instrument.foreground and overlaps:
-                term = Foreground("foreground", _unit(spectral), self._pivot("foreground"))
-                yield _with_term(_stiffened(model), term), FOREGROUND_EVIDENCE
-        elif "excess" in spectral.kinds:  # it may have stood in for the excess
-            others = tuple(term for term in spectral.terms if term.kind != "foreground")
-            yield _rebuilt(model, replace(spectral, terms=others)), 0.0
+    def _rivals(self, model: Model, fine: Sequence[TimeSlice]) -> Iterator[tuple[Model, float]]:
+        """Yield the models that differ from `model` in one thing that the data may want."""
+        spectral, settings = _instrument(model), self.settings.instrument
+        excess_terms = spectral.kinds.count("excess")
         if len(fine) > 1 and not spectral.drifting:
             yield _rebuilt(model, replace(spectral, drifting=True)), MIN_EVIDENCE
+        if excess_terms and "foreground" in spectral.kinds:  # it may have stood in for the excess
+            others = tuple(term for term in spectral.terms if term.kind != "foreground")
+            yield _rebuilt(model, replace(spectral, terms=others)), 0.0
 
-    def _excess_rivals(
-        self, model: Model, fine: Sequence[TimeSlice]
-    ) -> Iterator[tuple[Model, float]]:
-        """Yield `model` with each kind of excess that might explain what it leaves over."""
-        spectral, middle = _instrument(model), fine[len(fine) // 2]
-        count = spectral.kinds.count("excess")
-        if not self.settings.instrument.excess or count == MAX_EXCESS_TERMS:
+        misfit = left_over = worst_misfit(model, fine)
+        if left_over is None:  # a bend may hide another term
+            misfit = worst_misfit(replace(model, start=spectral.straightened(model.start)), fine)
+        if misfit is None:
             return
         base = _stiffened(model)
-        misfit = left_over = worst_misfit(model, fine)
-        if not count and left_over is None:
-            misfit = worst_misfit(_straightened(model), fine)
-        elif not count:  # a loud excess drags the fit far from most of the data, but not the guess
+        overlaps = self.band[0] < FOREGROUND_BAND[1] and self.band[1] > FOREGROUND_BAND[0]
+        if settings.foreground and overlaps and "foreground" not in spectral.kinds:
+            term = Foreground("foreground", _unit(spectral), self._pivot("foreground"))
+            yield _with_term(base, term), FOREGROUND_EVIDENCE
+
+        if not settings.excess or excess_terms == MAX_EXCESS_TERMS:
+            return
+        middle = fine[len(fine) // 2]
+        if left_over is not None and not excess_terms:
+            # A loud excess drags the fit far from most of the data, but not the first guess.
             guess = _guessed_again(base, middle)
             if start.mismatch(guess, middle) < start.mismatch(model, middle):
-                base, misfit = guess, worst_misfit(guess, fine)
-        if misfit is not None:
-            for excess in proposals(misfit, len(spectral.arms.channels), left_over is None):
-                yield _with_term(base, _sized_for(excess, misfit, base, middle)), MIN_EVIDENCE
+                base, misfit = guess, worst_misfit(guess, fine) or left_over
+        for excess in proposals(misfit, len(spectral.arms.channels), left_over is None):
+            yield _with_term(base, _sized_for(excess, misfit, base, middle)), MIN_EVIDENCE
 
     def _guess(self, arms: Arms, fine: TimeSlice) -> Model:
         powers, _ = start.levels(arms, fine)
@@ -248,15 +245,6 @@ def _stiffened(model: Model) -> Model:
     return replace(model, prior=prior_of(spectral.effects, spectral.sizes, {}))
 
 
-def _straightened(model: Model) -> Model:
-    """Return `model` with the textbook's noise curves."""
-    spectral = _instrument(model)
-    values = spectral.values(model.start)
-    bends = [name for name, one in spectral.effects.items() if one.target == "curve"]
-    kept = {name: values[name] for name in values if name not in bends or "foreground" in name}
-    return replace(model, start=spectral.theta(kept))
-
-
 def _guessed_again(model: Model, fine: TimeSlice) -> Model:
     """Return `model` with the two noises as the first guess from the slice `fine` has them."""
     spectral = _instrument(model)
@@ -266,6 +254,15 @@ def _guessed_again(model: Model, fine: TimeSlice) -> Model:
     values = spectral.values(model.start)
     kept = {name: values[name] for name in values if not name.startswith(NOISES)}
     return replace(model, spectral=guessed, start=guessed.theta(kept))
+
+
+def _is_centred(model: Model) -> bool:
+    """Whether `model` is so near the first guess of the two noises that its priors stand."""
+    spectral = _instrument(model)
+    if spectral.kinds != NOISES or spectral.arm_fit != "known":
+        return False
+    values = spectral.values(model.start)
+    return all(np.abs(values[name]).max() < NEAR_GUESS for name in values if "links" not in name)
 
 
 def _centred(model: Model) -> Model:
@@ -291,6 +288,7 @@ def _sized_for(excess: Excess, misfit: Misfit, model: Model, fine: TimeSlice) ->
     f = np.geomspace(misfit.low, misfit.high, SIZING_FREQUENCIES + 2)[1:-1]
     nodes = spectral.arms.nodes(f, fine.stretch)
     responses = excess.responses(nodes, nodes.transfer(spectral.arms.generation))
+    responses = responses[: len(excess.patterns)]
     whitener = inverse_factor(spectral.evaluate(model.start, f, fine.stretch))[0].joined()
     white = whitener @ responses.transpose(0, 3, 1, 2) @ whitener.conj().mT
     return replace(excess, scale=misfit.size / np.median(np.linalg.norm(white, axis=(2, 3))))

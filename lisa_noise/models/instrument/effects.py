@@ -28,7 +28,7 @@ type History = Literal["constant", "slope", "splines", "drifts", "steps", "seaso
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """Parameters that share the width of their normal prior: one for each column and time function."""
+    """Parameters whose normal priors have one width: one for each column and time function."""
 
     target: Literal["gain", "weights", "curve", "arms"]
     pattern: np.ndarray  # (the target's parameter, column)

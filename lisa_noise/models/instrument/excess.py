@@ -47,19 +47,24 @@ LEVEL_OVER_GUESS = 100.0  # how much larger than its first guess the covariance 
 
 
 @cache
-def _link_patterns(alike: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return the inputs that TDI does not cancel, (12, 9), and a basis of their covariances.
+def _inputs() -> np.ndarray:
+    """Return the combinations of the links' inputs that TDI does not cancel, (12, 9)."""
+    lasers = np.vstack([-np.eye(3)[RECEIVER], np.eye(3)[EMITTER]])
+    return scipy.linalg.qr(lasers)[0][:, 3:]
+
+
+@cache
+def _link_patterns(alike: bool) -> np.ndarray:
+    """Return an orthonormal basis of the covariances of the `_inputs`, (pattern, 9, 9).
 
     With `alike`, only those covariances are kept that are the same at all three spacecraft.
     """
-    lasers = np.vstack([-np.eye(3)[RECEIVER], np.eye(3)[EMITTER]])
-    inputs = scipy.linalg.qr(lasers)[0][:, 3:]
     rows, columns = np.tril_indices(9)
     pairs = np.eye(9)[rows, :, None] * np.eye(9)[columns, None, :]
     patterns = pairs + pairs.mT
     if not alike:
-        return inputs, patterns / np.linalg.norm(patterns, axis=(1, 2), keepdims=True)
-    turns = [inputs.T @ _renumbering(order) @ inputs for order in permutations("123")]
+        return patterns / np.linalg.norm(patterns, axis=(1, 2), keepdims=True)
+    turns = [_inputs().T @ _renumbering(order) @ _inputs() for order in permutations("123")]
     averaged = sum(turn @ patterns @ turn.T for turn in turns).reshape(len(patterns), -1)
     # Gram and Schmidt give the same basis on every machine, as stored fits need; an SVD would not.
     independent: list[np.ndarray] = []
@@ -67,7 +72,11 @@ def _link_patterns(alike: bool) -> tuple[np.ndarray, np.ndarray]:
         new = pattern - sum((pattern @ one) * one for one in independent)
         if np.linalg.norm(new) > INDEPENDENT:
             independent.append(new / np.linalg.norm(new))
-    return inputs, np.reshape(independent, (-1, 9, 9))
+    return np.reshape(independent, (-1, 9, 9))
+
+
+def _padded(rows: np.ndarray, count: int) -> np.ndarray:
+    return np.concatenate([rows, np.zeros((count - len(rows), *rows.shape[1:]))])
 
 
 def _renumbering(order: tuple[str, ...]) -> np.ndarray:
@@ -89,39 +98,39 @@ class Excess(Term):
 
     @property
     def size(self) -> int:
-        """The number of free entries in its covariance."""
-        if self.enters == "channels":
-            return len(self._channel_patterns)
-        return len(_link_patterns(self.enters == "all links alike")[1])
+        """The most entries that a covariance has. All kinds then share their compiled code."""
+        return len(_link_patterns(alike=False))
 
     def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
-        """Return the template with each of a basis of covariances."""
+        """Return the template with each of a basis of covariances, and then zeros."""
         f = np.abs(nodes.f)
         template = np.exp(-(self._distance(f) ** 2) / 2)
         if self.template != "flat":
             template = template * TEXTBOOK_PSD[self.template](f)
         weights = nodes.weights * template
         if self.enters == "channels":
-            return self._channel_patterns[..., None] * weights.sum(axis=(0, 1))
-        inputs, patterns = _link_patterns(self.enters == "all links alike")
-        return correlated_responses(transfer @ inputs, weights, patterns)
+            responses = self.patterns[..., None] * weights.sum(axis=(0, 1))
+        else:
+            responses = correlated_responses(transfer @ _inputs(), weights, self.patterns)
+        return _padded(responses, self.size)
 
     def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
         """Return a tilt, a change of width, and B-splines."""
-        if np.isinf(self.width):
-            return np.vstack([np.log(f), np.zeros(len(f)), log_splines(f, band, BROAD_KNOTS)])
+        broad = np.vstack([np.log(f), np.zeros(len(f)), log_splines(f, band, BROAD_KNOTS)])
         u = np.clip(self._distance(f), -BUMP_REACH, BUMP_REACH)
         centres = np.arange(1.0 - BUMP_REACH, BUMP_REACH)
-        return np.vstack([u, u**2 / BUMP_REACH, b_splines(u, centres, np.ones(len(centres)))])
+        bump = np.vstack([u, u**2 / BUMP_REACH, b_splines(u, centres, np.ones(len(centres)))])
+        return _padded(broad if np.isinf(self.width) else bump, max(len(broad), len(bump)))
 
     def effects(self, freedom: Freedom, band: tuple[float, float]) -> dict[str, Effect]:
         """Return the covariance, the curve, and the changes of its level in time."""
         functions = np.eye(len(self.shapes(np.array([self.pivot]), band)))
         trend, detail = np.hsplit(functions, [2])
+        entries = np.eye(self.size, len(self.patterns))
         known_shape = self.template != "flat" and np.isinf(self.width)
-        covariance = Effect("weights", np.eye(self.size), LEVEL_OVER_GUESS, first_sigma=1.0)
+        covariance = Effect("weights", entries, LEVEL_OVER_GUESS, first_sigma=1.0)
         if self.centre is not None:
-            covariance = Effect("weights", np.eye(self.size), 1.0, mean=self.centre)
+            covariance = Effect("weights", entries, 1.0, mean=self.centre)
         return {
             "covariance": covariance,
             "trend": Effect("curve", trend, WIDE, first_sigma=SMALL if known_shape else 1.0),
@@ -137,12 +146,11 @@ class Excess(Term):
         """
         if self.centre is not None:
             return self, values
-        fitted, centre = values["covariance"], np.zeros(self.size)
+        fitted, centre = values["covariance"], np.zeros(len(self.patterns))
         factor = float(np.abs(fitted).max())
         if self.enters != "channels":
-            _, patterns = _link_patterns(self.enters == "all links alike")
-            variances, axes = np.linalg.eigh(np.tensordot(fitted, patterns, 1))
-            centre = np.tensordot(patterns, axes * np.abs(variances) @ axes.T, 2)
+            variances, axes = np.linalg.eigh(np.tensordot(fitted, self.patterns, 1))
+            centre = np.tensordot(self.patterns, axes * np.abs(variances) @ axes.T, 2)
             factor = max(factor, float(np.abs(variances).max()) / 2)
         sized = replace(self, scale=self.scale * factor, centre=centre / factor)
         return sized, values | {"covariance": fitted / factor}
@@ -152,12 +160,13 @@ class Excess(Term):
         return 1 / (f * self.width * np.hypot(1, self._distance(f) / 2))
 
     @property
-    def _channel_patterns(self) -> np.ndarray:
-        """A basis of the channels' covariances, packed: (pattern, p, p)."""
-        patterns = np.eye(self.channels**2).reshape(self.channels, self.channels, -1, self.channels)
-        if self.only is not None:
-            return patterns[self.only, self.only, None]
-        return patterns.reshape(-1, self.channels, self.channels)
+    def patterns(self) -> np.ndarray:
+        """A basis of its covariances: those of the links' inputs, or the channels', packed."""
+        if self.enters != "channels":
+            return _link_patterns(alike=self.enters == "all links alike")
+        p = self.channels
+        entries = np.eye(p * p).reshape(p * p, p, p)
+        return entries if self.only is None else entries[[self.only * (p + 1)]]
 
     def _distance(self, f: np.ndarray) -> np.ndarray:
         return np.log(f / self.pivot) / self.width
@@ -180,6 +189,8 @@ def worst_misfit(model: Model, fine: Sequence[TimeSlice]) -> Misfit | None:
     total = np.sum([np.array(bins.power) * bins.weight for bins in slices], axis=0)
     power = RealImag(*total / np.where(weight > 0, weight, 1))
     power = power.scaled(1 / np.maximum(np.trace(power.re) / LOUDEST_CELL, 1))
+    if not np.isfinite(power.re).all():  # `model` is indefinite somewhere
+        return None
     nulls = model.spectral.cores(model.start, fine[len(fine) // 2].stretch).frequency
     clear = np.all(np.abs(slices[0].f / nulls[:, None] - 1) > NULL_REACH, axis=0)
     # Any noise that is not TDI's is loudest at the nulls, so its shape is first sought elsewhere.
@@ -200,13 +211,14 @@ def _worst_window(power: RealImag, weight: np.ndarray, edges: np.ndarray) -> Mis
     size = np.sqrt(np.sum((found.power.re - identity) ** 2 + found.power.im**2, axis=(0, 1)))
     best = np.argmax(significant * found.count * size**2)
     low, high = edges[found.spans[best]]
-    return Misfit(low, high, np.log(high / low) / WINDOW_OVER_SIGMA, size[best])
+    return Misfit(low, high, float(np.log(high / low)) / WINDOW_OVER_SIGMA, size[best])
 
 
 def _white(model: Model, fine: TimeSlice) -> Bins:
     bins = model.spectral.cores(model.start, fine.stretch).reweighted(fine.bins)
     spectrum = model.spectral.evaluate(model.start, bins.f, fine.stretch)
-    return Bins(bins.f, bins.weight, whitened(spectrum, bins.power))
+    with np.errstate(invalid="ignore"):
+        return Bins(bins.f, bins.weight, whitened(spectrum, bins.power))
 
 
 def proposals(misfit: Misfit, channels: int, only_alike: bool) -> Iterator[Excess]:

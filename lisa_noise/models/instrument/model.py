@@ -21,7 +21,15 @@ from lisa_noise.models.instrument.arms import DEGREE, WEEK, Arms, Nodes
 from lisa_noise.models.instrument.effects import Effect, time_functions
 from lisa_noise.models.instrument.excess import Excess
 from lisa_noise.models.instrument.formula import ARM_PARAMETERS, Budget, Tables, TermTable
-from lisa_noise.models.instrument.terms import NOISES, Freedom, Term, link_responses, weights_of
+from lisa_noise.models.instrument.terms import (
+    CURVE_KNOTS,
+    NOISES,
+    Freedom,
+    Term,
+    curve_of,
+    link_responses,
+    weights_of,
+)
 from lisa_noise.models.interface import TIME_NODES, NullDraws, Sparsity, SpectralModel
 from lisa_noise.stretch import Stretch, Window
 
@@ -34,7 +42,7 @@ LENGTH_SIGMA, DIFFERENCE_SIGMA, RATE_SIGMA = 0.5, 0.1, 0.02  # [s], [s], [s/week
 ARM_STEP = 1e-7  # for finite differences: a thousandth of what moves a null by its width [s]
 
 BINS_PER_DECADE = 24  # three for each of the finest knots
-BINS_PER_CORE, BINS_PER_BUMP = 8, 32
+BINS_PER_CORE, BINS_PER_EXCESS = 8, 32
 POINTS_PER_BIN = 2  # in the table that a stretch's spectrum is interpolated from
 BIN_MULTIPLE = 32  # the count of bins is rounded up to this, so that like fits share compiled code
 DENSITY_CELLS = 8192  # on which the table's points are placed
@@ -143,7 +151,7 @@ class InstrumentModel(SpectralModel):
         for term, history in zip(self.terms, by_term, strict=True):
             mean = np.tensordot(shares, history, 1)
             if term.kind in NOISES:
-                named |= _named_levels(term.kind, mean)
+                named |= named_levels(term.kind, mean)
             elif term.kind == "foreground":
                 named["foreground"] = mean[:, 0] * foreground.foreground_strain(term.pivot)
             elif term.kind == "background":
@@ -151,7 +159,31 @@ class InstrumentModel(SpectralModel):
         if self.arm_fit != "known":
             lengths = np.tensordot(shares, [self._arms_of(theta, one) for one in instants], 1)
             named |= {f"arm_{arm}": draws for arm, draws in zip(ARMS, lengths.T, strict=False)}
-        return named
+        return {kind: named[kind] for kind in COMPONENTS if kind in named} | named
+
+    def curves(self, theta: np.ndarray, f: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the two noises' curves over the textbook's at `f` [Hz], each (draw, frequency)."""
+        local, curves = theta @ self.local_map(Stretch.instant(self.times.start)).T, {}
+        for term, stop in zip(self.terms[: len(NOISES)], self._local_starts[1:], strict=False):
+            basis = term.basis(f, self.band)
+            curves[term.kind] = curve_of(term.kind, local[:, stop - len(basis) : stop] @ basis)
+        return curves
+
+    def straightened(self, theta: np.ndarray, noises: Sequence[str] = NOISES) -> np.ndarray:
+        """Return `theta` (parameter,) with the textbook's curves for these `noises`."""
+        bends = {f"{noise} 0: {name}" for noise in noises for name in ("curve", "detail")}
+        return self.theta({name: x for name, x in self.values(theta).items() if name not in bends})
+
+    @property
+    def background_prior(self) -> str:
+        """The assumption that a limit on a background rests on, in a sentence."""
+        curves = "have exactly the textbook's shapes, which is not safe"
+        if self.curve_sigma:
+            curves = (
+                f"follow the textbook's to {self.curve_sigma:.0%} rms in the PSD, independently "
+                f"at {CURVE_KNOTS} knots a decade"
+            )
+        return f"Omega rests on the prior that the test-mass and OMS curves {curves}."
 
     def arm_changes(self, theta: np.ndarray) -> np.ndarray:
         """Return what `theta` (parameter,) adds to the table of arms, (row, arm) [s]."""
@@ -167,7 +199,7 @@ class InstrumentModel(SpectralModel):
     def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Tables:
         """Tabulate each term's responses, averaged over the `stretch` and under its window."""
         assert stretch is not None
-        nodes = self.arms.nodes(f, stretch, TIME_NODES if stretch.duration else 1)
+        nodes = self.arms.nodes(f, stretch)
         transfer = nodes.transfer(self.arms.generation)
         slopes = self._arm_slopes(nodes) if self.arm_fit == "linear" else {}
         tables = [
@@ -260,7 +292,11 @@ class InstrumentModel(SpectralModel):
     def _bin_count(self) -> int:
         cores = sum(3 if k % 2 else 6 for k in self.arms.null_numbers(*self.band))
         decades = np.log10(self.band[1] / self.band[0])
-        count = BINS_PER_DECADE * decades + BINS_PER_CORE * cores + BINS_PER_BUMP * len(self._bumps)
+        count = (
+            BINS_PER_DECADE * decades
+            + BINS_PER_CORE * cores
+            + BINS_PER_EXCESS * self.kinds.count("excess")
+        )
         return BIN_MULTIPLE * (1 + int(count / BIN_MULTIPLE))
 
     def _basis(self, term: Term, f: np.ndarray) -> np.ndarray:
@@ -326,7 +362,7 @@ def _arm_effects(evolving: bool) -> dict[str, Effect]:
     return effects | {"rates": Effect("arms", np.eye(len(ARMS)), RATE_SIGMA, "slope")}
 
 
-def _named_levels(kind: str, power: np.ndarray) -> dict[str, np.ndarray]:
+def named_levels(kind: str, power: np.ndarray) -> dict[str, np.ndarray]:
     """Return the rms amplitude of all links, of each arm's two, and each link's own."""
     of_arms = (power + power[:, ::-1])[:, : len(ARMS)] / 2
     names = [kind, *(f"{kind}_arm_{arm}" for arm in ARMS), *(f"{kind}_{link}" for link in LINKS)]
