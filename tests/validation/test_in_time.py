@@ -5,7 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import lisa_noise
 import simulate
+from lisa_noise.conditioning import Conditioned, condition
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.readers import Record
 from validation import faults
@@ -128,3 +130,19 @@ def test_a_stationary_estimator_gets_one_week_at_a_time_and_the_record_is_never_
     )
     assert not failures(results)
     assert len(results.data["scores"]) == 4 and max(days) < 7.01
+
+
+@pytest.mark.parametrize("days", [7, 14])
+def test_the_fit_the_checks_and_the_findings_share_one_conditioning(month, monkeypatch, days):
+    """A week is conditioned, and so is its independent realisation. Any fit will do."""
+    made, of = [], Conditioned.of
+
+    def fit(data, settings):
+        for piece in [data] if days == 7 else [data.between(0, 7), data.between(7)]:
+            condition(piece, settings.fmin, settings.fmax)
+        return month.truth.over(data) if days == 7 else month.truth
+
+    monkeypatch.setattr(lisa_noise, "fit", fit)
+    monkeypatch.setattr(Conditioned, "of", lambda x, **record: made.append(x) or of(x, **record))
+    assert not failures(validate(data=month.path, stop=days, **LOW_BAND, **QUICK))
+    assert len({(one.t0, one.values[0, 1000]) for one in made}) == len(made) == 2 * days // 7

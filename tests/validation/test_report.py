@@ -4,12 +4,13 @@ import json
 import re
 import shutil
 import tomllib
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from lisa_noise import InputError
-from validation import faults
+from validation import faults, report
 from validation.check import Check, bounded
 from validation.content import Curve, Figure, Panel, Section, Table
 from validation.report.folder import write_run
@@ -141,14 +142,21 @@ def test_stored_results_read_back_whole_and_the_settings_repeat_the_run(folder):
 
 
 def test_the_report_command_draws_from_stored_results(cli, tmp_path):
-    report = write_run(tmp_path, small(bounded("accuracy.x", "?", 0, 1)))
-    before = report.read_text()
-    report.unlink()
+    page = write_run(tmp_path, small(bounded("accuracy.x", "?", 0, 1)))
+    before = page.read_text()
+    page.unlink()
     assert cli("report", tmp_path).status == 0
-    assert report.read_text() == before
+    assert page.read_text() == before
 
 
 def test_newer_results_are_refused(tmp_path):
     (tmp_path / "results.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="format version 99"):
         read_results(tmp_path)
+
+
+def test_the_report_creates_no_checks():
+    for path in Path(report.__file__).parent.rglob("*.py"):
+        assert not re.search(
+            r"\b(Check|bounded|tested|not_applicable|\w+_checks?)\(", path.read_text()
+        )

@@ -86,18 +86,31 @@ def simulated(simulation: Simulation, fmin: float = 1e-4, fmax: float = 0.1) -> 
 
 
 def without_truth(
-    series: TimeSeries, response: Response | None, fmin: float, fmax: float, transients: bool = True
+    series: TimeSeries,
+    response: Response | None,
+    fmin: float,
+    fmax: float,
+    transients: bool = True,
+    conditioned: Conditioned | None = None,
 ) -> Dataset:
-    """The dataset of `series` from `fmin` to `fmax` [Hz], with nothing unseen."""
-    conditioned = condition(series, fmin, fmax, transients)
+    """The dataset of `series` from `fmin` to `fmax` [Hz], with nothing unseen.
+
+    It is conditioned here, unless that has been done and is given as `conditioned`.
+    """
+    conditioned = conditioned or condition(series, fmin, fmax, transients)
     return Dataset(series, conditioned, response=response and response.over(conditioned))
 
 
 def with_truth(
-    series: TimeSeries, truth: Truth, fmin: float, fmax: float, transients: bool = True
+    series: TimeSeries,
+    truth: Truth,
+    fmin: float,
+    fmax: float,
+    transients: bool = True,
+    conditioned: Conditioned | None = None,
 ) -> Dataset:
     """The dataset of `series`, which is all or part of the simulation that `truth` describes."""
-    conditioned = condition(series, fmin, fmax, transients)
+    conditioned = conditioned or condition(series, fmin, fmax, transients)
     if fmax > truth.scenario.fmax * (1 + EDGE_TOLERANCE):
         raise InputError(
             f"fmax is {fmax:g} Hz, but the truth of this simulation holds up to "
@@ -132,14 +145,19 @@ def _with_same_cuts(values: np.ndarray, series: TimeSeries, conditioned: Conditi
 
 
 def held_out(
-    series: TimeSeries, response: Response | None, fmin: float, fmax: float, transients: bool = True
+    series: TimeSeries,
+    response: Response | None,
+    fmin: float,
+    fmax: float,
+    transients: bool = True,
+    conditioned: Conditioned | None = None,
 ) -> Dataset:
     """The dataset of `series`, with its middle for a second estimate and its ends to test that on.
 
     LISA's spectrum drifts with its arms. The two ends together cancel that drift to first order,
     where one would not.
     """
-    whole = without_truth(series, response, fmin, fmax, transients)
+    whole = without_truth(series, response, fmin, fmax, transients, conditioned)
     first, last = kept_days(series.duration / DAY)
     try:
         training = without_truth(series.between(first, last), response, fmin, fmax, transients)

@@ -11,9 +11,10 @@ import numpy as np
 import simulate
 from lisa_noise.basis import BASES, is_tdi, rotate_series
 from lisa_noise.conditioning import check_band
-from lisa_noise.constants import DAY
+from lisa_noise.constants import AET, DAY
 from lisa_noise.errors import InputError
 from lisa_noise.files import scratch_folder
+from lisa_noise.fitting import SLICE_PERIODS
 from lisa_noise.readers import Record, open_record
 from lisa_noise.series import TimeSeries, sample_range
 from lisa_noise.settings import FitSettings
@@ -21,6 +22,7 @@ from validation import wording
 from validation.data import dataset, reading
 from validation.data.dataset import Dataset
 from validation.data.reading import Days
+from validation.data.spool import Spool
 from validation.settings import DataSettings
 
 TILE_DAYS = 7.0  # a long record is judged in pieces of this length
@@ -45,7 +47,7 @@ class Source:
     @property
     def tiles(self) -> list[Days]:
         """The pieces that are judged one by one: the segments, or a long record's weeks."""
-        return reading.cut(self.span, self.settings.segment_days or TILE_DAYS)
+        return reading.cut(self.span, _tile_days(self.settings, self.band))
 
     @property
     def has_truth(self) -> bool:
@@ -65,6 +67,17 @@ class Source:
             simulate.write(self.truth.scenario, folder / "simulation.h5")
             return open_record(folder / "simulation.h5", start=self.span[0], stop=self.span[1])
 
+    @cached_property
+    def spool(self) -> Spool:
+        """Where our own fit of a long record leaves the weeks that it has conditioned."""
+        return Spool(self.record, self.band)
+
+    @property
+    def record_to_fit(self) -> Record | TimeSeries | Spool:
+        """For our own fit. Data that it must rotate first cannot share their conditioning."""
+        rotated = self.band.basis is not None or set(self.record.channels) == set(AET)
+        return self.record if rotated else self.spool
+
     def pieces(self) -> Iterator[tuple[Days, TimeSeries]]:
         """Each of the `tiles` with its data."""
         return zip(self.tiles, reading.pieces(self.record, self.tiles), strict=True)
@@ -82,7 +95,8 @@ class Source:
         """Condition one of the `pieces`. `stored` says that the estimate exists already."""
         if self.band.basis:
             series = rotate_series(series, BASES[self.band.basis])
-        conditioning = self.band.fmin, self.band.fmax, self.band.transients
+        done = self.spool.take(series) if len(self.tiles) > len(self.bounds) else None
+        conditioning = self.band.fmin, self.band.fmax, self.band.transients, done
         truth, response = (self.truth, self.response) if is_tdi(series.channels) else (None, None)
         if truth is not None:
             return replace(dataset.with_truth(series, truth, *conditioning), fitted=not stored)
@@ -102,6 +116,11 @@ class Source:
         return f"{text} of {', '.join(filter(None, names))}; {band}"
 
 
+def _tile_days(settings: DataSettings, band: FitSettings) -> float:
+    """By default those of the fit's own slices: a week, or more if `fmin` needs it."""
+    return settings.segment_days or max(TILE_DAYS, SLICE_PERIODS / band.fmin / DAY)
+
+
 def _described(scenario: simulate.Scenario) -> str:
     extras = ", with injections" if scenario.inject != simulate.Injections() else ""
     return (
@@ -119,7 +138,7 @@ def simulated(scenario: simulate.Scenario, settings: DataSettings, band: FitSett
     scenario = scenario.for_band(band.fmax)
     first, last = sample_range(scenario.size, scenario.dt, settings.start, settings.stop)
     span = first * scenario.dt / DAY, last * scenario.dt / DAY
-    tiles = reading.cut(span, settings.segment_days or TILE_DAYS)
+    tiles = reading.cut(span, _tile_days(settings, band))
     blank = TimeSeries(np.broadcast_to(0.0, (3, scenario.size)), scenario.dt)
     for tile in (tiles[0], tiles[-1]):
         check_band(blank.between(*tile), band.fmin, band.fmax)

@@ -32,7 +32,8 @@ class Estimator:
     name: str
     estimate: Callable[[Dataset], Any]
     # One estimate of a long record, or None if the estimator turns out to be stationary.
-    in_time: Callable[[Record, Response | None], Any] = lambda record, response: None
+    in_time: Callable[[Any, Response | None], Any] = lambda record, response: None
+    takes_conditioned: bool = False
 
 
 def own(settings: FitSettings) -> Estimator:
@@ -48,7 +49,9 @@ def own(settings: FitSettings) -> Estimator:
     def in_time(record: Record, _: Response | None) -> lisa_noise.Fit | None:
         return None if settings.model == "akima" else fit(record)
 
-    return Estimator(name, lambda dataset: fit(dataset.conditioned), in_time)
+    return Estimator(
+        name, lambda dataset: fit(dataset.conditioned), in_time, takes_conditioned=True
+    )
 
 
 def from_function(

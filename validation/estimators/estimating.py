@@ -33,7 +33,8 @@ class Estimating:
             return cls(estimator)
         log.info("Estimating the whole record: %s", estimator.name)
         began = time.perf_counter()
-        whole = _or_error(estimator.in_time, source.record, source.response)
+        record = source.record_to_fit if estimator.takes_conditioned else source.record
+        whole = _or_error(estimator.in_time, record, source.response)
         seconds, blind = time.perf_counter() - began, None
         if whole is not None and not isinstance(whole, UnusableError) and not source.has_truth:
             log.info("Estimating it again, without the held-out stretches")

@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from validation.content import Curve, Figure, Heatmap, Panel
@@ -178,9 +179,11 @@ def _curve(axes: Axes, curve: Curve, colour: str) -> matplotlib.artist.Artist:
         axes.vlines(x, y, np.asarray(curve.high), color=colour, linewidth=1.2)
         y = (y + curve.high) / 2
     if curve.style == "points":  # as one path of round dashes, which is far smaller than markers
-        x, y = np.repeat(x, 3), np.outer(y, [1, 1 + 1e-9, np.nan]).ravel()
+        dashes = np.repeat(x, 3), np.outer(y, [1, 1 + 1e-9, np.nan]).ravel()
+        axes.plot(*dashes, color=colour, **LOOKS["points"])
+        return Line2D([], [], color=colour, linestyle="", marker="o", markersize=2.2)
     look = LOOKS.get(curve.style, {"linestyle": "", "marker": "o", "markersize": 4})
-    return axes.plot(x, y, color=colour, **{"linewidth": 1.1} | look)[0]
+    return axes.plot(x, y, color=colour, linewidth=1.1, **look)[0]
 
 
 def _tick(value: float, _position: int) -> str:
