@@ -25,7 +25,7 @@ class Cleaned:
     missing: np.ndarray  # (sample,): the gaps and the cuts
     degree: int  # of the trend
     d: np.ndarray  # (channel, bin): the orthonormal Fourier transform, from zero to Nyquist
-    removed: np.ndarray  # (channel, hole): what the holes held, less what they hold now
+    removed: np.ndarray  # (channel, hole): what the holes held, or NaN, less what they hold now
     precision: Precision | None  # of the holes
 
     @property
@@ -76,7 +76,7 @@ def _cleaned(
         values = series.values * window
     else:
         window, holes, values = series.window, np.empty(0, int), series.values.copy()
-    removed = np.nan_to_num(values[:, holes])
+    removed = values[:, holes]
     if missing.any():
         values[:, missing] = 0.0
         refusals.check_remainder(series, missing, window, *band)

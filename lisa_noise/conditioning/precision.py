@@ -117,11 +117,11 @@ class Precision:
         half = scipy.fft.rfft(by_lag)[..., bins] / self.size
         return half + half.conj().swapaxes(0, 1)
 
-    def chi_squared(self, values: np.ndarray, part: slice) -> float:
-        """x^T C^-1 x for the `values` x of a `part` of one gap, whose covariance is C."""
-        group = next(group for group in self.groups if group.part.stop >= part.stop)
-        first = (part.start - group.part.start) * values.shape[1]
-        factor = np.linalg.qr(group.root[first : first + values.size].T, mode="r")
+    def chi_squared(self, values: np.ndarray, which: np.ndarray) -> float:
+        """x^T C^-1 x for the `values` x at the holes `which` of one gap, whose covariance is C."""
+        group = next(group for group in self.groups if group.part.stop > which[-1])
+        rows = group.root.reshape(-1, values.shape[1], len(group.root))[which - group.part.start]
+        factor = np.linalg.qr(rows.reshape(values.size, -1).T, mode="r")
         return float(np.sum(lapack.dtrtrs(factor, values.ravel(), trans=1)[0] ** 2))
 
     def _pull(self, d: np.ndarray) -> np.ndarray:

@@ -12,7 +12,9 @@ from lisa_noise.conditioning.cleaning import clean
 from lisa_noise.conditioning.conditioned import Conditioned
 from lisa_noise.conditioning.decimation import PASSBAND, decimate, decimation_factor
 from lisa_noise.conditioning.missing import extent, find_missing, runs
-from lisa_noise.conditioning.transients import cut_transients, describe, search
+from lisa_noise.conditioning.transients.cuts import search
+from lisa_noise.conditioning.transients.listing import describe
+from lisa_noise.conditioning.transients.removal import cut_transients
 from lisa_noise.conditioning.windows import undo_window
 from lisa_noise.constants import DAY
 from lisa_noise.periodogram import Periodogram
@@ -34,7 +36,7 @@ def prepare(
     fmin, fmax : float
         The band [Hz].
     seed : int
-        Has no effect, since conditioning draws no random numbers.
+        Has no effect, since conditioning is deterministic.
 
     Returns
     -------
@@ -95,7 +97,7 @@ def condition(
         band=band,
         holes=tapered.holes,
         gaps=gaps,
-        transients=describe(outcome, series),
+        transients=describe(outcome.cuts, cleaned, series),
         dropped=(float(early), float(late)),
         trend_degree=cleaned.degree,
         heavy_tailed=outcome.heavy_tailed and transients,

@@ -57,13 +57,7 @@ class RoughSpectrum(NamedTuple):
 def running_mean(d: np.ndarray, band: slice, width: int = WIDTH) -> RoughSpectrum:
     """The running mean of the periodogram of `d` (channel, bin), over about 2 `width` bins."""
     p, count = d.shape
-    narrowest = min(max(width // 4, 3 * p), count)
-    edges = [0]
-    while (step := max(int(GROWTH * edges[-1]), narrowest)) < width and edges[-1] < band.stop:
-        edges.append(edges[-1] + step)
-    edges += range(edges.pop(), band.stop + 2 * width, step := max(width, narrowest))
-    edges += range(edges[-1] + step, count, min(ABOVE_BAND * width, max(count // 64, step)))
-    starts = np.array([edge for edge in edges if edge + narrowest <= count])
+    starts = _node_starts(count, band, width, min(max(width // 4, 3 * p), count))
     widths = np.diff(starts, append=count)
     power = np.empty((len(starts), p, p), complex)
     for i, j in zip(*np.tril_indices(p), strict=True):
@@ -72,6 +66,18 @@ def running_mean(d: np.ndarray, band: slice, width: int = WIDTH) -> RoughSpectru
     padded = np.concatenate([power[:1], power, power[-1:]])
     smooth = (padded[:-2] + 2 * power + padded[2:]) / 4
     return _floored(starts + (widths - 1) / 2, smooth, band)
+
+
+def _node_starts(count: int, band: slice, width: int, narrowest: int) -> np.ndarray:
+    """The first of the `count` Fourier bins that each node averages."""
+    starts = [0]
+    while starts[-1] + narrowest <= count:
+        if starts[-1] < band.stop + 2 * width:
+            step = min(int(GROWTH * starts[-1]), width)
+        else:
+            step = min(ABOVE_BAND * width, max(count // WIDTH, width))
+        starts.append(starts[-1] + max(step, narrowest))
+    return np.array(starts[:-1])
 
 
 def welch(values: np.ndarray, usable: np.ndarray, band: slice) -> RoughSpectrum | None:
@@ -98,11 +104,11 @@ def welch(values: np.ndarray, usable: np.ndarray, band: slice) -> RoughSpectrum 
     return _floored(np.arange(len(power)) * size / length, power, band)
 
 
-def running_median(values: np.ndarray, width: int) -> np.ndarray:
-    """The median along the last axis over blocks of about `width`, interpolated between them."""
-    medians, centres = block_medians(values, width)
-    at = np.arange(values.shape[-1])
-    return np.apply_along_axis(lambda row: np.interp(at, centres, row), -1, medians)
+def running_median(power: np.ndarray, width: int) -> np.ndarray:
+    """The medians of blocks of `width` values of `power` (bin,), interpolated in the logarithm."""
+    medians, centres = block_medians(power, width)
+    logarithms = np.log(medians + np.finfo(float).tiny)
+    return np.exp(np.interp(np.arange(len(power)), centres, logarithms))
 
 
 def block_medians(values: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -138,9 +138,8 @@ def _bursts(total: np.ndarray, excess: np.ndarray, view: _View) -> Iterator[Burs
     mean = view.channels * view.summed  # of `total`, which has a gamma distribution
     threshold = gammainccinv(mean, FALSE_ALARMS / len(total))
     cells = MEDIAN_WORTH * view.summed * len(total)  # that the level rests on: an F test's freedom
-    threshold = max(
-        cells * np.expm1((threshold - mean + 1) / cells) + mean - 1, LEAST_EXCESS * mean
-    )
+    threshold = mean - 1 + cells * np.expm1((threshold - mean + 1) / cells)
+    threshold = max(threshold, LEAST_EXCESS * mean)
     raised = gammainccinv(mean, RAISED)
     middle = (view.summed - 1) / (2 * view.summed)  # of a sum, counted from its first cell
     loud, taken = np.flatnonzero(total > threshold), np.zeros(len(total), bool)

@@ -1,0 +1,1 @@
+"""Finding glitches, bad samples and loud signals, cutting them out, and listing them."""
