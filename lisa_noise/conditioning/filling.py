@@ -17,6 +17,7 @@ from lisa_noise.conditioning.precision import Precision
 from lisa_noise.conditioning.smoothing import RoughSpectrum
 from lisa_noise.conditioning.trend import remove_trend
 
+FEWEST_NODES = 64  # in the band, to which many gaps may coarsen the running mean
 MAX_ROUNDS = 12  # of filling in turn with a running mean; each lowers the leakage tenfold or more
 SETTLED = 1.0  # per channel: the most that ln det S falls anywhere in the last of those rounds
 ROUGH, EXACT = 0.2, 0.5  # chi-squared by which a fill may miss: per gap at first, and then in all
@@ -52,8 +53,8 @@ class Tapered:
 
     def running_mean(self, d: np.ndarray) -> RoughSpectrum:
         """The running mean of the transform `d`, over more bins than the gaps could empty."""
-        gaps = 1 + np.count_nonzero(np.diff(self.holes) > 1)
-        width = min(max(smoothing.WIDTH, gaps), max(self.band.stop // 64, smoothing.WIDTH))
+        gaps = 1 + int(np.count_nonzero(np.diff(self.holes) > 1))
+        width = max(smoothing.WIDTH, min(gaps, self.band.stop // FEWEST_NODES))
         return smoothing.running_mean(d, self.band, width)
 
     def between_holes(self, avoid: np.ndarray | bool = False) -> RoughSpectrum | None:
@@ -69,7 +70,7 @@ class Tapered:
         each time. Returns the transform of the result, the change of the holes (channel, hole),
         and their precision matrix.
         """
-        d, level = self.transform(), np.inf
+        d, level = self.transform(), np.array(np.inf)
         change = np.zeros((len(d), len(self.holes)))
         spectrum = self.between_holes() or self.running_mean(d)
         for _ in range(MAX_ROUNDS):

@@ -111,8 +111,8 @@ class Precision:
             _add_by_lag(by_lag, rows * (level / 2), rows, group.samples, group.samples)
         for cluster in self.clusters:
             levels = [variance[group.part].mean() for group in cluster.groups]
-            levels = np.repeat(levels, np.diff(cluster.bounds))
-            excess = cluster.excess * np.add.outer(levels, levels) / 2
+            by_direction = np.repeat(levels, np.diff(cluster.bounds))
+            excess = cluster.excess * np.add.outer(by_direction, by_direction) / 2
             self._add_cluster(by_lag, cluster, excess)
         half = scipy.fft.rfft(by_lag)[..., bins] / self.size
         return half + half.conj().swapaxes(0, 1)

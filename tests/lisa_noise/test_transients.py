@@ -131,10 +131,10 @@ def test_strain_with_a_steep_wall_and_narrow_lines_is_kept_whole(seed):
 
 def test_gaussian_noise_seldom_loses_anything():
     rng, touched = np.random.default_rng(1), 0
-    for channels, pole in [(1, 0.0), (2, 0.99), (3, -0.9), (6, 0.5)] * 15:
+    for channels, pole in [(1, 0.0), (2, 0.99), (3, -0.9), (6, 0.5)] * 8:
         values = scipy.signal.lfilter([1], [1, -pole], rng.normal(size=(channels, 6000)))
         touched += not is_untouched(condition(TimeSeries(values[:, 1000:], 1.0), *BAND))
-    assert touched <= 3  # a rate of 1% gives more once in 300 runs
+    assert touched <= 2  # a rate of 1% gives more once in 250 runs
 
 
 @pytest.mark.parametrize("freedom", [3, 5])

@@ -58,7 +58,7 @@ class _View(NamedTuple):
 
 def find_bursts(white: np.ndarray, window: np.ndarray) -> Search:
     """Search the whitened Fourier bins `white` (channel, bin) of a record tapered by `window`."""
-    found, outliers, bins = [], 0.0, white.shape[1]
+    found, outliers, bins = list[Burst](), 0.0, white.shape[1]
     profile = np.ones(1)  # how the noise's level changes with time, in the last wide search
     while bins >= FEWEST:
         power = cell_power(white[:, :bins])

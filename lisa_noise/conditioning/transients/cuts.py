@@ -96,10 +96,11 @@ def widened(cut: Cut, cleaned: Cleaned, uncut: Cleaned) -> Cut:
         margin = int(MARGIN * (stop - start))
         start, stop = start - margin, stop + margin
     first, last = extent(cleaned.missing)
-    if min(start - first, last - stop) >= START_UP * (last - first):
+    dropped = np.abs(np.subtract((first, last), extent(uncut.missing)))
+    reach = np.maximum(START_UP * (last - first), MARGIN * dropped)
+    if np.all(reach <= (start - first, last - stop)):
         return cut._replace(start=start, stop=stop)
 
-    dropped = np.abs(np.subtract((first, last), extent(uncut.missing)))
     early, late = np.where(dropped, np.maximum(dropped, SECOND_DROP * (last - first)), 1)
     # Time is circular in the search: a burst belongs to the end that is nearer around the circle.
     middle = (first + last) // 2

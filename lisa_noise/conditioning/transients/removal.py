@@ -69,8 +69,9 @@ def _cut(uncut: Cleaned, clean: Cleaner, ends_only: bool, least_share: float) ->
         new = cuts_for(bursts, cleaned, cuts, least_share)
         new = [widened(cut, cleaned, uncut) for cut in new]
         ends = [cut for cut in new if cut.start == 0 or cut.stop == size]
-        if ends_only or (ends and ends[0] is new[0]):
-            new = ends[:1]  # a loud end rings into the other one
+        inner = [cut for cut in new if cut.start > 0 and cut.stop < size]
+        # One end rings into the other. So an end goes alone, and when it is the clearest burst.
+        new = ends[:1] if ends_only or (ends and ends[0] is new[0]) else inner
         missing = cleaned.missing | mask(new, size)
         if np.array_equal(missing, cleaned.missing):
             break

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.special
 
 from lisa_noise.bins import Bins
+from lisa_noise.conditioning.smoothing import running_median
 from lisa_noise.errors import InputError
 from lisa_noise.linalg import algebra
 from lisa_noise.linalg.algebra import RealImag, inverse_factor, whitened
@@ -37,7 +38,7 @@ MIN_QUIET = 0.3  # share of the bins that a first fit needs
 def quiet(data: Periodogram) -> np.ndarray:
     """(frequency,): False around bins so loud that they would wreck a first fit."""
     power = data.d.real**2 + data.d.imag**2
-    ratio = np.max([channel / _running_median(channel, NEIGHBOURS) for channel in power], axis=0)
+    ratio = np.max([channel / running_median(channel, NEIGHBOURS) for channel in power], axis=0)
     keep = np.ones(len(data.f), bool)
     for index in np.flatnonzero(ratio > LOUD):
         radius = int(4 * ratio[index] ** (1 / 6))  # the window's sidelobes fall as the sixth power
@@ -142,7 +143,7 @@ class _Catalogue:
             rows = zip(algebra.product(triangle, column), pivots, strict=True)
             power[piece] = sum((z.re**2 + z.im**2) / pivot for (z,), pivot in rows)
         median_of_noise = scipy.special.gammaincinv(len(d), 0.5)
-        level = _running_median(power, 9 * SCANNED_WIDTHS[-1]) / median_of_noise
+        level = running_median(power, 9 * SCANNED_WIDTHS[-1]) / median_of_noise
         return power / np.maximum(level, 1)
 
     def fit_again(self, count: int) -> bool:
@@ -232,14 +233,6 @@ def _excesses(data: Periodogram, power: np.ndarray) -> list[FittedLine]:
             chosen.append(FittedLine(data.f[index], FIRST_WIDTHS * width * data.df))
         taken[run] = True
     return chosen
-
-
-def _running_median(power: np.ndarray, block: int) -> np.ndarray:
-    """The medians of blocks of `power`, interpolated in the logarithm."""
-    block = min(block, len(power))
-    starts = np.append(np.arange(0, len(power) - block, block), len(power) - block)
-    median = np.median(power[starts[:, None] + np.arange(block)], axis=1) + np.finfo(float).tiny
-    return np.exp(np.interp(np.arange(len(power)), starts + (block - 1) / 2, np.log(median)))
 
 
 def _taken(matrices: RealImag, index: np.ndarray) -> RealImag:
