@@ -6,6 +6,7 @@ and `vmap` of the sampler's compiled block then advances four chains of each.
 
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,10 @@ CHAINS, DRAWS = 4, 600  # about what a fit takes to converge, warm-up included
 SUBSTEPS = 3.0  # gradients for each draw, as a week needs
 
 
+def _always(value: object) -> Callable:
+    return lambda _: value
+
+
 @double_precision()
 def main(sizes: list[int]) -> None:
     rng, jobs = np.random.default_rng(0), []
@@ -32,9 +37,10 @@ def main(sizes: list[int]) -> None:
         scenario = simulate.Scenario(
             fidelity="spectral", orbits="constant", arms=(8.25, 8.33, 8.38), seed=seed
         )
-        data = condition(series := simulate.run(scenario).series)
+        series = simulate.run(scenario).series
+        data = condition(series)
         builder = SplineBuilder(data.periodogram, lisa_noise.FitSettings())
-        solution, _ = solve_record(lambda _: data, [(0, 0)], lambda _: builder, True)
+        solution, _ = solve_record(_always(data), [(0, 0)], _always(builder), True)
         run = nuts.NutsRun(solution.mode, solution.slices, lisa_noise.FitSettings().nuts, rng)
         run.warm_up()
         jobs.append((run.posterior, run.coordinates, run.state))

@@ -24,11 +24,19 @@ FAMILIES = {
     "blocked": "Does the paper's model hold up?",
     "selftest": "Does the library pass its self-test?",
 }
+CALIBRATION_FAMILIES = {
+    "false_alarms": "Does it pass as often as it should?",
+    "power": "Are planted faults caught?",
+    "coverage": "Do its bands hold the truth?",
+    "parameters": "Do its parameters' intervals?",
+    "ranks": "Does the sampler draw the posterior?",
+    "realisations": "Did every run finish?",
+}
 
 
 def family_name(family: str) -> str:
     """What a family of checks asks, in plain words."""
-    return FAMILIES.get(family, family)
+    return (FAMILIES | CALIBRATION_FAMILIES).get(family, family)
 
 
 def number(value: str | float | None) -> str:

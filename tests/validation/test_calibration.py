@@ -16,7 +16,14 @@ from lisa_noise.linalg.runtime import jnp
 from lisa_noise.periodogram import periodogram
 from validation import calibration, cluster
 from validation.calibration import power, ranks, statistics
-from validation.calibration.records import Catch, Coverage, NullError, Realisation, Store
+from validation.calibration.records import (
+    Catch,
+    Coverage,
+    NullError,
+    ParameterError,
+    Realisation,
+    Store,
+)
 from validation.calibration.sections import sections
 from validation.calibration.sections.ranks import uniformity
 from validation.calibration.settings import CalibrationSettings
@@ -153,6 +160,16 @@ def test_error_bars_at_the_edge_of_their_target_fail_at_most_1_in_100(runs, corr
     for rms in (0.85, 1.15):
         squares = np.mean((rms * errors) ** 2, axis=-1)
         assert sum(statistics.pull_p_value(row, 0.85, 1.15) < 0.01 for row in squares) <= most
+
+
+@pytest.mark.parametrize(("scatter", "expected"), [(1, "pass"), (2, "fail")])
+def test_too_narrow_intervals_and_false_backgrounds_fail(scatter, expected):
+    runs = [
+        replace(PASSED, parameters=(ParameterError("background", 0, x, 1, abs(x) < 1.645, x > 3),))
+        for x in np.random.default_rng(0).normal(0, scatter, 200)
+    ]
+    found = statuses(runs)
+    assert found["parameters.intervals"] == found["parameters.false_detections"] == expected
 
 
 def test_uniform_ranks_give_uniform_p_values():

@@ -177,6 +177,7 @@ def test_orbits_give_the_users_own_data_their_arms(cli, week, monkeypatch):
         return lisa_noise.load(done.folder / "fit.nc")
 
     monkeypatch.setattr(lisa_noise, "fit", fit)
+    monkeypatch.setattr("validation.budget.describe", lambda fit: "")
     assert cli("fit", *words, "--model", "instrument", "--background", "--out", "a.nc").status == 0
 
 

@@ -5,15 +5,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import lisa_noise
+import simulate
 from lisa_noise.conditioning import TooLittleLeft
-from validation import estimators, wording
+from validation import budget, estimators, wording
 from validation.calibration import power, ranks
-from validation.calibration.records import Catch, Coverage, NullError, Realisation
+from validation.calibration.records import Catch, Coverage, NullError, ParameterError, Realisation
 from validation.calibration.tasks import Task
 from validation.check import Band, verdict, worst_first
 from validation.checks import scores, segments
@@ -26,6 +28,7 @@ from validation.run import Timings, judge_stretch
 from validation.settings import DataSettings, ValidateSettings
 
 LEVELS = (0.5, 0.9)  # of the credible bands whose coverage is measured
+ROUNDING = 1e-12  # a null with a smaller relative sigma comes from known arms, and was not fitted
 
 
 def realise(task: Task) -> Realisation:
@@ -75,6 +78,7 @@ def realise(task: Task) -> Realisation:
         ranks=ranked,
         catches=catches if task.power else None,
         seconds=time.process_time() - began,
+        parameters=tuple(_parameter_errors(estimating.whole or judgement.estimate, data.truth)),
     )
 
 
@@ -121,6 +125,19 @@ def _averaged(covered: Sequence[Coverage]) -> tuple[Coverage, ...]:
 def _null_errors(judgement: Judgement) -> Iterator[NullError]:
     """Of the nulls that were found and have a sigma. A missing one has failed its check."""
     for each in judgement.matches:
-        if each.found is not None and each.found.sigma > 0:
+        if each.found is not None and each.found.sigma > ROUNDING * each.true.frequency:
             sigma = each.found.sigma / each.true.frequency
             yield NullError(each.number, float(each.error), float(sigma))
+
+
+def _parameter_errors(estimate: Any, truth: simulate.Truth | None) -> Iterator[ParameterError]:
+    if truth is None or not budget.is_physical(estimate):
+        return
+    for name, true in budget.true_parameters(estimate, truth).items():
+        draws = estimate.parameters[name]
+        if np.ptp(draws) == 0:  # it was given, not fitted
+            continue
+        low, high = np.quantile(draws, [0.05, 0.95])
+        detected = name == "background" and budget.background_detected(estimate)
+        mean, sigma = float(draws.mean()), float(draws.std())
+        yield ParameterError(name, true, mean, sigma, bool(low <= true <= high), detected)

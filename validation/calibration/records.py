@@ -37,6 +37,18 @@ class NullError:
 
 
 @dataclass(frozen=True)
+class ParameterError:
+    """A named parameter of the instrument model, against its `true` value."""
+
+    name: str
+    true: float
+    mean: float
+    sigma: float
+    covered: bool  # by the central 90% interval
+    detected: bool = False  # of a background
+
+
+@dataclass(frozen=True)
 class Catch:
     """What became of one planted fault."""
 
@@ -61,6 +73,7 @@ class Realisation:
     ranks: dict[str, int]  # of the truth among the draws, in simulation-based calibration
     catches: dict[str, Catch] | None  # by fault, if they were asked for
     seconds: float  # of CPU
+    parameters: tuple[ParameterError, ...] = ()
 
 
 class Store:

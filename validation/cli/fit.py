@@ -68,7 +68,12 @@ def run(typed: dict[str, Any]) -> int:
             fit.save(scratch / path.name)
             written.append(path)
             converged &= fit.diagnostics.converged
-            lines += [f"{days}. {fit}", *_transients(fit, record.contents.t0), f"Fit: {path}"]
+            lines += [f"{days}. {fit}", *_transients(fit, record.contents.t0)]
+            if settings.model == "instrument":
+                from validation.budget import describe
+
+                lines.append(describe(fit))
+            lines.append(f"Fit: {path}")
         if not written:
             raise refusals[0]
         beside = outputs.settings_path(out)

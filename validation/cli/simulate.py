@@ -32,9 +32,11 @@ def run(typed: dict[str, Any]) -> int:
         scratch.write_bytes(outputs.settings_text([out], plan.scenario))
     for notice in plan.notices:
         print(f"Note: {notice}")
-    for name in ("glitches", "kicks", "gaps", "steps", "drifts"):
-        count = len(getattr(plan.injected, name))
-        if count:
-            print(f"Injected {name}: {count:,}")
+    injected = plan.injected
+    events = {name: getattr(injected, name) for name in ("glitches", "gaps", "steps", "drifts")}
+    events["glitches"] += injected.kicks
+    for name, items in events.items():
+        if items:
+            print(f"Injected {name}: {len(items):,}")
     print(f"Data: {out}")
     return 0

@@ -120,4 +120,5 @@ def summary(results: Results, by_family: bool = True) -> str:
     parts.append("\n".join(listed))
     for table in results.summary_tables:
         parts += [f"## {_escaped(table.title)}", _table(table.columns, table.rows)]
+        parts.append(_escaped(table.note))
     return "\n\n".join(part for part in parts if part) + "\n"

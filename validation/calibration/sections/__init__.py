@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 
 from validation.calibration.records import Realisation
-from validation.calibration.sections import accuracy, coverage, false_alarms, nulls, power, ranks
+from validation.calibration.sections import (
+    accuracy,
+    coverage,
+    false_alarms,
+    nulls,
+    parameters,
+    power,
+    ranks,
+)
 from validation.content import Section
 
 
@@ -21,6 +29,8 @@ def sections(
         parts.append(coverage.section(realisations))
     if any(each.nulls for each in realisations):
         parts.append(nulls.section(realisations))
+    if any(each.parameters for each in realisations):
+        parts.append(parameters.section(realisations))
     if any(each.ranks for each in realisations):
         parts.append(ranks.section(realisations))
     return parts

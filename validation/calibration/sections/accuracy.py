@@ -21,7 +21,7 @@ def section(realisations: Sequence[Realisation]) -> Section:
         curves.append(Curve(kind, np.array([each.start_day for each in group]), kl, "markers"))
     columns = (KIND, "Runs", "Median", "90%", "Worst")
     note = "For a record of several weeks, this is the mean over its weeks."
-    table = Table("KL from the truth [nats]", columns, tuple(rows), note, summary=True)
+    table = Table("KL from the truth, in nats", columns, tuple(rows), note, summary=True)
     panel = Panel(tuple(curves), xlabel="start day", ylabel="KL [nats]")
     figure = Figure("Each run's KL against its epoch.", (panel,), 1)
     return Section("Accuracy", tables=(table,), figures=(figure,))

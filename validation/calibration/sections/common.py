@@ -6,7 +6,7 @@ from typing import Any
 
 from validation.calibration.records import Realisation
 from validation.calibration.statistics import interval
-from validation.check import Check, bounded
+from validation.check import Check, Measurement, bounded
 
 KIND = "Data, sampler"  # the heading of a column of `Realisation.kind`
 ERROR_RATE = 0.01  # chance that right error bars fail one section's test
@@ -54,13 +54,14 @@ def cells_check(id: str, question: str, p_values: Mapping[str, float], causes: s
     `p_values` has one entry for each cell, under a text that describes it.
     """
     worst = min(p_values, key=p_values.__getitem__)
+    p_value = min(len(p_values) * p_values[worst], 1.0)
     return bounded(
         id,
         question,
-        min(len(p_values) * p_values[worst], 1.0),
+        p_value,
         ERROR_RATE,
         at_least=True,
-        unit="(p-value)",
+        measured=Measurement("p-value", p_value, (ERROR_RATE, None)),
         detail=f"Least likely to meet the target: {worst}.",
         basis=f"error bars that meet the target in all {len(p_values)} cells fail at most "
         f"{ERROR_RATE:.0%} of calibrations (Bonferroni).",

@@ -38,7 +38,7 @@ def section(realisations: Sequence[Realisation]) -> Section:
         p_values,
         "Bins near a drifting null are correlated. Unequal link noises move a PSD's minimum.",
     )
-    columns = (KIND, "Runs", "rms error [%]", "Worst [%]", "Mean pull", "rms pull")
+    columns = (KIND, "Runs", "rms error (%)", "Worst (%)", "Mean pull", "rms pull")
     note = "All nulls of all channels together."
     table = Table("Null frequencies", columns, tuple(rows), note, summary=True)
     x = np.linspace(EDGES[0], EDGES[-1], 101)
