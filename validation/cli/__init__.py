@@ -4,6 +4,8 @@ A command imports what it needs when it runs, so that `--help` is instant.
 """
 
 import argparse
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -63,6 +65,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if argv is None:  # the process ends with the command, and need not collect JAX's objects first
+        atexit.register(gc.freeze)
     typed = vars(parser().parse_args(argv))
     if typed.pop("version"):
         from importlib.metadata import version
