@@ -138,7 +138,7 @@ def test_arms_and_the_generation_of_tdi_are_found_in_the_data():
     assert worst_pull(fit, run.truth) < SIGMAS
     assert fit.parameters["arm_12"].std() < 1e-3
     # A whole week is the same if the arms move backwards, but its last day is not.
-    assert kl_of(fit.between(6, 7), run.truth.between(6, 7)) < CLEAN_KL
+    assert 0 < kl_of(fit.between(6, 7), run.truth.between(6, 7)) < CLEAN_KL
 
 
 def test_a_long_record_follows_the_modulation_and_a_step():

@@ -70,15 +70,14 @@ class InstrumentBuilder(ModelBuilder):
             self.candidates = [Arms(t, table, one, channels) for one in generations]
         else:
             log.info("The data have no light travel times, so the arms are fitted")
-            self.candidates = [
-                arms for one in generations for arms in start.possible_arms(data, channels, one)
-            ]
+            self.dips = find_nulls(data.periodogram)
+            self.candidates = start.possible_arms(data, self.dips, channels, generations)
         self.centred = False  # whether the scales and the table of arms are those of the last fit
 
     def fine_edges(self, data: Periodogram) -> np.ndarray:
         """Return fine edges that narrow towards the nulls."""
         if not self.known:
-            return fine_edges(data, [dip.centre for dip in find_nulls(data)])
+            return fine_edges(data, [dip.centre for dip in self.dips])
         return fine_edges(data, self.candidates[0].cores(*self.band, data.stretch).frequency)
 
     def start(self, fine: TimeSlice) -> Model:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lisa_noise.linalg.algebra import Array, RealImag
+from lisa_noise.instrument.links import namespace
+from lisa_noise.linalg.algebra import Array, RealImag, inverse_factor
 from lisa_noise.linalg.runtime import jnp
 from lisa_noise.models.instrument.arms import Nodes
 from lisa_noise.models.instrument.terms import NOISES, curve_of, link_responses, weights_of
@@ -30,6 +31,14 @@ class Tables(NamedTuple):
     nodes: Nodes | None  # only while the arms may move far
 
 
+class Part(NamedTuple):
+    """One term before its curve is applied. Each array may have leading axes of draws."""
+
+    matrix: Array  # (p, p, frequency), packed
+    spline: Array  # (frequency,): of its curve
+    change: Array | None  # of `matrix` with the arms, to first order
+
+
 @dataclass(frozen=True)
 class Budget:
     """The sum of terms of these `kinds`. The parameters of fitted arms come after theirs.
@@ -45,8 +54,8 @@ class Budget:
         """Return S, (p, p, frequency)."""
         return self.total(self.parts(theta, tables))
 
-    def parts(self, theta: Array, tables: Tables) -> list[tuple[Array, Array]]:
-        """Return each term's packed matrix (p, p, frequency), and its curve's spline."""
+    def parts(self, theta: Array, tables: Tables) -> list[Part]:
+        """Return each term apart."""
         sizes = [size for one in tables.terms for size in (1, len(one.responses), len(one.basis))]
         *pieces, arms = jnp.split(theta, np.cumsum(sizes))
         if tables.nodes is not None:
@@ -59,17 +68,39 @@ class Budget:
             responses = table.responses
             if tables.nodes is not None and kind in NOISES:
                 responses = link_responses(kind, nodes, transfer)
-            matrix = jnp.tensordot(weights, responses, 1)
+            change = None
             if table.slopes is not None:
-                matrix += jnp.tensordot(jnp.outer(arms, weights), table.slopes, 2)
-            parts.append((matrix, coefficients @ table.basis))
+                change = jnp.tensordot(jnp.outer(arms, weights), table.slopes, 2)
+            matrix = jnp.tensordot(weights, responses, 1)
+            parts.append(Part(matrix, coefficients @ table.basis, change))
         return parts
 
-    def total(self, parts: Sequence[tuple[Array, Array]]) -> RealImag:
-        """Return the sum of the `parts`, which may have leading axes, each times its curve."""
-        total: Array = sum(
-            curve_of(kind, spline)[..., None, None, :] * matrix
-            for kind, (matrix, spline) in zip(self.kinds, parts, strict=True)
-        )
-        transposed = total.swapaxes(-2, -3)
-        return RealImag((total + transposed) / 2, (total - transposed) / 2)
+    def total(self, parts: Sequence[Part]) -> RealImag:
+        """Return the sum of the `parts`, each times its curve."""
+        terms = [
+            (curve_of(kind, part.spline)[..., None, None, :], part)
+            for kind, part in zip(self.kinds, parts, strict=True)
+        ]
+        spectrum = _unpacked(sum(curve * part.matrix for curve, part in terms))
+        changes = [curve * part.change for curve, part in terms if part.change is not None]
+        if not changes:
+            return spectrum
+        change = _unpacked(sum(changes))
+        return spectrum.plus(change).plus(_completing_square(spectrum, change))
+
+
+def _unpacked(packed: Array) -> RealImag:
+    transposed = packed.swapaxes(-2, -3)
+    return RealImag((packed + transposed) / 2, (packed - transposed) / 2)
+
+
+def _completing_square(spectrum: RealImag, change: RealImag) -> RealImag:
+    """Return dS S^-1 dS / 4, with which S + dS is a square again, however far a null moves."""
+    xp, (*draws, p, _, size) = namespace(spectrum.re), spectrum.re.shape
+
+    def flat(matrix: RealImag) -> RealImag:
+        return RealImag(*(xp.moveaxis(x, (-3, -2), (0, 1)).reshape(p, p, -1) for x in matrix))
+
+    half = flat(change).dot(inverse_factor(flat(spectrum))[0].adjoint()).scaled(0.5)
+    square = half.dot(half.adjoint())
+    return RealImag(*(xp.moveaxis(x.reshape(p, p, *draws, size), (0, 1), (-3, -2)) for x in square))

@@ -14,13 +14,13 @@ from lisa_noise.bins import TimeSlice, edges_of_density
 from lisa_noise.constants import LINKS
 from lisa_noise.instrument import foreground, tdi
 from lisa_noise.linalg.algebra import Array, RealImag
-from lisa_noise.linalg.runtime import device_put, jit
+from lisa_noise.linalg.runtime import device_put, jax, jit
 from lisa_noise.models.cores import Cores
 from lisa_noise.models.evolving.time_basis import TimeBasis
 from lisa_noise.models.instrument.arms import DEGREE, WEEK, Arms, Nodes
 from lisa_noise.models.instrument.effects import Effect, time_functions
 from lisa_noise.models.instrument.excess import Excess
-from lisa_noise.models.instrument.formula import ARM_PARAMETERS, Budget, Tables, TermTable
+from lisa_noise.models.instrument.formula import ARM_PARAMETERS, Budget, Part, Tables, TermTable
 from lisa_noise.models.instrument.terms import (
     CURVE_KNOTS,
     NOISES,
@@ -230,21 +230,20 @@ class InstrumentModel(SpectralModel):
     ) -> RealImag:
         """Return the expected periodogram. Responses are dear, so it is tabulated first."""
         assert stretch is not None
-        if self.only or not stretch.duration:  # these have exact zeros, which no table follows
-            return super().evaluate(theta, f, stretch)
+        if self.only or not stretch.duration:  # no table or expansion follows their exact zeros
+            exact = self if self.arm_fit == "known" else replace(self, arm_fit="free")
+            return SpectralModel.evaluate(exact, theta, f, stretch)
         draws = np.reshape(theta, (-1, np.shape(theta)[-1]))
-        grid = self._grid(draws.mean(axis=0), stretch)
-        tables = device_put(self.precompute(grid, stretch))
+        grid, tables = self._tabulated(draws.mean(axis=0), stretch)
         local = draws @ self.local_map(stretch).T
-        by_term = zip(*(_parts(self.formula, one, tables) for one in local), strict=True)
 
-        def interpolated(values: Sequence[np.ndarray]) -> np.ndarray:
+        def interpolated(*values: np.ndarray) -> np.ndarray:
             table = np.reshape(values, (*np.shape(theta)[:-1], *values[0].shape))
             return make_interp_spline(grid, table, DEGREE, axis=-1, check_finite=False)(f)
 
         # Curves are applied afterwards: however steep they are, each term then stays positive.
-        parts = [zip(*of_draws, strict=True) for of_draws in by_term]
-        return self.formula.total([(interpolated(a), interpolated(b)) for a, b in parts])
+        parts = [_parts(self.formula, one, tables) for one in local]
+        return self.formula.total(jax.tree.map(interpolated, *parts))
 
     def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
         """Return where the arms put the nulls during the `stretch`."""
@@ -275,6 +274,20 @@ class InstrumentModel(SpectralModel):
         """Return bins per hertz at `f` [Hz]."""
         bumps = sum(term.resolving(f) for term in self._bumps)
         return BINS_PER_DECADE / np.log(10) / f + cores.bins_per_hertz(f) + 2 * bumps
+
+    def _tabulated(self, theta: np.ndarray, stretch: Stretch) -> tuple[np.ndarray, Tables]:
+        """Return a grid [Hz] and the tables on it, which are kept until another stretch comes."""
+        found = self._last_tables.get(stretch)
+        if found is None or self.arm_fit == "free":
+            grid = self._grid(theta, stretch)
+            found = grid, device_put(self.precompute(grid, stretch))
+            self._last_tables.clear()
+            self._last_tables[stretch] = found
+        return found
+
+    @cached_property
+    def _last_tables(self) -> dict[Stretch, tuple[np.ndarray, Tables]]:
+        return {}
 
     def _grid(self, theta: np.ndarray, stretch: Stretch) -> np.ndarray:
         """Return frequencies [Hz] between which quintic splines follow every eigenvalue of S."""
@@ -371,5 +384,5 @@ def named_levels(kind: str, power: np.ndarray) -> dict[str, np.ndarray]:
 
 
 @jit(static_argnums=0)
-def _parts(formula: Budget, theta: Array, tables: Tables) -> list[tuple[Array, Array]]:
+def _parts(formula: Budget, theta: Array, tables: Tables) -> list[Part]:
     return formula.parts(theta, tables)

@@ -1,6 +1,8 @@
 """First guesses: the generation of TDI, the two levels, and the arms if the data have none."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -59,27 +61,29 @@ def _total_power(fine: TimeSlice) -> tuple[np.ndarray, np.ndarray]:
     return bins.f[used], total[used]
 
 
-def possible_arms(data: Conditioned, channels: np.ndarray, generation: str) -> list[Arms]:
-    """Return arms that would put a null where the `data` have their lowest, or the nominal ones.
+def possible_arms(
+    data: Conditioned, dips: Sequence[Dip], channels: np.ndarray, generations: Sequence[str]
+) -> list[Arms]:
+    """Return arms that would put a null at the lowest of the `dips` of `data`, or nominal ones.
 
     A whole slice cannot tell whether a null rose or fell, so its two halves are compared.
     """
-    stretch = data.periodogram.stretch
+    stretch, middle = data.periodogram.stretch, _middle(data.periodogram)
     t = table_times(stretch.t0, stretch.stop)
-    nominal = Arms(t, np.full((len(t), 6), NOMINAL_ARM), generation, channels)
-    middle = _middle(data.periodogram)
-    dips = find_nulls(data.periodogram)
+    nominal = [Arms(t, np.full((len(t), 6), NOMINAL_ARM), one, channels) for one in generations]
     if not dips:
-        return [_moving(nominal, middle, np.full(3, NOMINAL_ARM), FIRST_RATES)]
-    early, late = _halves(data)
-    ends = [_dip_near(dips[0].centre, half) for half in (early, late)]
+        return [_moving(arms, middle, np.full(3, NOMINAL_ARM), FIRST_RATES) for arms in nominal]
+    halves = _halves(data)
+    early, late = (_dip_near(dips[0].centre, half) for half in halves)
+    weeks = (_middle(halves[1]) - _middle(halves[0])) / WEEK
     found = []
-    for number in (k for k in LOWEST_NULLS if tdi.null_order(k, generation)):
+    for arms, number in product(nominal, LOWEST_NULLS):
         rates = FIRST_RATES
-        if ends[0] is not None and ends[1] is not None:
-            change = _lengths(ends[1], number, channels) - _lengths(ends[0], number, channels)
-            rates = change * WEEK / (_middle(late) - _middle(early)) + FIRST_RATES / 10
-        found.append(_moving(nominal, middle, _lengths(dips[0], number, channels), rates))
+        if early is not None and late is not None:
+            change = _lengths(late, number, channels) - _lengths(early, number, channels)
+            rates = np.where(change == 0, FIRST_RATES, change / weeks)
+        if tdi.null_order(number, arms.generation):
+            found.append(_moving(arms, middle, _lengths(dips[0], number, channels), rates))
     return found
 
 

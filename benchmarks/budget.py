@@ -1,0 +1,190 @@
+"""Measure the instrument model: its KL divergences, its coverage and its false detections.
+
+    python -m benchmarks.budget CASE [--runs N] [--first SEED]
+
+Each run has its own seed, epoch on ESA's trailing orbits, and twelve unequal levels. Fits use
+Laplace's approximation, and times are CPU seconds. docs/budget.md quotes the results.
+"""
+
+import argparse
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+import lisa_noise
+import simulate
+from lisa_noise.bins import Bins, TimeSlice
+from lisa_noise.constants import LINKS
+from lisa_noise.inference.likelihood import Likelihood
+from simulate import Bump, CommonNoise, Injections, Noise, Scenario
+from validation.budget import background_detected, true_parameters
+from validation.checks.scores import kl
+
+LAST_EPOCH = 3000  # [days]
+CHEAP = {"days": 7, "dt": 14}  # sampled for a band up to 28 mHz
+CHEAP_BAND = 0.028  # [Hz]
+FISHER_BINS = 64
+
+
+def simulation(
+    seed: int, inject: Injections, days: float = 7, dt: float = 4
+) -> simulate.Simulation:
+    start_day = np.random.default_rng(seed).uniform(10, LAST_EPOCH)
+    scenario = Scenario(days, start_day, seed, "esa-trailing", "spectral", dt=dt, inject=inject)
+    return simulate.run(replace(scenario, noise=Noise.unequal(seed)))
+
+
+def timed(series: lisa_noise.TimeSeries, **options: object) -> tuple[lisa_noise.Fit, float]:
+    began = time.process_time()
+    fit = lisa_noise.fit(series, **({"model": "instrument", "sampler": "laplace"} | options))
+    return fit, time.process_time() - began
+
+
+def divergence(fit: lisa_noise.Fit, truth: simulate.Truth) -> float:
+    f = np.arange(np.ceil(fit.fmin / fit.df), fit.fmax / fit.df) * fit.df
+    return kl(fit.spectrum(f), truth.spectrum(f))
+
+
+def pulls(fit: lisa_noise.Fit, truth: simulate.Truth) -> dict[str, float]:
+    draws = fit.parameters
+    true = true_parameters(fit, truth)
+    return {name: (draws[name].mean() - x) / draws[name].std() for name, x in true.items()}
+
+
+def unknown_noise(case: str, seed: int) -> Injections:
+    rng = np.random.default_rng([seed, 1])
+    if case == "backlink":
+        return Injections(backlink=3e-12)
+    if case == "bump":
+        return Injections(bumps=[Bump(1e-3 * 80 ** rng.random(), str(rng.choice(list("XYZ"))))])
+    return Injections(common=[CommonNoise(tuple(map(str, rng.choice(LINKS, 2, replace=False))))])
+
+
+def weeks(case: str, seeds: range) -> Iterator[dict[str, float]]:
+    """A week on known or on fitted arms, or with an unknown noise."""
+    for seed in seeds:
+        clean = case in ("known", "fitted")
+        run = simulation(seed, Injections() if clean else unknown_noise(case, seed))
+        arms = None if case == "fitted" else run.series.light_travel_times
+        fit, seconds = timed(replace(run.series, light_travel_times=arms))
+        found = pulls(fit, run.truth)
+        row = {"KL": divergence(fit, run.truth), "seconds": seconds}
+        row["has an excess"] = "excess" in fit.model.spectral.kinds or bool(fit.lines)
+        row["has a foreground"] = "foreground" in fit.parameters
+        row |= {f"|pull| of {name}": abs(found[name]) for name in ("testmass", "oms")}
+        if not clean and row["has an excess"]:
+            row |= excess_coverage(fit, run.truth)
+        yield row
+
+
+def excess_coverage(fit: lisa_noise.Fit, truth: simulate.Truth) -> dict[str, float]:
+    """The share of the true PSDs of the unknown noise that lie in the excess's 90% bands."""
+    f = np.geomspace(fit.fmin, fit.fmax, 400)
+    unknown = truth.components[truth.noises[-1].name].spectrum(f)
+    true = np.einsum("fii->fi", unknown).real
+    draws = np.einsum("dfii->dfi", fit.components["excess"].draws(f, 100)).real
+    low, high = np.quantile(draws, [0.05, 0.95], axis=0)
+    total = np.einsum("fii->fi", truth.spectrum(f)).real
+    there = true > 0.01 * total
+    inside = (low <= true) & (true <= high)
+    return {"in the bands, where over 1% of the PSD": inside[there].mean()} if there.any() else {}
+
+
+def intervals(case: str, seeds: range) -> Iterator[dict[str, float]]:
+    """Cheap weeks with the foreground. For a background, both curves are bent and Omega is zero."""
+    background = case == "background"
+    for seed in seeds:
+        inject = Injections(foreground=1.0, random_bend=0.3 if background else 0.0)
+        run = simulation(seed, inject, **CHEAP)
+        fit, seconds = timed(run.series, fmax=CHEAP_BAND, background=background)
+        covered = defaultdict(list)
+        for name, x in true_parameters(fit, run.truth).items():
+            low, high = np.quantile(fit.parameters[name], [0.05, 0.95])
+            covered[name.rstrip("123")].append(low <= x <= high)
+        row = {f"covers {name}": np.mean(hits) for name, hits in covered.items()}
+        row |= {"seconds": seconds, "has a foreground": "foreground" in fit.parameters}
+        row["has an excess"] = "excess" in fit.model.spectral.kinds
+        if background:
+            row["detected"] = background_detected(fit)
+            row["error of Omega"] = fit.parameters["background"].std()
+            row["over Fisher's"] = row["error of Omega"] / fisher_error(fit)
+        yield row
+
+
+def fisher_error(fit: lisa_noise.Fit) -> float:
+    """The error of Omega from the Fisher matrix of the Fourier bins, under the fit's own prior."""
+    model = fit.model
+    slices = []
+    for one in fit.fitted_slices:
+        edges = np.geomspace(fit.fmin, fit.fmax, 1 + FISHER_BINS)
+        f, count = np.sqrt(edges[1:] * edges[:-1]), np.diff(edges) * one.stretch.duration
+        power = model.spectral.evaluate(model.start, f, one.stretch)
+        slices.append(TimeSlice(one.stretch, edges, Bins(f, count, power)))
+    fisher = Likelihood(model.spectral, slices).expansion(model.start).fisher
+    covariance = np.linalg.inv(fisher + model.prior.precision())
+    variances = model.spectral.values(np.diag(covariance))
+    (term,) = (term for term in model.spectral.terms if term.kind == "background")
+    return term.scale * float(np.sqrt(variances["background 0: omega"][0]))
+
+
+def years(case: str, seeds: range) -> Iterator[dict[str, float]]:
+    """A year with the modulated foreground: the KL summed over its weeks."""
+    for seed in seeds:
+        run = simulation(seed, Injections(foreground=1.0), days=364)
+        fit, seconds = timed(run.series)
+        spans = [(day, day + 7) for day in range(0, 364, 7)]
+        total = sum(divergence(fit.between(*span), run.truth.between(*span)) for span in spans)
+        worst = max(map(abs, pulls(fit, run.truth).values()))
+        yield {"KL": total, "seconds": seconds, "worst |pull|": worst}
+
+
+def sensitivity(case: str, seeds: range) -> Iterator[dict[str, float]]:
+    """The error of Omega in 28 days, for curves that are known, known to 30%, and free."""
+    for seed in seeds:
+        run = simulation(seed, Injections(foreground=1.0), 28, CHEAP["dt"])
+        row = {}
+        for sigma in (0.0, 0.3, 3.0):
+            options = {"background": True, "instrument": {"curve_sigma": sigma}}
+            fit, _ = timed(run.series, fmax=CHEAP_BAND, **options)
+            row[f"draws, curve_sigma {sigma}"] = fit.parameters["background"].std()
+            row[f"Fisher, curve_sigma {sigma}"] = fisher_error(fit)
+        yield row
+
+
+def speed(case: str, seeds: range) -> Iterator[dict[str, float]]:
+    """CPU seconds beside the matrix model's. The first run compiles, so read the median."""
+    for seed in seeds:
+        series = simulation(seed, Injections()).series
+        yield {
+            f"{model}, {sampler}": timed(series, model=model, sampler=sampler)[1]
+            for sampler in ("laplace", "nuts")
+            for model in ("instrument", "matrix")
+        }
+
+
+CASES = dict.fromkeys(("known", "fitted", "backlink", "bump", "common"), weeks)
+CASES |= {"coverage": intervals, "background": intervals, "year": years}
+CASES |= {"sensitivity": sensitivity, "speed": speed}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("cases", nargs="+", choices=CASES, metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--first", type=int, default=1000, help="the first seed")
+    given = parser.parse_args()
+    for case in given.cases:
+        columns = defaultdict(list)
+        for row in CASES[case](case, range(given.first, given.first + given.runs)):
+            for name, value in row.items():
+                columns[name].append(float(value))
+        print(f"{case:44} {'runs':>5} {'mean':>9} {'median':>9} {'largest':>9}")
+        for name, x in columns.items():
+            print(f"  {name:42} {len(x):5} {np.mean(x):9.3g} {np.median(x):9.3g} {max(x):9.3g}")
+
+
+if __name__ == "__main__":
+    main()
