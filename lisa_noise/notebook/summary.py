@@ -53,6 +53,8 @@ def _rows(fit: Result) -> dict[str, str]:
     ]
     if named:
         rows["parameters"] = _listed(named)
+    if fit.settings.background and fit.model is not None:
+        rows["prior"] = fit.model.spectral.background_prior  # type: ignore[attr-defined]
     return rows
 
 

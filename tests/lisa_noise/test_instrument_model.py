@@ -128,7 +128,7 @@ def test_a_background_is_measured_but_bent_curves_make_none(omega):
     fit = fitted(run.series, background=True, instrument={"foreground": False, "excess": False})
     assert background_detected(fit) == (omega > 0)
     assert worst_pull(fit, run.truth) < SIGMAS
-    assert "30% rms" in describe(fit)
+    assert "30% rms" in describe(fit) and "30% rms" in repr(fit)
 
 
 def test_arms_and_the_generation_of_tdi_are_found_in_the_data():

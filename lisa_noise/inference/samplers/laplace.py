@@ -47,7 +47,7 @@ def narrowed(mode: Mode, bins: Binned, rng: np.random.Generator) -> np.ndarray:
     for _ in range(MAX_ROUNDS):
         offsets = rng.standard_normal((PROBES, size)) @ root.T
         below = shortfall(mode, offsets, one_by_one(likelihood))
-        worst = mode.theta + offsets[np.argsort(below)[-CURVATURES:]]
+        worst = [_inside(mode, likelihood, one) for one in offsets[np.argsort(below)[-CURVATURES:]]]
         fisher = sum(likelihood.expansion(theta).fisher for theta in worst) / CURVATURES
         excess, directions = np.linalg.eigh(root.T @ (fisher + prior_precision) @ root)
         # Only halfway, since the excess falls with the width.
@@ -55,3 +55,10 @@ def narrowed(mode: Mode, bins: Binned, rng: np.random.Generator) -> np.ndarray:
         if below.mean() < MAX_SHORTFALL * size:
             break
     return root
+
+
+def _inside(mode: Mode, likelihood: Likelihood, offset: np.ndarray) -> np.ndarray:
+    """The mode plus `offset`, halved until S is positive definite and so has a Fisher matrix."""
+    while not np.isfinite(likelihood(mode.theta + offset)) and offset.any():
+        offset = offset / 2
+    return mode.theta + offset
