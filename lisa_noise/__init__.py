@@ -1,6 +1,7 @@
 """Fit the spectral matrix of correlated noise without knowing the instrument.
 
-The public names are listed in `__init__.pyi` and load on first use, so that importing this package is instant.
+The public names are listed in `__init__.pyi`. They load on first use, so that importing this
+package is instant.
 """
 
 import lazy_loader

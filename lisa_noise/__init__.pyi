@@ -18,6 +18,7 @@ from .readers import open_record as open_record
 from .readers import read as read
 from .readers import read_segments as read_segments
 from .records import Diagnostics as Diagnostics
+from .records import Gap as Gap
 from .records import Line as Line
 from .records import Null as Null
 from .records import Transient as Transient

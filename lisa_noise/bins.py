@@ -84,7 +84,20 @@ def unbinned(data: Periodogram) -> Bins:
 
 
 def average(data: Periodogram, edges: np.ndarray) -> Bins:
-    """Average d d^H between `edges` [Hz]."""
+    """Average d d^H over bins of frequency.
+
+    Parameters
+    ----------
+    data : Periodogram
+        The Fourier data.
+    edges : ndarray, shape (bin + 1,)
+        Rising frequencies [Hz]. The outermost bins take whatever lies beyond them.
+
+    Returns
+    -------
+    Bins
+        With `f` [Hz], `weight` and `power`. ``power.joined()`` is complex, (bin, p, p) [unit^2/Hz].
+    """
     return rebin(unbinned(data), edges)
 
 

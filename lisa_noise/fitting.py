@@ -2,58 +2,51 @@
 
 import logging
 import zlib
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from lisa_noise.basis import BASES, assumed_convention, find_convention, rotate_series, rotation
+from lisa_noise.basis import BASES, assumed_convention, find_convention, rotation
 from lisa_noise.bins import edges_around
-from lisa_noise.conditioning import Conditioned, TooLittleLeft, check_band, condition
+from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError, require_known, require_one_of
 from lisa_noise.files import PathLike
-from lisa_noise.inference.record import Bounds, solve_again, solve_record
+from lisa_noise.inference.record import solve_again, solve_record
 from lisa_noise.inference.samplers import sample
 from lisa_noise.inference.samplers.chains import Chains
-from lisa_noise.inference.slices import FittedSlice
+from lisa_noise.inference.slicing import Bounds, Data, FittedSlice, SliceReader, slice_bounds
 from lisa_noise.inference.solution import Solution
 from lisa_noise.models.builder import BuilderFunction, FunctionBuilder, ModelBuilder
 from lisa_noise.models.interface import CHUNK, Model
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.models.prior import Prior
-from lisa_noise.notebook import summary
-from lisa_noise.notebook.comparison import Comparison, compare
-from lisa_noise.notebook.realisation import realisation
-from lisa_noise.notebook.snr import waveform_snr
+from lisa_noise.notebook.methods import Interactive
 from lisa_noise.result import store
-from lisa_noise.result.result import Result
 from lisa_noise.result.summary import Exact, resolving_grid
-from lisa_noise.series import TimeSeries, sample_range, segment_bounds
+from lisa_noise.series import sample_range, segment_bounds
 from lisa_noise.settings import BasisName, FitSettings, SamplerName
 
-if TYPE_CHECKING:
-    import xarray
-
-    from lisa_noise.readers import Record
-
-type Data = "TimeSeries | Record"
-
-# A time slice holds at least this many periods of fmin, as a week does of 0.1 mHz. In a shorter
-# one the window would leak into the lowest frequencies.
-SLICE_PERIODS = 60
 SAME_SPAN = 0.01  # an update's data may differ from the fitted ones by this share of the duration
 
 log = logging.getLogger(__name__)
 
 
-class Fit(Result):
+class Fit(Interactive):
     """The posterior of a one-sided spectral matrix, in the data's unit squared per hertz.
 
     `fit` and `load` make one.
+
+    Attributes
+    ----------
+    channels : tuple of str
+        The names of the matrix's rows and columns.
+    span : tuple of float
+        The start and stop of the record that was fitted, on the data's clock [s]. A result of
+        `between` or `over` keeps it, and has its own `start` and `stop`.
     """
 
     def save(self, path: PathLike) -> None:
@@ -85,125 +78,6 @@ class Fit(Result):
             settings = replace(settings, aet_convention=convention)
         to_channels = rotation(self.model_channels, BASES[basis], settings.aet_convention)
         return replace(self, channels=BASES[basis], to_channels=to_channels, settings=settings)
-
-    def plot(
-        self,
-        kind: Literal["psd", "matrix", "time"] = "psd",
-        ax: Any = None,
-        *,
-        data: TimeSeries | None = None,
-        f: ArrayLike | None = None,
-        channel: str | None = None,
-        label: str | None = None,
-    ) -> Any:
-        """Draw the fit with its 90% credible band.
-
-        Parameters
-        ----------
-        kind : {"psd", "matrix", "time"}
-            Each channel's PSD against frequency; the same with the coherencies, in p x p panels;
-            or the PSD at a few frequencies against time.
-        ax : matplotlib.axes.Axes, optional
-            Where to draw; for "matrix", p x p of them. By default, in a new figure.
-        data : TimeSeries, optional
-            Samples whose averaged periodogram is drawn as points, against frequency.
-        f : array_like, shape (frequency,), optional
-            The frequencies to draw [Hz].
-        channel : str, optional
-            The one channel to draw. By default "psd" draws all, and "time" the first.
-        label : str, optional
-            This fit's name in the legend.
-
-        Returns
-        -------
-        matplotlib.axes.Axes or ndarray of them
-        """
-        from lisa_noise.notebook.plots import plot
-
-        return plot(self, kind, ax, data, f, channel, label)
-
-    def compare(self, reference: Any) -> Comparison:
-        """Measure this fit against another one.
-
-        Parameters
-        ----------
-        reference : Fit
-            Or anything else with `spectrum(f)`, such as a simulation's truth. It may have another
-            band, or the other basis.
-
-        Returns
-        -------
-        Comparison
-            With `kl` [nats], `ratio` and `plot()`.
-        """
-        return compare(self, reference)
-
-    def to_xarray(
-        self, f: ArrayLike | None = None, t: ArrayLike | None = None, draws: int = 0
-    ) -> "xarray.Dataset":
-        """Return the fit as labelled arrays.
-
-        Parameters
-        ----------
-        f : array_like, shape (frequency,), optional
-            Frequencies [Hz]. By default about a thousand, which resolve the nulls and the lines.
-        t : array_like, shape (time,), optional
-            Times on the data's clock [s], as for `spectrum`.
-        draws : int
-            How many posterior draws to include.
-
-        Returns
-        -------
-        xarray.Dataset
-            `spectrum`, `psd`, `coherency` and `draws`, along `frequency`, `channel`,
-            `other_channel`, and `time` if `t` is given.
-        """
-        from lisa_noise.notebook.dataset import to_dataset
-
-        return to_dataset(self, f, t, draws)
-
-    def realisation(
-        self, rng: np.random.Generator | int | None = None, dt: float | None = None
-    ) -> TimeSeries:
-        """Draw Gaussian noise with the fitted spectrum, from `start` to `stop`.
-
-        Parameters
-        ----------
-        rng : numpy.random.Generator or int, optional
-            Fixes the draw. Without it, every call gives another.
-        dt : float, optional
-            Time between samples [s]. The default is that of the fitted data.
-
-        Returns
-        -------
-        TimeSeries
-            Without gaps or transients. Outside the band, the spectrum keeps its value at the edge.
-        """
-        return realisation(self, np.random.default_rng(rng), dt)
-
-    def snr(self, waveform: TimeSeries | ArrayLike, lines: bool = True) -> float:
-        """Return the optimal signal-to-noise ratio of a waveform in this noise, within the band.
-
-        Parameters
-        ----------
-        waveform : TimeSeries or array_like, shape (channel, sample)
-            The signal in the data's unit, in either basis or in some channels of one. A plain
-            array is taken to have the fit's channels, `start` and time step.
-        lines : bool
-            Whether the fit's narrow lines count as noise. A binary that was still in the fitted
-            data is one of them.
-
-        Returns
-        -------
-        float
-        """
-        return waveform_snr(self, waveform, lines)
-
-    def __repr__(self) -> str:
-        return summary.as_text(self)
-
-    def _repr_html_(self) -> str:
-        return summary.as_html(self)
 
     def update(
         self, data: Data, sampler: SamplerName = "laplace", seed: int | None = None
@@ -240,7 +114,7 @@ class Fit(Result):
         # A stationary model of one slice holds at any time. Otherwise the fit's own clock counts.
         t0 = self.span[0] if self.model.spectral.time_dependent else data.t0
         earlier = [one.delayed(t0 - self.span[0]) for one in self.fitted_slices]
-        read = _SliceReader(data, t0, self.model_channels, settings, len(earlier) > 1)
+        read = SliceReader(data, t0, self.model_channels, settings, len(earlier) > 1)
         with threadpool_limits(1, "blas"):
             if self.model.spectral.kinked:
                 again = read.conditioned((t0, t0 + data.duration))
@@ -324,8 +198,8 @@ def fit(
     # A, E and T each mix three different nulls, so our own models work on X, Y and Z.
     unmix = function is None and not akima and set(channels) == set(AET)
     model_channels = XYZ if unmix else channels
-    bounds = [span] if akima else _slice_bounds(span, settings)
-    read = _SliceReader(data, data.t0, model_channels, settings, len(bounds) > 1)
+    bounds = [span] if akima else slice_bounds(span, settings)
+    read = SliceReader(data, data.t0, model_channels, settings, len(bounds) > 1)
 
     with threadpool_limits(1, "blas"):  # the matrices are small, and the samplers use the cores
         if akima:
@@ -391,51 +265,6 @@ def _checked(data: Data) -> Data:
 def _resolved(settings: FitSettings | None, options: dict[str, Any]) -> FitSettings:
     require_known(options, [one.name for one in fields(FitSettings)] + ["start", "stop"])
     return FitSettings(**options) if settings is None else replace(settings, **options)
-
-
-def _slice_bounds(span: Bounds, settings: FitSettings) -> list[Bounds]:
-    """Cut `span` [s] into time slices. A remainder under half a slice joins the last one."""
-    days = settings.slice_days or max(7.0, SLICE_PERIODS / settings.fmin / DAY)
-    in_days = segment_bounds(0.0, (span[1] - span[0]) / DAY, days)
-    return [(span[0] + first * DAY, span[0] + last * DAY) for first, last in in_days]
-
-
-@dataclass(frozen=True, eq=False)
-class _SliceReader:
-    """Reads one time slice, turns it into the model's channels, and conditions it."""
-
-    data: Data
-    t0: float  # the time of the data's first sample, on the fit's clock [s]
-    channels: tuple[str, ...]
-    settings: FitSettings = field(repr=False)
-    may_skip: bool  # whether there are other slices to bridge one that is lost to gaps
-
-    def __call__(self, bounds: Bounds) -> Conditioned | None:
-        series = self._series(bounds)
-        check_band(series, self.settings.fmin, self.settings.fmax)
-        try:
-            return self._conditioned(series)
-        except TooLittleLeft as refusal:
-            if not self.may_skip:
-                raise
-            first, last = (np.array(bounds) - self.t0) / DAY
-            log.warning("Days %.4g to %.4g are bridged as a gap. %s", first, last, refusal)
-            return None
-
-    def conditioned(self, bounds: Bounds) -> Conditioned:
-        return self._conditioned(self._series(bounds))
-
-    def _series(self, bounds: Bounds) -> TimeSeries:
-        start, stop = np.clip(np.array(bounds) - self.t0, 0, self.data.duration)
-        whole = stop - start > self.data.duration - self.data.dt / 2
-        series = self.data.between() if whole else self.data.between(start / DAY, stop / DAY)
-        if self.t0 != self.data.t0:
-            series = replace(series, t0=series.t0 + self.t0 - self.data.t0)
-        convention = self.settings.aet_convention or "orthonormal"  # the same for every slice
-        return rotate_series(series, self.channels, convention)
-
-    def _conditioned(self, series: TimeSeries) -> Conditioned:
-        return condition(series, self.settings.fmin, self.settings.fmax, self.settings.transients)
 
 
 def _builder(

@@ -5,21 +5,41 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Null:
-    """A zero of one channel's PSD."""
+    """A frequency at which one channel's PSD nearly vanishes.
+
+    Attributes
+    ----------
+    channel : str
+        The channel's name.
+    frequency, sigma : float
+        Where the null lies, and the standard deviation of that [Hz].
+    order : int
+        The PSD rises as ``|f - frequency| ** order`` on both sides.
+    """
 
     channel: str
-    frequency: float  # [Hz]
-    sigma: float  # [Hz]
-    order: int  # the PSD rises as |f - frequency|^order
+    frequency: float
+    sigma: float
+    order: int
 
 
 @dataclass(frozen=True)
 class Line:
-    """A feature about as narrow as a Fourier bin: an instrumental line, or a binary left in the data."""
+    """A feature about as narrow as a Fourier bin: an instrumental line, or a binary in the data.
 
-    frequency: float  # [Hz]
-    power: tuple[float, ...]  # integrated over the line, per channel [unit^2]
-    significance: float  # gain in ln L from allowing for it [nats]
+    Attributes
+    ----------
+    frequency : float
+        Its centre [Hz].
+    power : tuple of float
+        The PSD integrated over the line, for each channel [unit^2].
+    significance : float
+        The gain in ln L from allowing for it [nats].
+    """
+
+    frequency: float
+    power: tuple[float, ...]
+    significance: float
 
 
 @dataclass(frozen=True)
@@ -52,10 +72,23 @@ class Gap:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """Whether inference finished. R-hat and ESS are NaN for a Laplace fit, which has no chains."""
+    """Whether inference finished.
+
+    Attributes
+    ----------
+    max_rhat, min_ess : float
+        The largest R-hat and the smallest effective sample size of any parameter. Both are NaN
+        for a `laplace` fit, which has no chains.
+    converged : bool
+        Whether both met their targets or, for `laplace`, whether the optimiser reached the mode.
+    divergences : int
+        How many of NUTS's trajectories diverged.
+    message : str
+        Why the fit has not converged, if it has not.
+    """
 
     max_rhat: float
     min_ess: float
     converged: bool
     divergences: int = 0
-    message: str = ""  # why not, if it has not converged
+    message: str = ""

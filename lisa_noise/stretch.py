@@ -63,7 +63,7 @@ class Window:
         return np.concatenate([-nodes, nodes]), np.tile(weights, 2) / (2 * weights.sum())
 
     def gauss_rule(self, first: float, last: float, count: int) -> np.ndarray:
-        """Return `count` nodes and their weights between two fractions of the record, (2, count)."""
+        """Return nodes and weights, (2, count), between two fractions of the record."""
         if (first, last, count) not in self._rules:
             self._rules[first, last, count] = self._gauss_rule(first, last, count)
         return self._rules[first, last, count]

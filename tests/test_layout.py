@@ -63,7 +63,7 @@ def test_no_imports_run_in_a_circle(depth):
         graph[part(module)] |= {part(name) for name in imports(module) if name in SOURCES} - {
             part(module)
         }
-    assert "lisa_noise.result.store" in graph["lisa_noise.fitting"]
+    assert part("lisa_noise.inference.record") in graph["lisa_noise.fitting"]
     TopologicalSorter(graph).prepare()  # raises on a cycle, and names it
 
 

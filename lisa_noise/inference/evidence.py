@@ -18,9 +18,7 @@ MAX_FACTOR = 100.0  # by which one update may change a weight
 WEIGHT_RANGE = (1e-4, 1e9)
 
 
-def update_weights(
-    prior: Prior, theta: np.ndarray, score: np.ndarray, fisher: np.ndarray
-) -> Prior:
+def update_weights(prior: Prior, theta: np.ndarray, score: np.ndarray, fisher: np.ndarray) -> Prior:
     """Return `prior` with better penalty weights.
 
     Parameters

@@ -14,7 +14,7 @@ from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.inference.observation import Observation
-from lisa_noise.inference.slices import FittedSlice
+from lisa_noise.inference.slicing import Bounds, FittedSlice
 from lisa_noise.inference.solution import (
     FINAL,
     MAX_REVISIONS,
@@ -31,7 +31,6 @@ from lisa_noise.models.interface import Model
 
 MAX_PASSES = 4  # of an update over its data, while lines or gaps rest on an outdated spectrum
 
-type Bounds = tuple[float, float]  # a slice's start and stop, on the data's clock [s]
 type Reader = Callable[[Bounds], Conditioned | None]  # None for a slice that is lost to gaps
 
 log = logging.getLogger(__name__)

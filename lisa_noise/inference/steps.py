@@ -39,7 +39,7 @@ class Levels(NamedTuple):
 
 def levels_of(observation: Observation, model: Model) -> Levels:
     """Return the levels of a slice that `model` has been fitted to."""
-    data, stretch = observation.data.periodogram, observation.stretch
+    data, stretch = observation.periodogram, observation.stretch
     smooth = model.spectral.evaluate(model.start, data.f, stretch)
     whitener, _ = inverse_factor(observation.lines.added_to(smooth, data.f))
     _, log_det = inverse_factor(smooth)

@@ -142,7 +142,10 @@ class SpectralModel(ABC):
 
         Its shape is (..., time, p, p, frequency) for `theta` of shape (..., parameter).
         """
-        instants = [self.evaluate(theta, f, Stretch.instant(one)) for one in t]
+        if self.time_dependent:
+            instants = [self.evaluate(theta, f, Stretch.instant(one)) for one in t]
+        else:
+            instants = [self.evaluate(theta, f, Stretch.instant(t[0]))] * len(t)
         return RealImag(*(np.stack(part, axis=-4) for part in zip(*instants, strict=True)))
 
     def _evaluate_chunk(

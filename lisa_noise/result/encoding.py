@@ -21,7 +21,7 @@ CLASSES = {
     "Background": "lisa_noise.models.instrument.terms",
     "EvolvingModel": "lisa_noise.models.evolving.model",
     "Excess": "lisa_noise.models.instrument.excess",
-    "FittedSlice": "lisa_noise.inference.slices",
+    "FittedSlice": "lisa_noise.inference.slicing",
     "Foreground": "lisa_noise.models.instrument.terms",
     "Gap": "lisa_noise.records",
     "InstrumentModel": "lisa_noise.models.instrument.model",

@@ -8,7 +8,7 @@ import numpy as np
 
 from lisa_noise.basis import rotation
 from lisa_noise.bins import Bins
-from lisa_noise.inference.slices import FittedSlice
+from lisa_noise.inference.slicing import FittedSlice
 from lisa_noise.models.interface import Model
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.models.prior import Prior

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lisa_noise.inference.slices import FittedSlice
+from lisa_noise.inference.slicing import FittedSlice
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.periodogram import coarse_window
 from lisa_noise.stretch import Stretch

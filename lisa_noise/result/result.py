@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import batched
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.inference.samplers.chains import Chains
-from lisa_noise.inference.slices import FittedSlice
+from lisa_noise.inference.slicing import FittedSlice
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.matrices import definite
 from lisa_noise.models.interface import Model, NullDraws
@@ -26,6 +27,7 @@ from lisa_noise.settings import FitSettings
 from lisa_noise.stretch import Stretch
 
 MAX_VALUES = 500_000_000  # complex numbers that one call may return: 8 GB
+MATRICES_AT_ONCE = 500_000  # evaluated together: 70 MB for three channels
 # A fit answers this far outside its record, as a share of the duration. That forgives rounding,
 # and the samples that decimation takes off the ends.
 TIME_MARGIN = 1e-3
@@ -192,9 +194,12 @@ class Result:
             return self._finished(self._smooth.mean(f), f, self._lines if lines else [])
         instants = self._instants(t, len(f))
         result = np.empty((len(instants), len(f), *self.to_channels.shape), complex)
-        for k, instant in enumerate(instants):
-            narrow = [lines_at(self.fitted_slices, instant.t0)] if lines else []
-            result[k] = self._finished(self.continuum.central(f, instant), f, narrow)
+        times = np.array([instant.t0 for instant in instants])
+        for batch in batched(range(len(times)), max(MATRICES_AT_ONCE // len(f), 1)):
+            smooth = self.continuum.at(times[list(batch)], f)
+            for position, k in enumerate(batch):
+                narrow = [lines_at(self.fitted_slices, times[k])] if lines else []
+                result[k] = self._finished(smooth.at(position), f, narrow)
         return result
 
     def draws(

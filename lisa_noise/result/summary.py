@@ -57,6 +57,10 @@ class Exact:
         """Return the spectrum of the mean parameters, (p, p, frequency)."""
         return self.spectral.evaluate(self._centre, f, stretch)
 
+    def at(self, t: np.ndarray, f: np.ndarray) -> RealImag:
+        """Return the spectrum of the mean parameters at the times `t`, (time, p, p, frequency)."""
+        return self.spectral.spectrum(self._centre, t, f)
+
     def mean(self, f: np.ndarray, stretch: Stretch) -> RealImag:
         """Return the posterior mean: `central`, plus a small and smooth correction."""
         spectrum = self.central(f, stretch)
@@ -147,6 +151,10 @@ class Table:
         return _interpolated(RealImag(*self.spectrum[self._slice(stretch)]), self.grid, f)
 
     central = mean
+
+    def at(self, t: np.ndarray, f: np.ndarray) -> RealImag:
+        """Return the means of the slices that hold the times `t`, (time, p, p, frequency)."""
+        return RealImag(*np.stack([self.mean(f, Stretch.instant(one)) for one in t], axis=1))
 
     def draws(self, picks: np.ndarray, f: np.ndarray, stretch: Stretch) -> RealImag:
         """Return the draws at `picks`, shares of the way through them, (draw, p, p, frequency)."""

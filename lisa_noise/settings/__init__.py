@@ -16,7 +16,7 @@ type ConventionName = Literal["orthonormal", "thirds"]
 
 @dataclass(frozen=True)
 class NutsSettings:
-    """The chains run on, a round at a time, until R-hat and ESS reach their targets or `max_draws` is spent."""
+    """The chains run on until R-hat and ESS reach their targets, or `max_draws` is spent."""
 
     chains: int = 4
     draws: int = 500  # per chain, before convergence is first judged
@@ -27,8 +27,9 @@ class NutsSettings:
     def __post_init__(self) -> None:
         if not (2 <= self.chains <= 64 and 20 <= self.draws <= self.max_draws <= 100_000):
             raise InputError(
-                f"NUTS got chains={self.chains}, draws={self.draws} and max_draws={self.max_draws}, "
-                "but needs 2 to 64 chains and 20 <= draws <= max_draws <= 100000."
+                f"NUTS got chains={self.chains}, draws={self.draws} and "
+                f"max_draws={self.max_draws}, but needs 2 to 64 chains and "
+                "20 <= draws <= max_draws <= 100000."
             )
         if not (self.max_rhat > 1 and self.min_ess > 0):
             raise InputError(
@@ -85,22 +86,48 @@ class InstrumentSettings:
 
 @dataclass(frozen=True)
 class FitSettings:
-    """Every field is a keyword of `fit`."""
+    """The settings of a fit. Every field is also a keyword of `fit`.
+
+    Parameters
+    ----------
+    model : {"matrix", "instrument", "akima"}
+        The agnostic default, the physical noise budget, or the paper's model.
+    likelihood : {"full", "blocked"}
+        The blocked one is the paper's fit in two stages, for the Akima model only.
+    sampler : {"nuts", "laplace", "eryn"}, optional
+        By default NUTS, or Eryn for the blocked likelihood, which NUTS mixes badly.
+    basis : {"xyz", "aet"}, optional
+        The channels of the result. By default they are the data's own.
+    aet_convention : {"orthonormal", "thirds"}, optional
+        How A, E and T are made from X, Y and Z. By default it is found from A/E/T data.
+    fmin, fmax : float
+        The band [Hz].
+    seed : int
+        The same seed and data give the same draws on the same machine.
+    transients : bool
+        Whether to find glitches and bad samples, and cut them out.
+    lines : bool
+        Whether to find narrow lines, and fit them apart from the smooth spectrum.
+    slice_days : float, optional
+        The length of a time slice [days]. By default a week, or 60 periods of `fmin` if longer.
+    background : bool
+        Whether the instrument model fits an isotropic background as well.
+    matrix, instrument, akima, nuts, eryn : dict or settings
+        The finer settings of each model and sampler.
+    """
 
     model: ModelName = "matrix"
     likelihood: LikelihoodName = "full"
-    sampler: SamplerName | None = (
-        None  # by default nuts, or eryn for the blocked likelihood, which NUTS mixes badly
-    )
-    basis: BasisName | None = None  # of the result; by default the data's own channels
-    aet_convention: ConventionName | None = None  # by default, found from A/E/T data
-    fmin: float = 1e-4  # [Hz]
-    fmax: float = 0.1  # [Hz]
+    sampler: SamplerName | None = None
+    basis: BasisName | None = None
+    aet_convention: ConventionName | None = None
+    fmin: float = 1e-4
+    fmax: float = 0.1
     seed: int = 0
-    transients: bool = True  # find glitches and bad samples, and cut them out
-    lines: bool = True  # find narrow lines, and fit them apart from the smooth spectrum
-    slice_days: float | None = None  # of a time slice; by default a week, or 60 periods of fmin
-    background: bool = False  # fit an isotropic background as well; needs the instrument model
+    transients: bool = True
+    lines: bool = True
+    slice_days: float | None = None
+    background: bool = False
     matrix: MatrixSettings = field(default_factory=MatrixSettings)
     instrument: InstrumentSettings = field(default_factory=InstrumentSettings)
     akima: AkimaSettings = field(default_factory=AkimaSettings)
@@ -109,15 +136,11 @@ class FitSettings:
 
     def __post_init__(self) -> None:
         for table in fields(self):  # the finer settings may come as plain dictionaries
-            if is_dataclass(kind := table.default_factory) and isinstance(
-                given := getattr(self, table.name), dict
-            ):
+            kind, given = table.default_factory, getattr(self, table.name)
+            if is_dataclass(kind) and isinstance(given, dict):
                 require_known(given, [known.name for known in fields(kind)], table.name)
-                object.__setattr__(
-                    self,
-                    table.name,
-                    kind(**{name: _frozen(value) for name, value in given.items()}),
-                )
+                values = {name: _frozen(value) for name, value in given.items()}
+                object.__setattr__(self, table.name, kind(**values))
         if self.sampler is None:
             object.__setattr__(self, "sampler", "eryn" if self.likelihood == "blocked" else "nuts")
         choices = {
@@ -137,6 +160,8 @@ class FitSettings:
             )
         if not 0 <= self.seed < 2**32:
             raise InputError(f"seed is {self.seed}, but must be a whole number from 0 to 2^32 - 1.")
+        if self.slice_days is not None and not self.slice_days > 0:
+            raise InputError(f"slice_days is {self.slice_days}, but must be a positive number.")
         if self.background and self.model != "instrument":
             raise InputError(
                 f"A background was asked for, but the {self.model} model cannot tell it from the "
@@ -144,8 +169,9 @@ class FitSettings:
             )
         if self.likelihood == "blocked" and self.model != "akima":
             raise InputError(
-                "The blocked likelihood fits each PSD and each coherency on its own, and only the akima model has "
-                "separate parameters for them. Use the akima model, or the full likelihood."
+                "The blocked likelihood fits each PSD and each coherency on its own, and only the "
+                "akima model has separate parameters for them. Use the akima model, or the full "
+                "likelihood."
             )
 
     @property

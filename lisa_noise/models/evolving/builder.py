@@ -95,7 +95,10 @@ def _pooled(model: Model, mean: Model, fine: Sequence[TimeSlice]) -> Bins:
     for one in fine:
         spectrum = model.spectral.evaluate(model.start, one.bins.f, one.stretch)
         outside = model.spectral.cores(model.start, one.stretch).outside(one.bins.f)
-        white = Bins(one.bins.f, one.bins.weight * outside, whitened(spectrum, one.bins.power))
+        weight = one.bins.weight * outside
+        if one.bins.floor is not None:  # what gaps have taken makes the power scatter more
+            weight /= (1 + np.einsum("iin->n", whitened(spectrum, one.bins.floor).re)) ** 2
+        white = Bins(one.bins.f, weight, whitened(spectrum, one.bins.power))
         parts.append(rebin(white, fine[0].edges))
     power = RealImag(*np.concatenate([one.power for one in parts], axis=-1))
     f, weight = np.hstack([(one.f, one.weight) for one in parts])

@@ -1,4 +1,4 @@
-"""Terms in time: some patterns of the spline model's parameters, their functions and their prior."""
+"""Terms in time: patterns of the spline model's parameters, their functions and their prior."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

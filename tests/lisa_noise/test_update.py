@@ -1,0 +1,55 @@
+"""`update` in a Gibbs loop, written as users write it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lisa_noise
+
+SIZE, F = 8192, [0.2]
+OPTIONS = {"fmin": 0.01, "fmax": 0.45, "sampler": "laplace"}
+NOISE = lisa_noise.TimeSeries(np.random.default_rng(0).standard_normal(SIZE), dt=1.0)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return lisa_noise.fit(NOISE, **OPTIONS)
+
+
+def sweeps(fit, count, keep_the_first=False):
+    draws = []
+    for sweep in range(count):
+        residuals = replace(NOISE, values=NOISE.values * (1 + 1e-6 * sweep * keep_the_first))
+        new = fit.update(residuals)
+        draws.append(new.draws(F, 1)[0, 0, 0, 0].real)
+        fit = fit if keep_the_first else new
+    return np.array(draws)
+
+
+@pytest.mark.parametrize("keep_the_first", [False, True])
+def test_a_plain_loop_scatters_as_the_posterior_does_and_repeats(fit, keep_the_first):
+    draws = sweeps(fit, 30, keep_the_first)
+    posterior = fit.draws(F, 1000)[:, 0, 0, 0].real
+    assert abs(draws.std() / posterior.std() - 1) < 4 / np.sqrt(2 * 30)  # four standard errors
+    assert np.array_equal(draws[:3], sweeps(fit, 3, keep_the_first))
+
+
+def test_a_generator_picks_other_draws_in_each_call(fit):
+    rng = np.random.default_rng(0)
+    draws = np.array([fit.draws(F, 1, rng=rng)[0, 0, 0, 0].real for _ in range(200)])
+    posterior = fit.draws(F, 1000)[:, 0, 0, 0].real
+    assert abs(draws.std() / posterior.std() - 1) < 4 / np.sqrt(2 * 200)
+
+
+def test_a_subtracted_signal_leaves_the_noise_and_a_new_one_enters():
+    def tone(frequency):  # of SNR 60
+        return 60 * np.sqrt(2 / SIZE) * np.sin(2 * np.pi * frequency * np.arange(SIZE))
+
+    first = lisa_noise.fit(replace(NOISE, values=NOISE.values + tone(0.1234)), **OPTIONS)
+    assert [line.frequency for line in first.lines] == pytest.approx([0.1234], abs=1 / SIZE)
+    assert first.snr(tone(0.1234)[None]) < 20
+
+    second = first.update(replace(NOISE, values=NOISE.values + tone(0.3)))
+    assert [line.frequency for line in second.lines] == pytest.approx([0.3], abs=1 / SIZE)
+    assert second.snr(tone(0.1234)[None]) / 60 == pytest.approx(1, abs=0.1)
