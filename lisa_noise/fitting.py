@@ -94,7 +94,7 @@ class Fit(Interactive):
         sampler : {"laplace", "nuts", "eryn"}
             How to draw from the new posterior.
         seed : int, optional
-            By default it is derived from this fit's seed and the new mode. Every sweep of a Gibbs
+            By default it is derived from this fit's seed and the new data. Every sweep of a Gibbs
             loop then has new draws, and the whole loop is still reproducible.
 
         Returns
@@ -122,7 +122,9 @@ class Fit(Interactive):
                 fitted, chains, continuum, slices = _fit_akima(again, settings, self.model)
             else:
                 solution, slices = solve_again(read, earlier, self.model, settings.finds_lines)
-                fitted, settings = solution.mode.model, _seeded(settings, seed, solution.mode.theta)
+                fitted = solution.mode.model
+                powers = np.array([one.bins.power.re for one in solution.slices])
+                settings = _seeded(settings, seed, powers)
                 chains = sample(solution.mode, solution.slices, settings)
                 continuum = _continuum(solution, chains, settings)
         return replace(

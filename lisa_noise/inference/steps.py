@@ -1,7 +1,7 @@
 """Finding steps in the level of a long record, so that its time slices can be cut there.
 
 The level is ln det S / p, averaged over a band. A slice's own fit gives its mean, and the whitened
-data give its changes from hour to hour. A step is a jump that a straight line through the weeks
+data give its changes from hour to hour. A step is a jump that a parabola through the weeks
 around it cannot explain.
 """
 
@@ -20,8 +20,8 @@ CELLS = 168  # in a slice: an hour each in a week
 BAND_RATIO = 4.0  # of a band's top to its bottom
 MIN_BINS = 4 * CELLS  # Fourier bins in a band, so that a cell's power is nearly Gaussian
 FAINT_WINDOW = 0.25  # cells under less than this share of the squared window's peak are left out
-REACH = 2.0  # slices on either side of a step that the straight line is drawn through
-# Standard errors. A year has 9,000 cells in five bands, which pass this by chance under once in a
+REACH = 2.0  # slices on either side of a step that the parabola is drawn through
+# Standard errors. A year has 9,000 cells in four bands, which pass this by chance under once in a
 # thousand years. It finds a step of 4% in the power of a whole band.
 THRESHOLD = 5.7
 MIN_STEP = 0.02  # in ln S: the moving arms change the level by up to a third of this in a week
@@ -41,8 +41,9 @@ def levels_of(observation: Observation, model: Model) -> Levels:
     """Return the levels of a slice that `model` has been fitted to."""
     data, stretch = observation.periodogram, observation.stretch
     smooth = model.spectral.evaluate(model.start, data.f, stretch)
-    whitener, _ = inverse_factor(observation.lines.added_to(smooth, data.f))
-    _, log_det = inverse_factor(smooth)
+    whitener, log_det = inverse_factor(smooth)
+    if len(observation.lines):
+        whitener, _ = inverse_factor(observation.lines.added_to(smooth, data.f))
     white = whitener.dot(RealImag(data.d.real[:, None], data.d.imag[:, None]))
     white = (white.re + 1j * white.im)[:, 0]
     usable = model.spectral.cores(model.start, stretch).outside(data.f)
@@ -82,10 +83,11 @@ def find_steps(slices: Sequence[Levels]) -> list[float]:
     t = np.concatenate([one.t for one in slices])
     level = np.hstack([one.level for one in slices])
     precision = np.hstack([one.precision for one in slices])
-    precision = precision * (precision.max(axis=1, keepdims=True) * CELLS > MIN_BINS)
+    enough = precision.min(axis=1) * CELLS > MIN_BINS
+    level, precision = level[enough], precision[enough]
     duration = float(np.median([one.duration for one in slices]))
     steps: list[float] = []
-    pending = [(0, len(t))]
+    pending = [(0, len(t))] if enough.any() else []
     while pending:  # the clearest step cuts a stretch in two, and each part is searched again
         first, last = pending.pop()
         part = slice(first, last)
@@ -104,20 +106,16 @@ def _clearest_step(t: np.ndarray, level: np.ndarray, precision: np.ndarray) -> i
     t, level = t - t.mean(), level - level.mean(axis=1, keepdims=True)
     first, last = np.searchsorted(t, t[cells] - REACH), np.searchsorted(t, t[cells] + REACH)
 
-    def summed(values: np.ndarray | float, start: np.ndarray) -> np.ndarray:
-        total = np.cumulative_sum(precision * values, axis=1, include_initial=True)
-        return total[:, last] - total[:, start]
-
-    # Weighted least squares for a constant, a slope and a step, in each candidate's window.
-    weight = summed(1.0, first) + np.finfo(float).tiny
-    mean_t, mean_level = summed(t, first) / weight, summed(level, first) / weight
-    after = summed(1.0, cells)
-    t_t = summed(t**2, first) - weight * mean_t**2 + np.finfo(float).eps
-    t_level = summed(t * level, first) - weight * mean_t * mean_level
-    step_t = summed(t, cells) - after * mean_t
-    step_step = after * (1 - after / weight) - step_t**2 / t_t + np.finfo(float).eps
-    step_level = summed(level, cells) - after * mean_level - step_t * t_level / t_t
-    size = step_level / step_step
+    # Weighted least squares for a parabola and a step, in each candidate's window.
+    powers = np.broadcast_to(np.vander(t, 3, increasing=True), (*level.shape, 3))
+    columns = np.concatenate([powers, level[..., None]], axis=-1)  # (band, cell, 4)
+    products = precision[..., None, None] * columns[..., None] * columns[..., None, :]
+    totals = np.cumulative_sum(products, axis=1, include_initial=True)
+    around = totals[:, last] - totals[:, first]
+    after = (totals[:, last] - totals[:, cells])[..., 0, :]  # the step times each column
+    as_parabola = np.linalg.solve(around[..., :3, :3], after[..., :3, None])[..., 0]
+    step_step = after[..., 0] - np.vecdot(as_parabola, after[..., :3])
+    size = (after[..., 3] - np.vecdot(as_parabola, around[..., :3, 3])) / step_step
     sigmas = np.abs(size) * np.sqrt(np.abs(step_step)) * (np.abs(size) > MIN_STEP)
     clearest = sigmas.max(axis=0)
     return int(cells[np.argmax(clearest)]) if clearest.max() > THRESHOLD else None

@@ -9,7 +9,7 @@ import numpy as np
 from lisa_noise.bins import Bins, TimeSlice, rebin
 from lisa_noise.linalg.algebra import RealImag, lower_factor, whitened
 from lisa_noise.models.builder import Refinement
-from lisa_noise.models.evolving.drifts import find_drifts
+from lisa_noise.models.evolving.drifts import find_drifts, step_terms
 from lisa_noise.models.evolving.model import EvolvingModel
 from lisa_noise.models.evolving.motion import first_recipe, with_fitted_tracks
 from lisa_noise.models.evolving.terms import Recipe
@@ -58,9 +58,11 @@ class EvolvingBuilder(SplineBuilder):
     def in_time(
         self, models: Sequence[Model], fine: Sequence[TimeSlice], steps: Sequence[float]
     ) -> Model:
-        """Return the model with moving nulls, and as yet without drifts."""
-        self.recipe = first_recipe(models, fine, steps)
-        self.first_terms = len(self.recipe.terms)
+        """Return the model with moving nulls and steps, and as yet without drifts."""
+        recipe = first_recipe(models, fine, steps)
+        self.first_terms = len(recipe.terms)
+        jumps = step_terms(recipe.mean, recipe.basis)
+        self.recipe = replace(recipe, terms=(*recipe.terms, *jumps))
         return self.recipe.assembled()
 
     def refinements(

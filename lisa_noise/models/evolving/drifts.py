@@ -7,6 +7,7 @@ until none is worth its parameters.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,17 @@ from lisa_noise.bins import TimeSlice
 from lisa_noise.linalg.runtime import in_threads
 from lisa_noise.models.evolving.model import EvolvingModel
 from lisa_noise.models.evolving.terms import Term
+from lisa_noise.models.evolving.time_basis import TimeBasis
 from lisa_noise.models.fisher import linearise
+from lisa_noise.models.interface import Model
+from lisa_noise.models.spline.builder import spline_of
 from lisa_noise.models.spline.model import SplineModel
 
 # ln of the Bayes factor that a first candidate needs. A year has 1,400 candidates, so constant
 # noise gets one by chance in about one year in ten. Once something changes, more is likely to.
 FIRST_EVIDENCE, FURTHER_EVIDENCE = 8.0, 3.0
 AMPLITUDES = np.logspace(-3, 0, 10)  # of a candidate's prior: the best of these is taken
+STEP_AMPLITUDES = (0.03, 0.1)  # of the first two shapes, where the evidence's search starts
 MAX_PARAMETERS = 2000  # in all drifts and steps: the optimiser's cost grows as the cube
 PARTS = 3  # of the band, for the shapes that are local in frequency
 # Correlation lengths of the shapes, as shares of the band: for one curve across the band, for all
@@ -52,6 +57,19 @@ class _Shape(NamedTuple):
         return axes @ (score @ self.patterns @ axes / (self.information[function] + amplitude**-2))
 
 
+def step_terms(mean: Model, basis: TimeBasis) -> list[Term]:
+    """Return a jump of all curves, and one of the levels together, at each of the basis's steps.
+
+    The steps are known to be there, so they go in first. Smooth drifts would imitate them.
+    """
+    shapes = list(islice(_patterns(spline_of(mean), mean.start), len(STEP_AMPLITUDES)))
+    return [
+        _term(shapes[label], label, function, amplitude)
+        for function in basis.change_indices[basis.drift_count :]
+        for label, amplitude in enumerate(STEP_AMPLITUDES)
+    ]
+
+
 def find_drifts(
     model: EvolvingModel, theta: np.ndarray, slices: Sequence[TimeSlice], present: Sequence[Term]
 ) -> list[Term]:
@@ -71,19 +89,13 @@ def find_drifts(
     for term in present:
         taken[term.label, term.functions[0] - indices[0]] = True
 
-    # A step is known to be there, so it goes first. Smooth drifts would otherwise imitate it.
-    first_step = len(indices) - len(model.basis.steps)
-    waiting = [k for k in range(first_step, len(indices)) if not taken[:, k].any()]
     found: list[Term] = []
     while room > 0:
         by_function = functions @ scores
         evidence = np.array([one.evidence(by_function) for one in shapes])
-        allowed = ~taken & (np.isin(np.arange(len(indices)), waiting) if waiting else True)
-        evidence = np.where(allowed[:, None], evidence, -np.inf)
+        evidence = np.where(taken[:, None], -np.inf, evidence)
         which, size, function = map(int, np.unravel_index(np.argmax(evidence), evidence.shape))
-        if waiting:
-            waiting.remove(function)
-        elif evidence.max() < (FURTHER_EVIDENCE if found or present else FIRST_EVIDENCE):
+        if evidence.max() < (FURTHER_EVIDENCE if found or present else FIRST_EVIDENCE):
             break
         shape, amplitude = shapes[which], AMPLITUDES[size]
         change = shape.patterns @ shape.estimate(by_function[function], function, amplitude)

@@ -19,14 +19,14 @@ from lisa_noise.models.spline.parameters import SHIFT_UNIT
 
 MAX_TRACKS = 3  # a triangle has three arms
 TRACK_SIGMA = 30.0  # [SHIFT_UNIT]: LISA's arms breathe by 1.5%
-TRACK_WEIGHT = 10.0  # of a track's third differences, where the evidence's search starts
+TRACK_WEIGHT = 300.0  # of a track's third differences, where the evidence's search starts
 # A null that moves by some share of its frequency moves a coupled null by about as much, and turns
 # phases by that share of a few radians. These priors on the factor are wide for both.
 COUPLING_SIGMA, CURVE_SIGMA = 2.0, 10.0
 CURVE_WEIGHT = 1.0  # of the roughness of a curve's factor, where the search starts
 CURVE_ZONES = 3  # stretches of the band, each with its own weight
 START_RIDGE = 0.1  # [SHIFT_UNIT]: tracks that move less than this are given no factor at the start
-LEVEL_SIGMA, LEVEL_WEIGHT = 3.0, 1e4  # in ln S: the search starts at 1% between knots
+LEVEL_SIGMA, LEVEL_WEIGHT = 3.0, 1e5  # in ln S: the search starts at 0.3% between knots
 LEVEL_SPARE = 1.0  # a flat prior on how far the level wanders, so that it may do so in a gap
 # With its movement accounted for, a null has no width but a true floor, such as ranging noise
 # leaves. The prior on that is centred below what a week resolves, as a share of the frequency.
@@ -38,7 +38,9 @@ def first_recipe(
 ) -> Recipe:
     """Return the model that passes near each slice's own fit, one of `models`."""
     spline = spline_of(models[0])
-    basis = TimeBasis.of(fine[0].stretch.t0, fine[-1].stretch.stop, len(fine), np.array(steps))
+    start, stop = fine[0].stretch.t0, fine[-1].stretch.stop
+    count = round((stop - start) / np.median([one.stretch.duration for one in fine]))
+    basis = TimeBasis.of(start, stop, max(count, len(fine)), np.array(steps))
     centres = np.concatenate([one.stretch.time_rule(1)[0] for one in fine])
     thetas = np.array([model.start for model in models])
     mean = thetas.mean(axis=0)
@@ -86,7 +88,7 @@ def _track(
     patterns = np.zeros((spline.size, count))
     patterns[parameter] = 1.0
     third, second = (np.diff(np.eye(count), order, axis=0) for order in (3, 2))
-    stiffness = 1e-2 * third.T @ third + 1e-5 * second.T @ second  # just enough to bridge gaps
+    stiffness = 0.3 * third.T @ third + 1e-5 * second.T @ second  # just enough to bridge gaps
     start = np.linalg.solve(splines @ splines.T + stiffness, splines @ shifts)
     shares, weights = np.ones((len(third), 1)), np.array([TRACK_WEIGHT])
     return Term(patterns, basis.spline_indices, start, TRACK_SIGMA, third, shares, weights)

@@ -6,9 +6,6 @@ from functools import cached_property
 import numpy as np
 from scipy.interpolate import BSpline
 
-# Time slices between the knots of the B-splines. With weekly slices, cubic splines then follow
-# LISA's nulls to a part in a million.
-SLICES_PER_KNOT = 2.0
 WAVES_PER_SLICE = 0.6  # half periods in the fastest drift: each period spans three slices or more
 POLYNOMIALS = 2  # cosines are flat at both ends of the record, so a line and a parabola join them
 
@@ -27,7 +24,7 @@ class TimeBasis:
     @classmethod
     def of(cls, start: float, stop: float, slices: int, steps: np.ndarray) -> "TimeBasis":
         """Return the basis that so many `slices` can resolve, without tracks."""
-        spline_count = int(np.ceil(slices / SLICES_PER_KNOT)) + 3
+        spline_count = slices + 3  # a knot for each
         drift_count = min(slices - 1, POLYNOMIALS + int(WAVES_PER_SLICE * slices))
         return cls(start, stop, spline_count, drift_count, steps, np.zeros((0, spline_count)))
 
