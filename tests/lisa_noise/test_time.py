@@ -38,7 +38,6 @@ def fourier_bins(days):
 def test_any_stretch_is_nearer_its_truth_than_a_weeks_own_fit(run, fit, start, stop):
     f = fourier_bins(stop - start)
     score = kl(fit.between(start, stop).spectrum(f), run.truth.between(start, stop).spectrum(f))
-    print(score)
     assert score < 50 * (stop - start) / 7  # a week on its own scores about that
 
 
@@ -64,7 +63,6 @@ def test_a_lost_week_is_bridged_with_wider_bands(run, fit):
     t = run.series.t0 + DAY * np.array([24.5, 17.5])
     psd = fit.draws(np.linspace(0.005, 0.025, 50), 400, t)[..., 0, 0].real
     spread_inside, spread_before = np.log(psd).mean(axis=2).std(axis=0)
-    print(spread_inside, spread_before)
     assert spread_inside > spread_before
     inside = fit.between(24, 25).nulls[0]
     true = run.truth.between(24, 25).nulls()[0]
