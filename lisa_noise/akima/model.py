@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from lisa_noise.akima import spline
-from lisa_noise.linalg.algebra import Array, RealImag, stacked
+from lisa_noise.linalg.algebra import Array, RealImag, materialise, stacked
 from lisa_noise.linalg.runtime import jax, jnp
 from lisa_noise.models.interface import Formula, NullDraws, SpectralModel
 from lisa_noise.stretch import Stretch
@@ -157,8 +157,8 @@ def _sine_squared(u: Array) -> Array:
 
 def log_psd(values: Array, design: Design) -> Array:
     """ln S (frequency,), from one channel's parameters."""
-    g, nulls = psd_parts(values, design)
-    return g + sum(taper * (lorentzian - g) for lorentzian, taper in nulls)
+    g, nulls = materialise(psd_parts(values, design))
+    return materialise(g + sum(taper * (lorentzian - g) for lorentzian, taper in nulls))
 
 
 def coherency(values: Array, design: Design) -> RealImag:
@@ -188,6 +188,7 @@ class _MatrixFormula:
         psds, pairs = jnp.split(design.physical(theta), [self.channels * psd_size])
         roots = jnp.exp(jax.vmap(log_psd, (0, None))(psds.reshape(-1, psd_size), design) / 2)
         rho = jax.vmap(coherency, (0, None))(pairs.reshape(-1, 2 * knots), design)
+        roots, rho = materialise((roots, rho))
         return _assembled(list(roots), [rho.at(k) for k in range(len(rho.re))])
 
 

@@ -30,6 +30,7 @@ SHRINKAGE = 0.3  # of the present metric in the next one: there are fewer draws 
 # are dropped too. Deep trees take over if that has happened more often than `SHALLOW_RESTARTS`.
 SLOWLY_MIXED, BADLY_MIXED = 0.15, 0.03
 SHALLOW_RESTARTS = 1
+HOPELESS = 0.25  # deep trees stop if even the cap would give only this share of the target ESS
 
 
 type Judged = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -60,7 +61,7 @@ class NutsRun:
         self.prior, self.rng, self.judged = mode.model.prior, rng, judged
         self.posterior = Posterior.of(mode.model, bins)
         self.step, self.depth = FIRST_STEP, SHALLOW
-        self.draws_left, self.restarts = settings.max_draws, 0
+        self.draws_left, self.min_ess, self.restarts = settings.max_draws, settings.min_ess, 0
         self.parts: list[Kept] = []
         likelihood = Likelihood(mode.model.spectral, bins)
         theta = starting_points(mode, settings.chains, one_by_one(likelihood), rng)
@@ -97,9 +98,11 @@ class NutsRun:
 
     def run_on(self, diagnostics: Diagnostics) -> bool:
         """Add a third to the draws. If they mix slowly, tune again; if badly, also start afresh."""
-        if self.draws_left <= 0:
-            return False
         count = sum(part.theta.shape[1] for part in self.parts)
+        ess_at_cap = diagnostics.min_ess * (1 + self.draws_left / count)
+        hopeless = self.depth == DEEP and not ess_at_cap > HOPELESS * self.min_ess
+        if self.draws_left <= 0 or hopeless:
+            return False
         efficiency = np.nan_to_num(diagnostics.min_ess) / (count * len(self.state.z))
         afresh = efficiency < BADLY_MIXED and self.draws_left > 4 * count
         if afresh or (efficiency < SLOWLY_MIXED and len(self.parts) == 1):
