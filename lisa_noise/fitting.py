@@ -12,22 +12,31 @@ from threadpoolctl import threadpool_limits
 from lisa_noise.basis import BASES, assumed_convention, find_convention, rotation
 from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import Conditioned
+from lisa_noise.conditioning.fourier import Transformed
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError, require_known, require_one_of
 from lisa_noise.files import PathLike
 from lisa_noise.inference.record import solve_again, solve_record
 from lisa_noise.inference.samplers import sample
 from lisa_noise.inference.samplers.chains import Chains
-from lisa_noise.inference.slicing import Bounds, Data, FittedSlice, SliceReader, slice_bounds
+from lisa_noise.inference.slicing import (
+    Bounds,
+    Data,
+    FittedSlice,
+    SliceReader,
+    slice_bounds,
+    span_of,
+)
 from lisa_noise.inference.solution import Solution
 from lisa_noise.models.builder import BuilderFunction, FunctionBuilder, ModelBuilder
 from lisa_noise.models.interface import CHUNK, Model
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.models.prior import Prior
 from lisa_noise.notebook.methods import Interactive
+from lisa_noise.periodogram import Periodogram
 from lisa_noise.result import store
 from lisa_noise.result.summary import Exact, resolving_grid
-from lisa_noise.series import sample_range, segment_bounds
+from lisa_noise.series import segment_bounds
 from lisa_noise.settings import BasisName, FitSettings, SamplerName
 
 SAME_SPAN = 0.01  # an update's data may differ from the fitted ones by this share of the duration
@@ -89,8 +98,9 @@ class Fit(Interactive):
 
         Parameters
         ----------
-        data : TimeSeries or Record
-            The residuals, which span the time that was fitted.
+        data : TimeSeries, Record or Periodogram
+            The residuals, which span the time that was fitted. Fourier data serve for a fit of one
+            time slice.
         sampler : {"laplace", "nuts", "eryn"}
             How to draw from the new posterior.
         seed : int, optional
@@ -104,11 +114,17 @@ class Fit(Interactive):
         """
         if self.model is None:
             raise InputError("A stored fit of your own model cannot be updated. Call fit instead.")
-        duration = self.span[1] - self.span[0]
-        if abs(_checked(data).duration / duration - 1) > SAME_SPAN:
+        first, last = span_of(data)
+        duration, fitted_duration = last - first, self.span[1] - self.span[0]
+        if abs(duration / fitted_duration - 1) > SAME_SPAN:
             raise InputError(
-                f"The new data span {data.duration:g} s and the fitted ones {duration:g} s, but an "
-                "update is for new residuals of the same stretch. Call fit instead."
+                f"The new data span {duration:g} s and the fitted ones {fitted_duration:g} s, but "
+                "an update is for new residuals of the same stretch. Call fit instead."
+            )
+        if isinstance(data, Periodogram) and len(self.fitted_slices) > 1:
+            raise InputError(
+                "This fit changes with time, which the Fourier data of its whole record do not "
+                "show. Update it with a TimeSeries."
             )
         settings = replace(self.settings, sampler=sampler)
         # A stationary model of one slice holds at any time. Otherwise the fit's own clock counts.
@@ -117,7 +133,7 @@ class Fit(Interactive):
         read = SliceReader(data, t0, self.model_channels, settings, len(earlier) > 1)
         with threadpool_limits(1, "blas"):
             if self.model.spectral.kinked:
-                again = read.conditioned((t0, t0 + data.duration))
+                again = read.conditioned((t0, t0 + duration))
                 settings = _seeded(settings, seed, again.periodogram.d)
                 fitted, chains, continuum, slices = _fit_akima(again, settings, self.model)
             else:
@@ -133,7 +149,7 @@ class Fit(Interactive):
             fitted_slices=tuple(slices),
             chains=_reported(chains),
             settings=settings,
-            span=(t0, t0 + data.duration),
+            span=(t0, t0 + duration),
             model=fitted,
             view=None,
         )
@@ -167,8 +183,9 @@ def fit(
 
     Parameters
     ----------
-    data : TimeSeries or Record
-        The samples, (channel, sample). A `Record` is read one time slice at a time.
+    data : TimeSeries, Record or Periodogram
+        The samples, (channel, sample). A `Record` is read one time slice at a time. Fourier data
+        are fitted as they are, as one slice.
     settings : FitSettings, optional
         All settings at once.
     model : str or callable, optional
@@ -188,19 +205,19 @@ def fit(
     if isinstance(model, str):
         options["model"] = model
     settings = _resolved(settings, options)
-    first, last = sample_range(_checked(data).size, data.dt, start, stop)
-    span = data.t0 + first * data.dt, data.t0 + last * data.dt
-    if settings.aet_convention is None:
+    span = span_of(data, start, stop)
+    dt = None if isinstance(data, Periodogram) else data.dt
+    if settings.aet_convention is None and not isinstance(data, Periodogram):
         settings = replace(settings, aet_convention=find_convention(data))
     if settings.basis and set(BASES[settings.basis]) != set(data.channels):
         convention = assumed_convention(data.channels, settings.aet_convention)
         settings = replace(settings, aet_convention=convention)
-    channels = data.channels if settings.basis is None else BASES[settings.basis]
+    channels = tuple(data.channels) if settings.basis is None else BASES[settings.basis]
     akima = function is None and settings.model == "akima"
     # A, E and T each mix three different nulls, so our own models work on X, Y and Z.
     unmix = function is None and not akima and set(channels) == set(AET)
     model_channels = XYZ if unmix else channels
-    bounds = [span] if akima else slice_bounds(span, settings)
+    bounds = [span] if akima or isinstance(data, Periodogram) else slice_bounds(span, settings)
     read = SliceReader(data, data.t0, model_channels, settings, len(bounds) > 1)
 
     with threadpool_limits(1, "blas"):  # the matrices are small, and the samplers use the cores
@@ -220,7 +237,7 @@ def fit(
         model_channels=model_channels,
         to_channels=rotation(model_channels, channels, settings.aet_convention),
         span=span,
-        dt=data.dt,
+        dt=dt,
         model=fitted,
     )
 
@@ -250,18 +267,9 @@ def fit_segments(
     list of Fit
         In order of time.
     """
-    first, last = np.array(sample_range(_checked(data).size, data.dt, start, stop)) * data.dt / DAY
+    first, last = (np.array(span_of(data, start, stop)) - data.t0) / DAY
     bounds = segment_bounds(first, last, days)
     return [fit(data, settings, start=first, stop=last, **options) for first, last in bounds]
-
-
-def _checked(data: Data) -> Data:
-    if not all(hasattr(data, name) for name in ("between", "size", "dt", "t0", "channels")):
-        raise InputError(
-            f"Got a {type(data).__name__}, but need a TimeSeries: use read(path) or "
-            "TimeSeries(values, dt)."
-        )
-    return data
 
 
 def _resolved(settings: FitSettings | None, options: dict[str, Any]) -> FitSettings:
@@ -277,6 +285,11 @@ def _builder(
     if function is not None:
         return FunctionBuilder(function, data.periodogram)
     if settings.model == "instrument":
+        if isinstance(data, Transformed):
+            raise InputError(
+                "The instrument model finds the arms from samples in time. Fit a TimeSeries once, "
+                "and update that fit with your Fourier data."
+            )
         from lisa_noise.models.instrument.builder import InstrumentBuilder
 
         return InstrumentBuilder(data, settings, span)

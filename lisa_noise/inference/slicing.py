@@ -6,20 +6,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lisa_noise.basis import rotate_series
-from lisa_noise.conditioning import Conditioned, TooLittleLeft, check_band, condition
+from lisa_noise.basis import rotate_series, rotation
+from lisa_noise.conditioning import Conditioned, TooLittleLeft, condition
+from lisa_noise.conditioning.fourier import Transformed, checked_band
 from lisa_noise.constants import DAY
+from lisa_noise.errors import InputError
 from lisa_noise.inference.observation import Observation
 from lisa_noise.models.lines.profiles import Lines
+from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Gap, Transient
-from lisa_noise.series import TimeSeries, segment_bounds
+from lisa_noise.series import TimeSeries, sample_range, segment_bounds
 from lisa_noise.settings import FitSettings
 from lisa_noise.stretch import Stretch
 
 if TYPE_CHECKING:
     from lisa_noise.readers import Record
 
-type Data = "TimeSeries | Record"
+type Data = "TimeSeries | Record | Periodogram"
 type Bounds = tuple[float, float]  # a slice's start and stop, on the data's clock [s]
 
 SLICE_DAYS = 7.0  # LISA's nulls move almost evenly for this long
@@ -28,6 +31,21 @@ SLICE_DAYS = 7.0  # LISA's nulls move almost evenly for this long
 SLICE_PERIODS = 60
 
 log = logging.getLogger(__name__)
+
+
+def span_of(data: Data, start: float | None = None, stop: float | None = None) -> Bounds:
+    """Return the times [s] of the days `start` and `stop` of `data`, by default its two ends."""
+    if isinstance(data, Periodogram):
+        if start is not None or stop is not None:
+            raise InputError("Fourier data cannot be cut in time. Leave start and stop unset.")
+        return data.t0, data.t0 + 1 / data.df
+    if not all(hasattr(data, name) for name in ("between", "size", "dt", "t0", "channels")):
+        raise InputError(
+            f"Got a {type(data).__name__}, but need a TimeSeries: use read(path) or "
+            "TimeSeries(values, dt)."
+        )
+    first, last = sample_range(data.size, data.dt, start, stop)
+    return data.t0 + first * data.dt, data.t0 + last * data.dt
 
 
 def slice_bounds(span: Bounds, settings: FitSettings) -> list[Bounds]:
@@ -49,10 +67,8 @@ class SliceReader:
 
     def __call__(self, bounds: Bounds) -> Conditioned | None:
         """Return the slice between `bounds` [s], or None if it is lost to gaps."""
-        series = self._series(bounds)
-        check_band(series, self.settings.fmin, self.settings.fmax)
         try:
-            return self._conditioned(series)
+            return self.conditioned(bounds)
         except TooLittleLeft as refusal:
             if not self.may_skip:
                 raise
@@ -62,19 +78,19 @@ class SliceReader:
 
     def conditioned(self, bounds: Bounds) -> Conditioned:
         """Return the slice between `bounds` [s], or refuse it."""
-        return self._conditioned(self._series(bounds))
-
-    def _series(self, bounds: Bounds) -> TimeSeries:
-        start, stop = np.clip(np.array(bounds) - self.t0, 0, self.data.duration)
-        whole = stop - start > self.data.duration - self.data.dt / 2
-        series = self.data.between() if whole else self.data.between(start / DAY, stop / DAY)
-        if self.t0 != self.data.t0:
-            series = replace(series, t0=series.t0 + self.t0 - self.data.t0)
-        convention = self.settings.aet_convention or "orthonormal"  # the same for every slice
-        return rotate_series(series, self.channels, convention)
-
-    def _conditioned(self, series: TimeSeries) -> Conditioned:
-        return condition(series, self.settings.fmin, self.settings.fmax, self.settings.transients)
+        data, settings = self.data, self.settings
+        convention = settings.aet_convention or "orthonormal"  # the same for every slice
+        if isinstance(data, Periodogram):
+            band = checked_band(data, settings.fmin, settings.fmax)
+            d = rotation(band.channels, self.channels, convention) @ band.d
+            return Transformed(replace(band, d=d, channels=self.channels, t0=self.t0))
+        start, stop = np.clip(np.array(bounds) - self.t0, 0, data.duration)
+        whole = stop - start > data.duration - data.dt / 2
+        series = data.between() if whole else data.between(start / DAY, stop / DAY)
+        if self.t0 != data.t0:
+            series = replace(series, t0=series.t0 + self.t0 - data.t0)
+        series = rotate_series(series, self.channels, convention)
+        return condition(series, settings.fmin, settings.fmax, settings.transients)
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,7 +73,8 @@ class Folded:
     def _folded(self, spectrum: Callable[[Stretch], RealImag]) -> BSpline:
         """Average `spectrum` over time and fold it. The spline's last axis is frequency."""
         pairs = zip(self.weights, self.instants, strict=True)
-        averaged = sum(weight * np.array(spectrum(instant)) for weight, instant in pairs)
+        terms = (weight * np.array(spectrum(instant)) for weight, instant in pairs)
+        averaged = sum(terms, np.zeros(()))
         coefficients = self._spline(averaged).c
         folded = self._leakage @ coefficients.reshape(len(coefficients), -1)
         return self._spline(np.moveaxis(folded.reshape(coefficients.shape), 0, -1))
@@ -104,7 +105,9 @@ class Folded:
         if not len(nulls):
             return np.interp(np.linspace(0, len(base) - 1, CHUNK), np.arange(len(base)), base)
         f = np.interp(np.linspace(0, len(base) - 1, 8 * CHUNK), np.arange(len(base)), base)
-        near_nulls = sum(np.arcsinh((f / null - 1) / NULL_CORE) for null in nulls)
+        near_nulls = np.zeros(len(f))
+        for null in nulls:
+            near_nulls += np.arcsinh((f / null - 1) / NULL_CORE)
         near_nulls = (near_nulls - near_nulls[0]) / np.ptp(near_nulls)
         position = (1 - NULL_SHARE) * np.linspace(0, 1, len(f)) + NULL_SHARE * near_nulls
         return np.interp(np.linspace(0, 1, CHUNK), position, f)

@@ -53,3 +53,27 @@ def test_a_subtracted_signal_leaves_the_noise_and_a_new_one_enters():
     second = first.update(replace(NOISE, values=NOISE.values + tone(0.3)))
     assert [line.frequency for line in second.lines] == pytest.approx([0.3], abs=1 / SIZE)
     assert second.snr(tone(0.1234)[None]) / 60 == pytest.approx(1, abs=0.1)
+
+
+def test_fourier_residuals_give_what_their_samples_give(fit):
+    data = lisa_noise.conditioning.prepare(NOISE, 0.001, 0.5)
+    direct = lisa_noise.fit(data, **OPTIONS)
+    np.testing.assert_allclose(direct.spectrum(F), fit.spectrum(F), rtol=1e-3)
+    louder = fit.update(replace(data, d=2 * data.d))
+    error = fit.draws(F, 1000).real.std()  # the penalty weights are tuned further in an update
+    assert abs(louder.spectrum(F) / 4 - fit.spectrum(F)).item() < error / 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda data: {"d": data.d.T}, "shape"),
+        (lambda data: {"d": data.d * np.nan}, "finite"),
+        (lambda data: {"f": data.f**2}, "even steps"),
+        (lambda data: {"f": data.f[:500], "d": data.d[:, :500]}, "inside them"),
+    ],
+)
+def test_bad_fourier_data_are_refused(fit, change, message):
+    data = lisa_noise.conditioning.prepare(NOISE, 0.01, 0.45)
+    with pytest.raises(lisa_noise.InputError, match=message):
+        fit.update(replace(data, **change(data)))

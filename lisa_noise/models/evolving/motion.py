@@ -142,9 +142,10 @@ def _with_true_floors(model: Model) -> Model:
     start, mean = model.start.copy(), model.prior.mean.copy()
     for values, floor in ((start, FIRST_FLOOR), (mean, FLOOR)):
         parameters = spline.unpack(values)
-        for null in (*parameters.channel_nulls, *parameters.coupled_nulls):
+        for null in parameters.channel_nulls:
             null.log_width[:] = np.log(floor)
         for coupled in parameters.coupled_nulls:
+            coupled.log_width[:] = np.log(floor)
             coupled.offset[:] = 0.0
     return replace(model, start=start, prior=replace(model.prior, mean=mean))
 

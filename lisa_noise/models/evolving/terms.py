@@ -67,8 +67,8 @@ class Recipe:
         """Return these parts, with the start and the penalty weights of the assembled `model`."""
         penalty, fitted = self.mean.prior.penalty, model.prior.penalty
         assert penalty is not None and fitted is not None
-        sizes = [len(one.start) for one in (self.mean, *self.terms)]
-        counts = [len(one.weights) for one in (penalty, *self.terms)]
+        sizes = [len(self.mean.start)] + [len(term.start) for term in self.terms]
+        counts = [len(penalty.weights)] + [len(term.weights) for term in self.terms]
         starts = np.split(model.start, np.cumsum(sizes)[:-1])
         weights = np.split(fitted.weights, np.cumsum(counts)[:-1])
         prior = replace(self.mean.prior, penalty=replace(penalty, weights=weights[0]))
