@@ -11,6 +11,7 @@ from typing import Any
 import lisa_noise
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError, require_known
+from lisa_noise.inference.slicing import SLICE_DAYS
 from lisa_noise.periodogram import EDGE_TOLERANCE
 from lisa_noise.settings import FitSettings
 from simulate.scenario import Scenario
@@ -137,7 +138,7 @@ def _own_days(fit: "lisa_noise.Fit", data: DataSettings) -> config.Options:
     """The options that pick the days of `fit` from a file, if it holds them and more."""
     days = (fit.stop - fit.start) / DAY
     # A stationary fit of more than a week describes all of it at once, and no single week.
-    own = {"segment_days": days} if len(fit.slices) == 1 and days > source.TILE_DAYS else {}
+    own = {"segment_days": days} if len(fit.slices) == 1 and days > SLICE_DAYS else {}
     if data.data is None or data.start is not None or data.stop is not None:
         return own
     with lisa_noise.open_record(data.data, dt=data.dt, channels=data.channels) as record:

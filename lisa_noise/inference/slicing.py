@@ -48,10 +48,14 @@ def span_of(data: Data, start: float | None = None, stop: float | None = None) -
     return data.t0 + first * data.dt, data.t0 + last * data.dt
 
 
+def slice_days(settings: FitSettings) -> float:
+    """Return the length of a time slice [days]."""
+    return settings.slice_days or max(SLICE_DAYS, SLICE_PERIODS / settings.fmin / DAY)
+
+
 def slice_bounds(span: Bounds, settings: FitSettings) -> list[Bounds]:
     """Cut `span` [s] into time slices. A remainder under half a slice joins the last one."""
-    days = settings.slice_days or max(SLICE_DAYS, SLICE_PERIODS / settings.fmin / DAY)
-    in_days = segment_bounds(0.0, (span[1] - span[0]) / DAY, days)
+    in_days = segment_bounds(0.0, (span[1] - span[0]) / DAY, slice_days(settings))
     return [(span[0] + first * DAY, span[0] + last * DAY) for first, last in in_days]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import BSpline, make_interp_spline
+import scipy  # its interpolate module is slow to import, and loads on first use
 
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.models.interface import CHUNK, NullDraws
@@ -64,13 +64,13 @@ class Folded:
         ]
 
     @cached_property
-    def _mean(self) -> BSpline:
+    def _mean(self) -> "scipy.interpolate.BSpline":
         return self._folded(lambda instant: self.continuum.average(MEAN_DRAWS, self._grid, instant))
 
-    def _draws(self, picks: np.ndarray) -> BSpline:
+    def _draws(self, picks: np.ndarray) -> "scipy.interpolate.BSpline":
         return self._folded(lambda instant: self.continuum.draws(picks, self._grid, instant))
 
-    def _folded(self, spectrum: Callable[[Stretch], RealImag]) -> BSpline:
+    def _folded(self, spectrum: Callable[[Stretch], RealImag]) -> "scipy.interpolate.BSpline":
         """Average `spectrum` over time and fold it. The spline's last axis is frequency."""
         pairs = zip(self.weights, self.instants, strict=True)
         terms = (weight * np.array(spectrum(instant)) for weight, instant in pairs)
@@ -79,8 +79,10 @@ class Folded:
         folded = self._leakage @ coefficients.reshape(len(coefficients), -1)
         return self._spline(np.moveaxis(folded.reshape(coefficients.shape), 0, -1))
 
-    def _spline(self, values: np.ndarray) -> BSpline:
-        return make_interp_spline(self._grid, values, DEGREE, axis=-1, check_finite=False)
+    def _spline(self, values: np.ndarray) -> "scipy.interpolate.BSpline":
+        return scipy.interpolate.make_interp_spline(
+            self._grid, values, DEGREE, axis=-1, check_finite=False
+        )
 
     @cached_property
     def _leakage(self) -> np.ndarray:
@@ -92,7 +94,9 @@ class Folded:
         offsets, weights = self.stretch.leakage_rule()
         shifted = np.clip(grid[:, None] + offsets, grid[0], grid[-1])
         knots = self._spline(grid).t
-        basis = BSpline.design_matrix(shifted.ravel(), knots, DEGREE, extrapolate=True).tocoo()
+        basis = scipy.interpolate.BSpline.design_matrix(
+            shifted.ravel(), knots, DEGREE, extrapolate=True
+        ).tocoo()
         row, node = np.divmod(basis.row, len(offsets))
         sums = np.bincount(row * len(grid) + basis.col, basis.data * weights[node], len(grid) ** 2)
         return sums.reshape(len(grid), len(grid))

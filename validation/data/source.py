@@ -14,7 +14,7 @@ from lisa_noise.conditioning import check_band
 from lisa_noise.constants import AET, DAY
 from lisa_noise.errors import InputError
 from lisa_noise.files import scratch_folder
-from lisa_noise.fitting import SLICE_PERIODS
+from lisa_noise.inference.slicing import slice_days
 from lisa_noise.readers import Record, open_record
 from lisa_noise.series import TimeSeries, sample_range
 from lisa_noise.settings import FitSettings
@@ -24,8 +24,6 @@ from validation.data.dataset import Dataset
 from validation.data.reading import Days
 from validation.data.spool import Spool
 from validation.settings import DataSettings
-
-TILE_DAYS = 7.0  # a long record is judged in pieces of this length
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +116,7 @@ class Source:
 
 def _tile_days(settings: DataSettings, band: FitSettings) -> float:
     """By default those of the fit's own slices: a week, or more if `fmin` needs it."""
-    return settings.segment_days or max(TILE_DAYS, SLICE_PERIODS / band.fmin / DAY)
+    return settings.segment_days or slice_days(band)
 
 
 def _described(scenario: simulate.Scenario) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 import lisa_noise
 from lisa_noise.basis import BASES, rotate_series, rotation
 from lisa_noise.errors import InputError
+from lisa_noise.inference.slicing import SLICE_DAYS
 from lisa_noise.readers import Record
 from lisa_noise.readers.estimate import is_noise_estimate, read_noise_estimate
 from lisa_noise.series import TimeSeries
@@ -20,7 +21,6 @@ from lisa_noise.settings import FitSettings
 from simulate.response import Response
 from validation.checks.inspection import UnusableError, attempt
 from validation.data.dataset import Dataset
-from validation.data.source import TILE_DAYS
 from validation.estimators.welch import welch
 from validation.parametric import Parametric, parametric
 
@@ -82,7 +82,7 @@ def from_function(
             return call(series, response and response.over(series))
 
         with suppress(UnusableError):  # it may need more than a week, or this one may be a gap
-            if not follows_time and not hasattr(up_to(TILE_DAYS), "between"):
+            if not follows_time and not hasattr(up_to(SLICE_DAYS), "between"):
                 return None
         whole = up_to(None)
         follows_time = hasattr(whole, "between")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy  # its interpolate module is slow to import, and loads on first use
 
 WAVES_PER_SLICE = 0.6  # half periods in the fastest drift: each period spans three slices or more
 POLYNOMIALS = 2  # cosines are flat at both ends of the record, so a line and a parabola join them
@@ -66,6 +66,6 @@ class TimeBasis:
         return np.clip((t - self.start) / (self.stop - self.start), 0, 1)
 
     @cached_property
-    def _splines(self) -> BSpline:
+    def _splines(self) -> "scipy.interpolate.BSpline":
         knots = np.arange(-3, self.spline_count + 1) / (self.spline_count - 3)
-        return BSpline(knots, np.eye(self.spline_count), 3)
+        return scipy.interpolate.BSpline(knots, np.eye(self.spline_count), 3)
