@@ -1,8 +1,9 @@
-"""The floor for any estimator: two levels, test mass and OMS, fitted with the arms known.
+"""The floor for any estimator: the instrument model with two levels, and with the arms known.
 
     lisa-noise validate --quick --estimator examples/parametric.py:estimate
 
-An estimator with a parameter `response` is given the instrument's arms, and with `fmin` and `fmax` the band.
+An estimator with a parameter `response` is given the instrument's arms. With `fmin` and `fmax`, it
+is given the band.
 """
 
 import lisa_noise

@@ -3,6 +3,7 @@
 import numpy as np
 
 import lisa_noise
+from lisa_noise.inference.samplers.chains import thinned
 from lisa_noise.models.instrument.terms import NOISES
 from validation.budget.agreement import agreement_check
 from validation.budget.fitting import instrument_of, is_physical
@@ -47,7 +48,8 @@ def figure(fit: lisa_noise.Fit) -> Figure:
     f = np.geomspace(fit.fmin, fit.fmax, POINTS)
     unit_name, unit = frequency_unit(fit.fmax)
     x, xlabel = f / unit, f"Frequency [{unit_name}]"
-    theta = fit.theta[:: max(len(fit.theta) // DRAWS, 1)]
+    theta = thinned(fit.theta, DRAWS // 2)
+    theta = np.vstack([theta, 2 * fit.theta.mean(axis=0) - theta])  # mirrored, for smooth medians
     components = spectral.components()
     psds = {
         kind: np.einsum("diif->df", components[kind].evaluate(theta, f, fit.stretch).re)
