@@ -42,7 +42,7 @@ class _Cells(NamedTuple):
 
     low: np.ndarray  # the first frequency of each [Hz]
     high: np.ndarray  # and the last
-    count: np.ndarray  # independent Fourier bins
+    bins: np.ndarray  # independent Fourier bins
     joint: np.ndarray  # (3, 3, cell): z z^H, of the jointly whitened data
     single: np.ndarray  # (3, cell): each channel's power over its PSD
     colour: np.ndarray  # (3, 3, cell): from z to the channels, each over its ASD
@@ -101,8 +101,8 @@ def _cells(white: dict[str | None, Whitened], known: np.ndarray, weight: np.ndar
 
 def _search(cells: _Cells) -> list[_Found]:
     """Take windows from the most significant down, and join those of one sign that touch."""
-    mean = cells.joint / np.maximum(cells.count, np.finfo(float).tiny)
-    scanned = scan.scan(RealImag(mean.real, mean.imag), cells.count, scan.windows(len(cells.count)))
+    mean = cells.joint / np.maximum(cells.bins, np.finfo(float).tiny)
+    scanned = scan.scan(RealImag(mean.real, mean.imag), cells.bins, scan.windows(len(cells.bins)))
     low, high = scanned.spans.T
     sigma = chi_squared_sigmas(scanned.deviance, len(XYZ) ** 2)
     eigenvalues, vectors = np.linalg.eigh(scanned.power.joined())
@@ -138,7 +138,7 @@ def _channels(
     cells: _Cells, window: slice, extreme: float, direction: np.ndarray
 ) -> tuple[tuple[str, ...], float]:
     """The channels of a departure in the whitened `direction`, and their worst ratio of PSDs."""
-    count = cells.count[window].sum()
+    count = cells.bins[window].sum()
     ratios = cells.single[:, window].sum(axis=1) / count
     shown = np.sign(extreme - 1) * (ratios - 1) > max(CHANNEL_SIGMAS / np.sqrt(count), SMALLEST)
     if not shown.any():  # only the channels' correlations show it; they still tell where it enters

@@ -267,7 +267,8 @@ def _is_centred(model: Model) -> bool:
 def _centred(model: Model) -> Model:
     """Return the same spectrum, with the fitted levels in the scales and the arms in the table."""
     spectral = _instrument(model)
-    values, terms, changes = spectral.values(model.start), [], {}
+    values, terms = spectral.values(model.start), []
+    changes: dict[str, np.ndarray] = {}
     for term, label in zip(spectral.terms, spectral.labels, strict=True):
         own = {name.partition(": ")[2]: values[name] for name in values if name.startswith(label)}
         rescaled, own = term.rescaled(own)

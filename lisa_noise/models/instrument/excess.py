@@ -65,7 +65,7 @@ def _link_patterns(alike: bool) -> np.ndarray:
     if not alike:
         return patterns / np.linalg.norm(patterns, axis=(1, 2), keepdims=True)
     turns = [_inputs().T @ _renumbering(order) @ _inputs() for order in permutations("123")]
-    averaged = sum(turn @ patterns @ turn.T for turn in turns).reshape(len(patterns), -1)
+    averaged = np.sum([turn @ patterns @ turn.T for turn in turns], axis=0).reshape(-1, 9 * 9)
     # Gram and Schmidt give the same basis on every machine, as stored fits need; an SVD would not.
     independent: list[np.ndarray] = []
     for pattern in averaged:

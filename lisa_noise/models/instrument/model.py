@@ -133,12 +133,12 @@ class InstrumentModel(SpectralModel):
         They are (draw, response), for the draws `theta`, during a `stretch` of at most a slice.
         """
         local = theta @ self.local_map(stretch).T
-        return [
-            term.scale
-            * np.exp(local[:, [start]])
-            * weights_of(term.kind, local[:, start + 1 : start + 1 + term.size], self.kinds)
-            for term, start in zip(self.terms, self._local_starts, strict=False)
-        ]
+        weights = []
+        for term, start in zip(self.terms, self._local_starts, strict=False):
+            gain, mix, offset, _ = np.hsplit(local[:, start:], np.cumsum([1, term.size, 1]))
+            factor = term.scale * np.exp(gain) * curve_of(term.kind, offset)
+            weights.append(factor * weights_of(term.kind, mix, self.kinds))
+        return weights
 
     def parameters(self, theta: np.ndarray) -> dict[str, np.ndarray]:
         """Return the levels, as averages over the record. docs/budget.md defines them."""
@@ -147,7 +147,7 @@ class InstrumentModel(SpectralModel):
         t, shares = record.time_rule(2, np.concatenate([weeks, self.times.steps]))
         instants = [Stretch.instant(one) for one in t]
         by_term = zip(*(self.weights(theta, instant) for instant in instants), strict=True)
-        named = {}
+        named: dict[str, np.ndarray] = {}
         for term, history in zip(self.terms, by_term, strict=True):
             mean = np.tensordot(shares, history, 1)
             if term.kind in NOISES:
@@ -165,8 +165,9 @@ class InstrumentModel(SpectralModel):
         """Return the two noises' curves over the textbook's at `f` [Hz], each (draw, frequency)."""
         local, curves = theta @ self.local_map(Stretch.instant(self.times.start)).T, {}
         for term, stop in zip(self.terms[: len(NOISES)], self._local_starts[1:], strict=False):
-            basis = term.basis(f, self.band)
-            curves[term.kind] = curve_of(term.kind, local[:, stop - len(basis) : stop] @ basis)
+            basis = self._basis(term, np.append(term.pivot, f))
+            curve = curve_of(term.kind, local[:, stop - len(basis) : stop] @ basis)
+            curves[term.kind] = curve[:, 1:] / curve[:, :1]
         return curves
 
     def straightened(self, theta: np.ndarray, noises: Sequence[str] = NOISES) -> np.ndarray:
@@ -352,7 +353,8 @@ class InstrumentModel(SpectralModel):
         freedom = Freedom(self.per_link, self.curve_sigma, tuned, evolving, self.drifting)
         placed = {}
         for term, label, start in zip(self.terms, self.labels, self._local_starts, strict=False):
-            rows = {"gain": start, "weights": start + 1, "curve": start + 2 + term.size}
+            offset = start + 1 + term.size
+            rows = {"gain": start, "weights": start + 1, "offset": offset, "curve": offset + 1}
             for name, effect in term.effects(freedom, self.band).items():
                 placed[f"{label}: {name}"] = effect, rows[effect.target]
         if self.arm_fit != "known":

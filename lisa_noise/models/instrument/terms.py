@@ -2,9 +2,9 @@
 
     S(f) = scale exp(gain) curve(f) sum_j weight_j R_j(f)
 
-The responses R_j hold the textbook spectrum, TDI with the moving arms, and the window. The curve
-is one at the term's pivot frequency. Weights and noise curves are linear in their parameters, so
-terms that can stand in for each other do so along straight lines, and the posterior is Gaussian.
+The responses R_j hold the textbook spectrum, TDI with the moving arms, and the window. The curve's
+splines vanish at the term's pivot frequency. Weights and noise curves are linear in their
+parameters, so terms that can stand in for each other do so along straight lines.
 """
 
 from abc import ABC, abstractmethod
@@ -44,8 +44,8 @@ RELATIVE_TO_LEVEL = ("links", "links drift", "links step", "polarisation", "seas
 
 # The foreground's curve is a quadratic spline in f, so it is firm at the lowest frequencies and
 # ever freer towards the knee. Four years of subtracting binaries move that from 4 to 2 mHz.
-FOREGROUND_KNOTS = np.arange(0.0, 4.5e-3, 4e-4)  # [Hz]
-FOREGROUND_TOP = 6e-3  # above this the curve is level, and the foreground is gone [Hz]
+FOREGROUND_KNOTS = 4e-4 * np.arange(10)  # [Hz]
+FOREGROUND_TOP = 4.5e-3  # above this the curve is level, and the published knee takes over [Hz]
 FOREGROUND_UNIT = 1e-3  # [Hz]
 FOREGROUND_SIGMA = 0.15
 
@@ -210,6 +210,10 @@ class Noise(Term):
             effects["curve"] = Effect("curve", coarse, freedom.curve_sigma)
             if freedom.tuned:
                 effects["curve"] = Effect("curve", coarse, WIDEST_BEND, first_sigma=SMALL)
+            else:
+                # Wide bends are added to the level. As shares of it, they would give a low level
+                # more prior volume than a high one, which favours a background.
+                effects["level"] = Effect("offset", np.ones((1, 1)), WIDE)
             effects["detail"] = Effect("curve", fine, WIDEST_DETAIL, first_sigma=SMALL / 10)
         return effects
 
