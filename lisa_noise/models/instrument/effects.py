@@ -30,7 +30,7 @@ type History = Literal["constant", "slope", "splines", "drifts", "steps", "seaso
 class Effect:
     """Parameters whose normal priors have one width: one for each column and time function."""
 
-    target: Literal["gain", "weights", "offset", "curve", "arms"]  # the offset is the curve's
+    target: Literal["gain", "weights", "offset", "curve", "arms"]  # "offset": a curve's constant
     pattern: np.ndarray  # (the target's parameter, column)
     sigma: float
     history: History = "constant"

@@ -39,7 +39,7 @@ ARMS = ("12", "23", "31")
 # Priors of fitted arms about their first guess. LISA's differ by up to 1%, and change by up to
 # 12 m/s. Without a null in the band, the guess of their common length is only the nominal one.
 LENGTH_SIGMA, DIFFERENCE_SIGMA, RATE_SIGMA = 0.5, 0.1, 0.02  # [s], [s], [s/week]
-ARM_STEP = 1e-7  # for finite differences: a thousandth of what moves a null by its width [s]
+ARM_STEP = 1e-7  # for finite differences: under 0.1% of what moves a null by its width [s]
 
 BINS_PER_DECADE = 24  # three for each of the finest knots
 BINS_PER_CORE, BINS_PER_EXCESS = 8, 32
@@ -243,6 +243,7 @@ class InstrumentModel(SpectralModel):
             return make_interp_spline(grid, table, DEGREE, axis=-1, check_finite=False)(f)
 
         # Curves are applied afterwards: however steep they are, each term then stays positive.
+        tables = device_put(tables)
         parts = [_parts(self.formula, one, tables) for one in local]
         return self.formula.total(jax.tree.map(interpolated, *parts))
 
@@ -281,7 +282,7 @@ class InstrumentModel(SpectralModel):
         found = self._last_tables.get(stretch)
         if found is None or self.arm_fit == "free":
             grid = self._grid(theta, stretch)
-            found = grid, device_put(self.precompute(grid, stretch))
+            found = grid, self.precompute(grid, stretch)
             self._last_tables.clear()
             self._last_tables[stretch] = found
         return found
