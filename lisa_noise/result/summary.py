@@ -44,6 +44,11 @@ class Exact:
     grid: np.ndarray  # frequencies that resolve the spectrum [Hz]
     whole: SpectralModel | None = None  # the sum that `spectral` is a component of
 
+    @property
+    def shape(self) -> SpectralModel:
+        """Another name for `spectral`."""
+        return self.spectral
+
     def component(self, term: SpectralModel) -> "Exact":
         """Return the posterior of one `term` of the model, which may be singular or zero."""
         return replace(self, spectral=term, whole=self.spectral)

@@ -6,6 +6,7 @@ import pytest
 import lisa_noise
 from lisa_noise.settings import NutsSettings
 from lisa_noise.settings.paper import AkimaSettings, ErynSettings
+from validation.reproduce import difficulty
 
 MIXING = np.array([[1.0, 0.0], [1.5, 2.0]])
 F = np.array([0.05, 0.2, 0.4])
@@ -58,6 +59,8 @@ def test_the_full_likelihood_under_nuts_agrees_with_the_gaussian_at_its_mode(ser
     sampled, gaussian = (each.draws(F[1], 200)[:, 0, 0, 0].real for each in (fit, quick))
     assert abs(sampled.mean() - gaussian.mean()) < sampled.std()
     assert 0.6 < sampled.std() / gaussian.std() < 1.6
+    measures = dict(difficulty.section(fit).tables[0].rows)
+    assert measures["Draws that are indefinite [%]"] == 0 and measures["R-hat of ln L"] < 1.1
 
 
 def test_one_channel(series):

@@ -5,7 +5,10 @@ import pytest
 import scipy.sparse
 
 import lisa_noise
+from lisa_noise.bins import Bins
 from lisa_noise.inference.evidence import update_weights
+from lisa_noise.inference.mode import find_mode
+from lisa_noise.inference.samplers import laplace
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.runtime import jnp
 from lisa_noise.models.lines.draws import LineErrors
@@ -47,6 +50,18 @@ def test_laplace_sees_the_curvature_that_the_fisher_matrix_misses():
     fit = lisa_noise.fit(series, model=model, fmin=0.01, fmax=0.5, sampler="laplace")
     assert fit.model.start[1] == 0
     assert fit.spectrum([0.5])[0, 0, 0].real == pytest.approx(2, rel=0.2)  # 227 with that Gaussian
+
+
+def linear_level(theta, f):
+    return (theta[0] + 0 * f)[:, None, None] + 0j
+
+
+def test_laplace_stays_finite_when_a_probe_has_no_likelihood():
+    """One bin leaves the level so loose that some probes are negative."""
+    model = lisa_noise.Model.from_function(linear_level, [1.0], [10.0], [0, 1])
+    bins = Bins(np.ones(1), np.full(1, 1.5), floor(np.ones(1)))
+    chains = laplace.sample(find_mode(model, bins), bins, lisa_noise.FitSettings())
+    assert np.isfinite(chains.theta).all() and 0 < chains.theta.std() < 2
 
 
 SIZE = 2**13

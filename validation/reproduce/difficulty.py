@@ -45,7 +45,7 @@ def section(fit: Fit) -> Section:
             100 * fit.diagnostics.divergences / theta[..., 0].size,
         ),
         ("R-hat of ln L", _rhat(fit.chains.log_likelihood[..., None])),
-        ("R-hat of the spectra up to 10 mHz", float(rhat[f <= 0.01].max())),
+        ("R-hat of the spectra up to 10 mHz", float(rhat[f <= 0.01].max(initial=1))),
         ("R-hat of the spectra above 10 mHz", float(rhat[f > 0.01].max())),
     )
     table = Table(f"{len(theta)} chains of {theta.shape[1]} draws", ("Measure", "Value"), rows)
