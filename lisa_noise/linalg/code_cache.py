@@ -116,7 +116,11 @@ def _load(name: str, device: Any) -> jax.stages.Compiled | None:
     content = _read(name) if name else None
     if not content:
         return None
-    return deserialize_and_load(*pickle.loads(content), device.client, [device])
+    try:
+        code, arguments, results = pickle.loads(content)
+    except (ImportError, AttributeError):  # another release kept the results' class elsewhere
+        return None
+    return deserialize_and_load(code, arguments, results, device.client, [device])
 
 
 def _read(name: str) -> bytes:

@@ -39,7 +39,8 @@ def _core(number: int) -> Any:
         if number not in _cores:
             before = os.environ.get("PJRT_NPROC")
             os.environ["PJRT_NPROC"] = "1"
-            _cores[number] = xla_client.make_cpu_client(asynchronous=False).local_devices()[0]
+            client: Any = xla_client.make_cpu_client(asynchronous=False)
+            _cores[number] = client.local_devices()[0]
             del os.environ["PJRT_NPROC"]
             os.environ.update({} if before is None else {"PJRT_NPROC": before})
         return _cores[number]

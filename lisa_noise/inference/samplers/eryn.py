@@ -75,7 +75,7 @@ def announce(jobs: Sequence[tuple[Model, Binned]], settings: FitSettings) -> Non
     )
 
 
-def run_in_processes(jobs: list[tuple[Mode, Binned, FitSettings]]) -> list[Chains]:
+def run_in_processes(jobs: Sequence[tuple[Mode, Binned, FitSettings]]) -> list[Chains]:
     """`run` each job. Threads would take turns at Eryn's global random state."""
     if len(jobs) < 2 or joblib.cpu_count() < 2:
         return [run(*job) for job in jobs]

@@ -5,7 +5,7 @@ import numpy as np
 from lisa_noise.inference.likelihood import Binned, Likelihood
 from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.samplers.chains import Chains
-from lisa_noise.inference.samplers.gaussian import one_by_one, shortfall
+from lisa_noise.inference.samplers.gaussian import one_by_one, pulled_in, shortfall
 from lisa_noise.records import Diagnostics
 from lisa_noise.settings import FitSettings
 
@@ -47,7 +47,9 @@ def narrowed(mode: Mode, bins: Binned, rng: np.random.Generator) -> np.ndarray:
     for _ in range(MAX_ROUNDS):
         offsets = rng.standard_normal((PROBES, size)) @ root.T
         below = shortfall(mode, offsets, one_by_one(likelihood))
-        worst = [_inside(mode, likelihood, one) for one in offsets[np.argsort(below)[-CURVATURES:]]]
+        worst = mode.theta + offsets[np.argsort(below)[-CURVATURES:]]
+        if not np.isfinite(below).all():  # an indefinite spectrum has no Fisher matrix
+            worst = pulled_in(mode, worst - mode.theta, one_by_one(likelihood), allowance=np.inf)
         fisher = sum(likelihood.expansion(theta).fisher for theta in worst) / CURVATURES
         excess, directions = np.linalg.eigh(root.T @ (fisher + prior_precision) @ root)
         # Only halfway, since the excess falls with the width.
@@ -55,10 +57,3 @@ def narrowed(mode: Mode, bins: Binned, rng: np.random.Generator) -> np.ndarray:
         if below.mean() < MAX_SHORTFALL * size:
             break
     return root
-
-
-def _inside(mode: Mode, likelihood: Likelihood, offset: np.ndarray) -> np.ndarray:
-    """The mode plus `offset`, halved until S is positive definite and so has a Fisher matrix."""
-    while not np.isfinite(likelihood(mode.theta + offset)) and offset.any():
-        offset = offset / 2
-    return mode.theta + offset

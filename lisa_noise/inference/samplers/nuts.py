@@ -50,6 +50,10 @@ def sample(mode: Mode, bins: Binned, settings: FitSettings, judged: Judged | Non
 class NutsRun:
     """The chains, their tuning and their draws. The chains share one tuning."""
 
+    coordinates: Coordinates
+    state: State  # with the leading axis (chain,)
+    latest: Draws  # the last that were kept
+
     def __init__(
         self,
         mode: Mode,
