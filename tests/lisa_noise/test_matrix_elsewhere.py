@@ -44,7 +44,28 @@ def test_a_vector_autoregression():
         strict=True,
     )
     assert not any(fit.nulls or fit.lines for fit in fits)
-    assert np.mean(kl) - 2 * scipy.stats.sem(kl) <= 35  # the mean over all seeds is at most 35
+    assert np.mean(kl) + 2 * scipy.stats.sem(kl) <= 35  # so the mean over all seeds is under 35
+
+
+def test_a_weak_narrow_noise_that_two_channels_share_is_kept():
+    """It has twice the power at which a fit finds it in 60% of realisations."""
+
+    def transfer(f):
+        floor = np.sqrt(1 + (14 / np.maximum(f, 3)) ** 6)[:, None, None]
+        bump = np.sqrt(3 * np.exp(-0.5 * ((f - 9) / 0.5) ** 2))[:, None, None]
+        return floor * (np.eye(3, 4) + bump * np.outer([0, 1, 1], [0, 0, 0, 1]))
+
+    def coherence(spectra):
+        mean = spectra.mean(axis=0)
+        return abs(mean[2, 1]) ** 2 / (mean[2, 2] * mean[1, 1]).real
+
+    f = np.linspace(8.5, 9.5, 33)
+    fits = [
+        score(transfer, coloured(transfer, 8192, 1 / 256, seed), 5, 120)[0] for seed in range(5)
+    ]
+    found = np.median([coherence(fit.spectrum(f)) for fit in fits])
+    # One estimate from 31 bins scatters by 0.09, and the median of five by 0.05.
+    assert found == pytest.approx(coherence(transfer(f) @ transfer(f).mT), abs=0.15)
 
 
 def test_two_channels_with_notches_that_are_not_harmonics():

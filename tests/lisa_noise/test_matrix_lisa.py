@@ -9,7 +9,7 @@ import pytest
 
 import lisa_noise
 import simulate
-from lisa_noise.basis import rotate_series, rotate_spectrum
+from lisa_noise.basis import CONVENTIONS, rotate_series, rotate_spectrum
 from lisa_noise.conditioning import prepare
 from lisa_noise.constants import AET
 from lisa_noise.models.spline.basis import LOGARITHMIC
@@ -154,6 +154,19 @@ def test_aet_data_give_the_rotated_fit(week):
         aet.channels == AET
         and scores.kl(aet.spectrum(f), rotate_spectrum(xyz.spectrum(f), xyz.channels, AET)) < 1
     )
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS)
+def test_a_and_e_alone_are_fitted_as_two_rows_of_three_channels(week, convention):
+    rows = CONVENTIONS[convention][:2]
+    fit = lisa_noise.fit(
+        replace(week.series, values=rows @ week.series.values, channels=("A", "E")),
+        sampler="laplace",
+    )
+    f = prepare(week.series).f
+    # Two channels with nulls of their own score about 300, and the wrong convention about 100.
+    assert scores.kl(fit.spectrum(f), rows @ week.truth.spectrum(f) @ rows.T) <= 60
+    assert sorted(null.channel for null in fit.nulls) == list("AAAEEE")
 
 
 def test_an_update_follows_new_residuals(fit, week):

@@ -42,7 +42,7 @@ class EvolvingBuilder(SplineBuilder):
         before = spline.nulls(model.start[None])
         for dip in sorted(find_nulls(data), key=lambda dip: dip.order)[:1]:
             near = [one for one in before if abs(one.frequency[0] / dip.centre - 1) < SAME_NULL]
-            if len(near) != len(dip.frequencies):
+            if len(near) != len(spline.frame):
                 continue
             moved = (dip.frequencies / [null.frequency[0] for null in near] - 1) / SHIFT_UNIT
             for own in parameters.channel_nulls:

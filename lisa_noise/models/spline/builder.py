@@ -1,4 +1,4 @@
-"""How the spline model starts, and how it grows: nulls that couple the channels, and more knots."""
+"""How the spline model starts, and how it grows: other kinds of null first, then more knots."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -6,22 +6,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from lisa_noise.basis import CONVENTIONS
 from lisa_noise.bins import TimeSlice, fine_edges
+from lisa_noise.constants import AET
 from lisa_noise.errors import InputError
 from lisa_noise.models.builder import ModelBuilder, Refinement
 from lisa_noise.models.interface import Model
-from lisa_noise.models.nulls import Dip, find_nulls
+from lisa_noise.models.nulls import find_nulls
 from lisa_noise.models.spline import knot_search
-from lisa_noise.models.spline.factors import NullFactor, choose_factors
+from lisa_noise.models.spline.factors import SPREAD, NullFactor, choose_factors
 from lisa_noise.models.spline.knot_search import Misfit
 from lisa_noise.models.spline.model import SplineModel
 from lisa_noise.models.spline.prior import prior_of
-from lisa_noise.models.spline.start import first_guess
+from lisa_noise.models.spline.start import Hypothesis, first_guess
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.settings import FitSettings
 
-COUPLING_GAIN = 20.0  # nats that a null must gain by coupling channels: twice its new parameters
-AT_A_NULL = 0.03  # a misfit this near, relative to the null's frequency, is put down to the null
+# What another hypothesis must gain [nats]: about twice the number of parameters that it adds.
+COUPLING_GAIN, FLOOR_GAIN, CONVENTION_GAIN = 20.0, 10.0, 0.0
+AT_A_NULL = 2 * SPREAD  # a misfit this near, relative to the null's frequency, is put down to it
+# A null that is wider than this share of its frequency may be filled rather than drifting. In a
+# week, LISA's nulls drift by under half of it.
+WIDE_NULL = 1e-3
 
 log = logging.getLogger(__name__)
 
@@ -39,46 +45,50 @@ class SplineBuilder(ModelBuilder):
             )
         self.settings = settings.matrix
         self.band = settings.fmin, settings.fmax
-        self.factors = choose_factors(data, find_nulls(data))
-        self.tried_coupling = False
-        centres = ", ".join(f"{factor.centre:.4g} Hz" for factor, _ in self.factors)
+        factors = tuple(choose_factors(data, find_nulls(data)))
+        self.projections = _projections(data.channels) if factors else [None]
+        self.hypothesis = Hypothesis(factors, projection=self.projections[0])
+        self.tried: set[str] = set()
+        centres = ", ".join(f"{factor.centre:.4g} Hz" for factor, _ in factors)
         log.info("Null factors: %s", centres or "none")
 
     def fine_edges(self, data: Periodogram) -> np.ndarray:
         """Return fine edges that narrow towards the zeros of the null factors."""
-        zeros = [zero for factor, _ in self.factors for zero in factor.zeros_near(*self.band)]
-        return fine_edges(data, zeros)
+        zeros = [factor.zeros_near(*self.band) for factor, _ in self.hypothesis.factors]
+        return fine_edges(data, np.concatenate([[], *zeros]))
 
     def start(self, fine: TimeSlice) -> Model:
         """Return a first guess from band averages of the slice."""
-        return self._guess(fine, self.factors)
+        return self._guess(fine, self.hypothesis)
 
     def restart(self, model: Model, fine: TimeSlice) -> Model:
-        """Guess afresh until the model has grown: even the frame may change with the data."""
+        """Guess afresh until the model has been refined: even the frame may change."""
         spline = spline_of(model)
-        first_kinds = [factor.coupled for factor, _ in self.factors]
-        coupled_since = spline.factor_table[:, 2].tolist() != first_kinds
-        grown = len(spline.centres) > spline.knots
-        return model if grown or coupled_since else self.start(fine)
+        refined = self.tried or len(spline.centres) > spline.knots
+        return model if refined else self.start(fine)
 
     def refinements(
         self, model: Model, fine: Sequence[TimeSlice], coarse: Sequence[TimeSlice]
     ) -> Iterator[Refinement]:
-        """Where the data are not white, couple the channels at a null once, and else add knots."""
+        """Try each other hypothesis about the nulls that the fit suggests once, then add knots."""
         if not self.settings.adapt:
             return
         (one_slice,) = fine
         spline, theta = spline_of(model), model.start
-        independent = spline.cores(theta, one_slice.stretch).reweighted(one_slice.bins)
-        misfits = knot_search.misfits(spline, theta, independent)
+        cores = spline.cores(theta, one_slice.stretch)
+        misfits = knot_search.misfits(spline, theta, cores.reweighted(one_slice.bins))
+        wide = bool(
+            np.any(cores.drift > np.maximum(WIDE_NULL * cores.frequency, cores.kernel_width))
+        )
 
-        factors = [
-            (replace(factor, coupled=True) if _fails(spline, factor, misfits) else factor, dip)
-            for factor, dip in self.factors
-        ]
-        if factors != self.factors and not self.tried_coupling:
-            self.tried_coupling = True
-            yield Refinement(self._guess(one_slice, factors), COUPLING_GAIN)
+        for name, hypothesis, gain in self._rivals(spline, misfits, wide):
+            if name not in self.tried:
+                log.debug("Trying nulls with %s", name)
+                self.tried.add(name)
+                # The loop leaves this generator as soon as it keeps a refinement.
+                present, self.hypothesis = self.hypothesis, hypothesis
+                yield Refinement(self._guess(one_slice, hypothesis), gain)
+                self.hypothesis = present
 
         grown, start = knot_search.with_knots(spline, theta, misfits)
         if grown.size > spline.size:
@@ -86,11 +96,26 @@ class SplineBuilder(ModelBuilder):
             prior = prior_of(grown, start, one_slice.bins, model.prior)
             yield Refinement(Model(grown, prior, start, model.edges))
 
-    def _guess(self, fine: TimeSlice, factors: list[tuple[NullFactor, Dip]]) -> Model:
-        kernel_width = fine.stretch.kernel_width
-        spline, theta = first_guess(
-            fine.bins, factors, self.band, kernel_width, self.settings.knots
-        )
+    def _rivals(
+        self, spline: SplineModel, misfits: list[Misfit], wide: bool
+    ) -> Iterator[tuple[str, Hypothesis, float]]:
+        """Yield the name of each hypothesis worth a trial, itself, and what it must gain [nats]."""
+        present = self.hypothesis
+        failing = [factor for factor in spline.factors if _fails(spline, factor, misfits)]
+        for projection in self.projections[1:]:
+            yield "the other convention", replace(present, projection=projection), CONVENTION_GAIN
+        alone = [factor for factor in failing if _stands_alone(spline, factor)]
+        if alone and len(spline.frame) > 1:
+            factors = tuple(
+                (replace(factor, coupled=True) if factor in alone else factor, dip)
+                for factor, dip in present.factors
+            )
+            yield "coupled channels", replace(present, factors=factors), COUPLING_GAIN
+        if failing or wide:
+            yield "a floor", replace(present, has_floor=True), FLOOR_GAIN
+
+    def _guess(self, fine: TimeSlice, hypothesis: Hypothesis) -> Model:
+        spline, theta = first_guess(fine, hypothesis, self.band, self.settings.knots)
         return Model(spline, prior_of(spline, theta, fine.bins), theta, fine.edges)
 
 
@@ -100,9 +125,20 @@ def spline_of(model: Model) -> SplineModel:
     return model.spectral
 
 
+def _projections(channels: tuple[str, ...]) -> list[np.ndarray | None]:
+    """Return A and E as sums of X, Y and Z, whose nulls they mix, in each convention."""
+    if set(channels) != {"A", "E"}:
+        return [None]
+    rows = [AET.index(name) for name in channels]
+    return [matrix[rows] for matrix in CONVENTIONS.values()]
+
+
 def _fails(spline: SplineModel, factor: NullFactor, misfits: list[Misfit]) -> bool:
-    """Whether `factor` stands alone at a null where the model fails."""
+    """Whether the model fails at a zero of `factor`."""
     zeros = spline.zeros(factor)
-    alone = not any(spline.vanishes_at(spline.coupled_factors, zero) for zero in zeros)
-    fails = any(np.abs(misfit.frequency / zeros - 1).min() < AT_A_NULL for misfit in misfits)
-    return alone and fails and len(spline.frame) > 1
+    return any(np.abs(misfit.frequency / zeros - 1).min() < AT_A_NULL for misfit in misfits)
+
+
+def _stands_alone(spline: SplineModel, factor: NullFactor) -> bool:
+    """Whether no coupled factor vanishes where `factor` does."""
+    return not any(spline.vanishes_at(spline.coupled_factors, z) for z in spline.zeros(factor))

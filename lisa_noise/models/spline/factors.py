@@ -1,7 +1,7 @@
-"""Null factors: the sines whose zeros are the nulls.
+"""Null factors: the sines whose zeros are the nulls, and which of them some data need.
 
-A factor is sin(phase(f)), with zeros that each channel may shift by a small relative amount. Nulls at all multiples
-of one frequency, which any echo makes, share one factor, a comb. Any other null has a factor of its own.
+Nulls at all multiples of one frequency, which any echo makes, share one factor, a comb. Any other
+null has a factor of its own. A null of fourth order is a zero of two factors.
 """
 
 from dataclasses import dataclass
@@ -9,14 +9,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from lisa_noise.models.nulls import LOG_SCATTER, Dip, log_power
-from lisa_noise.models.spline import basis as splines
+from lisa_noise.models.spline import basis
 from lisa_noise.periodogram import Periodogram
 
-BLURRED = (
-    0.015  # relative distance from a null within which the channels' differences hide its power law
-)
-
-
+# Channels may have their nulls this far apart, relative to the frequency. Nearer to a null than
+# that, their mean does not follow its power law.
+SPREAD = 0.015
+BLUR = SPREAD / 3  # the rms of such differences
+MAX_HARMONIC = 16  # the lowest null in a band is at most this multiple of a comb's spacing
+HARMONIC_WIDTHS = 3.0  # by how many of their widths two nulls of a comb may be out of step
+# Hypotheses are compared on the log periodogram in so many blocks, less a spline of so many knots.
+BLOCKS, KNOTS = 512, 16
+# Handicaps in chi-squared, of about twice the number of parameters that each adds.
+SEPARATE_COST, SECOND_COMB_COST = 50.0, 25.0
+# Noise that the nulls do not remove can be no louder than the bottom of the deepest one. Blocks
+# within this of that level, in ln S, are left out: above it, such noise adds under 14%.
+ABOVE_FLOOR = 2.0
 # A zero outside the band still shapes it, if it lies within this fraction of a comb's spacing.
 # Stored fits depend on this number.
 MARGIN = 0.25
@@ -47,63 +55,74 @@ class NullFactor:
 
 
 def choose_factors(data: Periodogram, dips: list[Dip]) -> list[tuple[NullFactor, Dip]]:
-    """The factors that leave the smoothest spectrum, each with the dip that shows where it starts.
+    """Return the factors that leave the smoothest spectrum, each with the dip to start it from.
 
     A comb also accounts for nulls on or past the band's edge, which show only one flank.
     """
     if not dips:
         return []
-    separate = [
-        (NullFactor(dip.centre, False, mixing), dip)
-        for dip in dips
-        for mixing in (False, True)[: dip.order // 2]
-    ]
+    separate = [(NullFactor(dip.centre, comb=False), dip) for dip in dips]
+    separate += [(NullFactor(dip.centre, False, True), dip) for dip in dips if dip.order == 4]
+    hypotheses, costs = [separate], [SEPARATE_COST]
+
     guide = min(dips, key=lambda dip: (dip.order, dip.centre))
-    combs = []
-    for harmonic in range(
-        1, int(guide.centre / max(guide.centre - data.f[0], guide.centre / 16)) + len(dips) + 1
-    ):
+    # A comb that is much finer than the guide's distance from the band's edge would show more dips.
+    highest = int(guide.centre / max(guide.centre - data.f[0], guide.centre / MAX_HARMONIC))
+    for harmonic in range(1, highest + len(dips) + 1):
         spacing = guide.centre / harmonic
-        if all(_is_harmonic(dip, guide, spacing) for dip in dips):
-            own = (NullFactor(spacing, True), guide)
-            combs += [
-                [own],
-                *([own, (NullFactor(every * spacing, True, True), guide)] for every in (1, 2)),
-            ]
-    options = [separate, *combs]
-    cost = _roughness(data, [[factor for factor, _ in option] for option in options])
-    # In chi-squared. A comb has fewer parameters, so it stays unless it is clearly worse; a second factor must earn
-    # its place.
-    cost += [50.0] + [25.0 * (len(option) - 1) for option in combs]
-    return options[int(np.argmin(cost))]
+        if not all(_is_harmonic(dip, guide, spacing) for dip in dips):
+            continue
+        comb = (NullFactor(spacing, comb=True), guide)
+        hypotheses.append([comb])
+        costs.append(0.0)
+        for every in (1, 2):  # every null is of fourth order, or every second one
+            hypotheses.append([comb, (NullFactor(every * spacing, True, coupled=True), guide)])
+            costs.append(SECOND_COMB_COST)
+    roughness = _roughness(data, dips, [[factor for factor, _ in one] for one in hypotheses])
+    return hypotheses[int(np.argmin(roughness + costs))]
 
 
 def _is_harmonic(dip: Dip, guide: Dip, spacing: float) -> bool:
+    """Whether every channel has `dip` where the comb through `guide` puts one of its zeros."""
     ratio = round(dip.centre / spacing) * spacing / guide.centre
-    allowed = 3 * (dip.widths + ratio * guide.widths) if dip.order == 2 else BLURRED * dip.centre
+    allowed = HARMONIC_WIDTHS * (dip.widths + ratio * guide.widths)
+    if dip.order == 4:  # its two zeros need not coincide
+        allowed = SPREAD * dip.centre
     return bool(np.all(np.abs(dip.frequencies - ratio * guide.frequencies) < allowed))
 
 
-def _roughness(data: Periodogram, options: list[list[NullFactor]]) -> np.ndarray:
-    """Chi-squared of a smooth curve through the log periodogram once each option's factors are divided out."""
-    block = max(len(data.f) // 512, 1)
+def _roughness(
+    data: Periodogram, dips: list[Dip], hypotheses: list[list[NullFactor]]
+) -> np.ndarray:
+    """Return chi-squared of a spline through the log periodogram over each hypothesis's factors."""
+    block = max(len(data.f) // BLOCKS, 1)
     count = len(data.f) // block
-    f, level = (
-        x[: count * block].reshape(count, block).mean(axis=1)
-        for x in (data.f, log_power(data).mean(axis=0))
-    )
-    keep, left = np.ones(count, bool), []
-    for factors in options:
-        left.append(level.copy())
-        for factor in factors:
-            phase, dphase_dlnf = factor.phase(f)
-            left[-1] -= np.log(np.sin(phase) ** 2 + (BLURRED * dphase_dlnf / 3) ** 2)
-            if factors is options[0]:
-                keep &= np.abs(f / factor.centre - 1) > BLURRED
-    basis = splines.b_splines(splines.coordinate(f[keep], f[0], f[-1]), *splines.even_knots(16)).T
-    targets = np.array(left).T[keep]
-    residual = targets - basis @ np.linalg.lstsq(basis, targets)[0]
-    chi2 = np.sum(residual**2, axis=0) * block / LOG_SCATTER**2
-    return chi2 / max(
-        chi2.min() / keep.sum(), 1.0
-    )  # lines and bumps add scatter that says nothing about nulls
+    f = data.f[: count * block].reshape(count, block).mean(axis=1)
+    levels = log_power(data).mean(axis=0)[: count * block].reshape(count, block)
+    level = levels.mean(axis=1)
+    # Blocks with lines in them scatter more than noise does, and count for less.
+    variance = np.maximum(levels.var(axis=1), LOG_SCATTER**2) / block
+
+    centres = np.array([dip.centre for dip in dips])
+    in_core = np.abs(f / centres[:, None] - 1) <= SPREAD
+    floor = min((level[core].mean() for core in in_core if core.any()), default=-np.inf)
+    on_floor = np.abs(level - floor) < ABOVE_FLOOR
+    keep = ~in_core.any(axis=0) & ~on_floor
+    if keep.sum() < count / 2:  # the dips are shallow against the spectrum's range
+        keep = ~in_core.any(axis=0)
+
+    smooth = np.array([level - _log_envelope(factors, f) for factors in hypotheses])
+    splines = basis.b_splines(basis.coordinate(f, f[0], f[-1]), *basis.even_knots(KNOTS))
+    design, targets = ((x / np.sqrt(variance)).T[keep] for x in (splines, smooth))
+    chi2 = np.sum((targets - design @ np.linalg.lstsq(design, targets)[0]) ** 2, axis=0)
+    # Bumps add scatter that says nothing about the nulls.
+    return chi2 / max(chi2.min() / keep.sum(), 1.0)
+
+
+def _log_envelope(factors: list[NullFactor], f: np.ndarray) -> np.ndarray:
+    """Return ln of the product of the squared `factors` at `f` [Hz], with their cores blurred."""
+    total = np.zeros(len(f))
+    for factor in factors:
+        phase, dphase_dlnf = factor.phase(f)
+        total += np.log(np.sin(phase) ** 2 + (BLUR * dphase_dlnf) ** 2)
+    return total

@@ -1,4 +1,4 @@
-"""The spline model's spectrum, in the four steps of docs/method.md.
+"""The spline model's spectrum, step by step as in docs/method.md.
 
 Each step keeps the matrix positive definite. Matrices are nested lists of real and imaginary
 arrays over frequency (`linalg/algebra.py`), which XLA compiles into a few fast loops.
@@ -19,11 +19,12 @@ from lisa_noise.linalg.algebra import (
     materialise,
     product,
     real,
+    sandwich,
     stacked,
     unstacked,
 )
 from lisa_noise.linalg.runtime import jnp
-from lisa_noise.models.spline.parameters import SHIFT_UNIT, ChannelNull, CoupledNull, Layout
+from lisa_noise.models.spline.parameters import SHIFT_UNIT, ChannelNull, CoupledNull, Floor, Layout
 
 
 class ChannelGrid(NamedTuple):
@@ -52,12 +53,15 @@ class Grid(NamedTuple):
     frame: Array  # (p, p)
     coupled_factors: list[CoupledGrid]
     channel_factors: list[ChannelGrid]
+    floor_scale: Array | None  # (p,): the unit of the floor's amplitudes, if there is a floor
+    projection: Array | None  # (observed channel, p)
 
     @property
     def layout(self) -> Layout:
         """The shapes of the parameters that go with this grid."""
         zeros = [len(factor.slope) for factor in self.coupled_factors]
-        return Layout(len(self.frame), len(self.basis), zeros, len(self.channel_factors))
+        floors = int(self.floor_scale is not None)
+        return Layout(len(self.frame), len(self.basis), zeros, len(self.channel_factors), floors)
 
 
 def formula(theta: Array, grid: Grid) -> RealImag:
@@ -65,19 +69,25 @@ def formula(theta: Array, grid: Grid) -> RealImag:
     parameters, p = grid.layout.unpack(theta), len(grid.frame)
     root = smooth_root(parameters.coefficients, grid)
 
-    floor: list[Array] = [ZERO] * p
+    blur: list[Array] = [ZERO] * p
     offsets: list[Array] = [ZERO] * p
     for coupled, factor in zip(parameters.coupled_nulls, grid.coupled_factors, strict=True):
-        root, floor = with_coupled_null(root, floor, coupled, factor)
+        root, blur = with_coupled_null(root, blur, coupled, factor)
         here = jnp.unstack(coupled.offset.T @ factor.in_core)
         offsets = [before + added for before, added in zip(offsets, here, strict=True)]
     spectrum = gram(root, root)
     for i in range(p):
-        spectrum[i][i] = spectrum[i][i].plus(real(floor[i]))
+        spectrum[i][i] = spectrum[i][i].plus(real(blur[i]))
 
     for null, sines in zip(parameters.channel_nulls, grid.channel_factors, strict=True):
         spectrum = with_channel_null(spectrum, null, sines, offsets)
-    return stacked(materialise(with_delays(spectrum, parameters.delay, grid.ramp)))
+    spectrum = with_delays(spectrum, parameters.delay, grid.ramp)
+    for floor in parameters.floors:
+        spectrum = with_floor(spectrum, floor, grid)
+    if grid.projection is not None:
+        rows = [list(map(real, row)) for row in unstacked(grid.projection)]
+        spectrum = sandwich(rows, materialise(spectrum))
+    return stacked(materialise(spectrum))
 
 
 def smooth_root(coefficients: Array, grid: Grid) -> Entries:
@@ -103,26 +113,26 @@ def coupling_matrix(null: CoupledNull) -> RealImag:
 
 
 def with_coupled_null(
-    root: Entries, floor: list[Array], null: CoupledNull, factor: CoupledGrid
+    root: Entries, blur: list[Array], null: CoupledNull, factor: CoupledGrid
 ) -> tuple[Entries, list[Array]]:
-    """Apply a coupled factor to S = G G^H + diag(floor), and return the new G and floor.
+    """Apply a coupled factor to S = G G^H + diag(blur), and return the new G and blur.
 
-    G becomes (sine - slope F) G. The drift adds (slope width)^2 times each PSD to the floor.
+    G becomes (sine - slope F) G. The drift adds (slope width)^2 times each PSD to the blur.
     """
     psds = [
         sum(entry.times(entry.conj()).re for entry in row) + low
-        for row, low in zip(root, floor, strict=True)
+        for row, low in zip(root, blur, strict=True)
     ]
     result = [[entry.scaled(factor.sine) for entry in row] for row in root]
-    floor = [low * factor.sine**2 for low in floor]
+    blur = [low * factor.sine**2 for low in blur]
     couplings, variances = materialise((coupling_matrix(null), jnp.exp(2 * null.log_width)))
     for zero, variance in enumerate(unstacked(variances)):
         slope = factor.slope[zero]
         mixed = product(entries(couplings.at(zero)), root)
         for i, psd in enumerate(psds):
             result[i] = [a.minus(b.scaled(slope)) for a, b in zip(result[i], mixed[i], strict=True)]
-            floor[i] = floor[i] + variance[i] * slope**2 * psd
-    return materialise((result, floor))
+            blur[i] = blur[i] + variance[i] * slope**2 * psd
+    return materialise((result, blur))
 
 
 def with_channel_null(
@@ -139,7 +149,8 @@ def with_channel_null(
         sin_lag, cos_lag = lag - lag**3 / 6, 1 - lag**2 / 2
         sines.append(factor.sine * cos_lag - factor.cosine * sin_lag)
         slopes.append((factor.cosine * cos_lag + factor.sine * sin_lag) * factor.drift_gain)
-    sines, slopes, drift = materialise((sines, slopes, unstacked(drift_covariance(null))))
+    drift = unstacked(covariance(null.log_width, null.drift_correlation))
+    sines, slopes, drift = materialise((sines, slopes, drift))
 
     def entry(i: int, j: int) -> RealImag:
         mean_product = sines[i] * sines[j] + drift[i][j] * slopes[i] * slopes[j] + factor.leakage
@@ -148,11 +159,11 @@ def with_channel_null(
     return hermitian(len(spectrum), entry)
 
 
-def drift_covariance(null: ChannelNull) -> Array:
-    """Return the covariance, (p, p), of the relative drifts of the channels' zeros."""
-    p = len(null.shift)
-    lower = jnp.eye(p).at[np.tril_indices(p, -1)].set(null.drift_correlation)
-    lower *= (jnp.exp(null.log_width) / jnp.linalg.norm(lower, axis=1))[:, None]
+def covariance(log_sigma: Array, correlation: Array) -> Array:
+    """Return a covariance, (p, p), from ln of its standard deviations and a unit triangle."""
+    p = len(log_sigma)
+    lower = jnp.eye(p).at[np.tril_indices(p, -1)].set(correlation)
+    lower *= (jnp.exp(log_sigma) / jnp.linalg.norm(lower, axis=1))[:, None]
     return lower @ lower.T
 
 
@@ -169,3 +180,11 @@ def with_delays(spectrum: Entries, delay: Array, ramp: Array) -> Entries:
         return spectrum[i][j].times(phasors[i].times(phasors[j].conj()))
 
     return hermitian(len(spectrum), entry)
+
+
+def with_floor(spectrum: Entries, floor: Floor, grid: Grid) -> Entries:
+    """Add noise with a constant real covariance, and a level that is exponential in f."""
+    scaled = covariance(floor.log_level, floor.correlation)
+    scaled *= jnp.outer(grid.floor_scale, grid.floor_scale)
+    matrix, tilt = materialise((unstacked(scaled), jnp.exp(floor.slope[0] * grid.ramp)))
+    return hermitian(len(spectrum), lambda i, j: spectrum[i][j].plus(real(matrix[i][j] * tilt)))

@@ -7,76 +7,97 @@ import numpy as np
 import scipy.special
 
 from lisa_noise.bins import Bins
-from lisa_noise.linalg.algebra import RealImag, whitened, whitener
+from lisa_noise.linalg.algebra import whitened
+from lisa_noise.linalg.scan import MIN_BINS_PER_CHANNEL, Scan, disjoint, scan, window_sums
 from lisa_noise.models.spline.model import SplineModel
+from lisa_noise.models.spline.parameters import embedded
 
-FALSE_ALARM = 1e-9  # per window. Low, since a misfit that only just shows costs about as much as the knots that mend it
-MAX_PARAMETERS = 1500
-FINEST = 9  # halvings of the knot spacing
+# The chance that a right model fails in some window is at most this. Most of it goes to the three
+# widest kinds of window, so that a weak, wide feature need not outdo the noise in the narrow ones.
+FALSE_ALARM = 0.05
+SHARES = np.array([1 / 4, 1 / 4, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64, 1 / 128, 1 / 256])
+SUSPECT = 0.01  # only windows with a lower p-value are worth the eigenvalues of the second test
+MAX_PARAMETERS = 1500  # the optimiser's time goes with the cube of their number
+# A bad misfit bends the splines around it. One that gains under this share of the worst may be
+# only that, and waits for the next round.
+MIN_SHARE_OF_WORST = 0.1
+PATCH = range(-2, 3)  # the B-splines that a misfit gets, in knot spacings from its centre
+MAX_DEEPENING = 4  # halvings tried, where the patch is there already
 
 
 class Misfit(NamedTuple):
+    """A window of frequency in which the model fails."""
+
     gain: float  # in ln L, if S were free in this window [nats]
     centre: float  # in the splines' coordinate
     spacing: float  # half the window's width
     frequency: float  # [Hz]
 
 
-def misfits(shape: SplineModel, theta: np.ndarray, fine: Bins) -> list[Misfit]:
-    """Windows of every width where the model fails, worst first, none overlapping a worse one."""
-    u, p = shape.coordinate(fine.f), len(shape.frame)
-    spacings = shape.spacings[0] / 2.0 ** np.arange(1, FINEST + 1)
-    spacing = np.concatenate([np.full(round(1 / one) + 1, one) for one in spacings])
-    centre = np.concatenate([np.arange(round(1 / one) + 1) * one for one in spacings])
-    first, last = np.searchsorted(u, centre - spacing), np.searchsorted(u, centre + spacing)
+def misfits(spline: SplineModel, theta: np.ndarray, fine: Bins) -> list[Misfit]:
+    """Return the windows where the model fails, worst first, none overlapping a worse one."""
+    centre, spacing, threshold = _windows(spline.spacings[0])
+    ends = np.column_stack([centre - spacing, centre + spacing])
+    spans = np.searchsorted(spline.coordinate(fine.f), ends)
+    testable = window_sums(fine.weight, spans) >= MIN_BINS_PER_CHANNEL * spline.observed
+    centre, spacing, threshold, spans = (x[testable] for x in (centre, spacing, threshold, spans))
 
-    def summed(values: np.ndarray) -> np.ndarray:
-        total = np.cumulative_sum(values * fine.weight, axis=-1, include_initial=True)
-        return total.take(last, -1) - total.take(first, -1)
+    white = whitened(fine.on_floor(spline.evaluate(theta, fine.f)), fine.on_floor(fine.power))
+    found = scan(white, fine.weight, spans)
+    best_of_two = 2 * np.minimum(found.p_values, _shared_noise_p_values(found))
+    gain = np.where(best_of_two < threshold, found.deviance / 2, 0.0)
+    frequency = fine.f[spans.sum(axis=1) // 2]
+    worst_first = disjoint(spans, gain, threshold=0.0)
+    return [Misfit(gain[k], centre[k], spacing[k], frequency[k]) for k in worst_first]
 
-    enough = summed(np.ones(1)) >= 4 * p
-    spacing, centre, first, last = (x[enough] for x in (spacing, centre, first, last))
-    weight = summed(np.ones(1))
-    power = RealImag(*map(summed, whitened(shape.evaluate(theta, fine.f), fine.power))).scaled(
-        1 / weight
-    )
-    with np.errstate(invalid="ignore", divide="ignore"):
-        gain = (weight - p) * (np.einsum("iin->n", power.re) - whitener(power)[1] - p)
-    failing = np.isfinite(gain) & (gain > scipy.special.gammainccinv(p * p / 2, FALSE_ALARM))
-    found = map(
-        Misfit, *(x[failing].tolist() for x in (gain, centre, spacing, fine.f[(first + last) // 2]))
-    )
-    chosen: list[Misfit] = []
-    for one in sorted(found, reverse=True):
-        if all(abs(one.centre - other.centre) > one.spacing + other.spacing for other in chosen):
-            chosen.append(one)
-    return chosen
+
+def _shared_noise_p_values(found: Scan) -> np.ndarray:
+    """Test each window for one more source of noise, which has 2p - 1 parameters and not p^2."""
+    p_values = np.ones(len(found.count))
+    suspect = found.p_values < SUSPECT
+    largest = np.linalg.eigvalsh(found.power.at(..., suspect).joined())[:, -1].clip(1)
+    deviance = 2 * found.count[suspect] * (largest - 1 - np.log(largest))
+    p_values[suspect] = scipy.special.chdtrc(2 * len(found.power.re) - 1, deviance)
+    return p_values
+
+
+def _windows(knot_spacing: float) -> np.ndarray:
+    """Return the centres, half widths and threshold p-values of the windows, (3, window).
+
+    There is a window around each knot of each finer spacing, down to about a fine bin.
+    """
+    windows = []
+    for halvings, share in enumerate(SHARES, 1):
+        spacing = knot_spacing / 2**halvings
+        centres = np.arange(round(1 / spacing) + 1) * spacing
+        windows.append(np.broadcast_arrays(centres, spacing, FALSE_ALARM * share / len(centres)))
+    return np.hstack(windows)
 
 
 def with_knots(
-    shape: SplineModel, theta: np.ndarray, found: list[Misfit]
+    spline: SplineModel, theta: np.ndarray, found: list[Misfit]
 ) -> tuple[SplineModel, np.ndarray]:
-    """The same spectrum, with finer B-splines across the misfits as far as the limit on parameters allows."""
-    knots = dict.fromkeys(
-        zip(np.round(shape.centres / shape.spacings).tolist(), shape.spacings.tolist(), strict=True)
-    )
-    room = len(knots) + (MAX_PARAMETERS - shape.size) // len(shape.frame) ** 2
+    """Return the same spectrum, with finer B-splines across the misfits as far as there is room."""
+    places = np.round(spline.centres / spline.spacings).astype(int)
+    knots = list(zip(places.tolist(), spline.spacings.tolist(), strict=True))
+    room = len(knots) + max(MAX_PARAMETERS - spline.size, 0) // len(spline.frame) ** 2
     for misfit in found:
-        if misfit.gain < found[0].gain / 10:  # perhaps only an echo of the worst
+        if misfit.gain >= MIN_SHARE_OF_WORST * found[0].gain:
+            knots += _patch(misfit, set(knots))
+    places, spacings = np.transpose(knots[:room])
+    grown = replace(spline, centres=places * spacings, spacings=spacings)
+    return grown, embedded(theta, spline.layout, grown.layout)
+
+
+def _patch(misfit: Misfit, present: set[tuple[int, float]]) -> list[tuple[int, float]]:
+    """Return new B-splines across `misfit`, each as (centre / spacing, spacing)."""
+    added = []
+    for halvings in range(MAX_DEEPENING):
+        spacing = float(misfit.spacing / 2**halvings)
+        places = [round(misfit.centre / spacing) + step for step in PATCH]
+        in_band = [(place, spacing) for place in places if -1 <= place <= 1 / spacing + 1]
+        new = [knot for knot in in_band if knot not in present]
+        added += new
+        if len(new) > 1:
             break
-        for spacing in misfit.spacing / 2.0 ** np.arange(
-            4
-        ):  # finer, where this spacing is there already
-            patch = [
-                (round(misfit.centre / spacing) + float(k), float(spacing)) for k in range(-2, 3)
-            ]
-            new = [knot for knot in patch if knot not in knots and -1 <= knot[0] <= 1 / spacing + 1]
-            knots |= dict.fromkeys(new[: max(room - len(knots), 0)])
-            if len(new) > 1:
-                break
-    place, spacings = np.array(list(knots)).T
-    grown = replace(shape, centres=place * spacings, spacings=spacings)
-    start, old = np.zeros(grown.size), shape.unpack(theta).coefficients
-    grown.unpack(start).coefficients[..., : len(shape.centres)] = old
-    start[grown.size - shape.size + old.size :] = theta[old.size :]
-    return grown, start
+    return added

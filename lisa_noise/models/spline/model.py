@@ -48,6 +48,8 @@ class SplineModel(SpectralModel):
     centres: np.ndarray  # (knot,), in the splines' coordinate
     spacings: np.ndarray  # (knot,)
     factor_table: np.ndarray  # (factor, 3): the fields of each `NullFactor`
+    has_floor: bool = False  # some noise is added after the null factors
+    projection: np.ndarray | None = None  # (observed channel, p), if fewer than p are observed
 
     @property
     def formula(self) -> Formula:
@@ -81,12 +83,29 @@ class SplineModel(SpectralModel):
     def layout(self) -> Layout:
         """The shapes of the parameters."""
         zeros = [len(self.zeros(factor)) for factor in self.coupled_factors]
-        return Layout(len(self.frame), len(self.centres), zeros, len(self.channel_factors))
+        counts = len(self.channel_factors), int(self.has_floor)
+        return Layout(len(self.frame), len(self.centres), zeros, *counts)
 
     @property
     def size(self) -> int:
         """The number of parameters."""
         return self.layout.size
+
+    @property
+    def observed(self) -> int:
+        """The number of channels in the data."""
+        return len(self.frame if self.projection is None else self.projection)
+
+    @property
+    def power_shares(self) -> np.ndarray:
+        """How much of each observed channel's power comes from each of the p, (observed, p)."""
+        squares = np.eye(len(self.frame)) if self.projection is None else self.projection**2
+        return squares / squares.sum(axis=1, keepdims=True)
+
+    @property
+    def channel_scale(self) -> np.ndarray:
+        """Each channel's amplitude where ln D and T vanish, (p,) [unit / sqrt(Hz)]."""
+        return np.linalg.norm(self.frame, axis=1)
 
     def unpack(self, theta: np.ndarray) -> Parameters:
         """Return named views of `theta` (..., parameter), with its leading axes kept."""
@@ -110,7 +129,10 @@ class SplineModel(SpectralModel):
         kernel_width = self.kernel_width if windowed else 0.0
         coupled = [_coupled_grid(one, self.zeros(one), f) for one in self.coupled_factors]
         channel = [_channel_grid(one, f, kernel_width) for one in self.channel_factors]
-        return Grid(self.basis(f), f / self.fmax, self.frame, coupled, channel)
+        floor_scale = self.channel_scale if self.has_floor else None
+        return Grid(
+            self.basis(f), f / self.fmax, self.frame, coupled, channel, floor_scale, self.projection
+        )
 
     def sparsity(self, f: np.ndarray) -> Sparsity:
         """Return one direction for each curve, and one for each of the other parameters.
@@ -171,6 +193,8 @@ class SplineModel(SpectralModel):
                 if not self.vanishes_at(self.channel_factors, zero):
                     shift = self._shift_of_minima(parameters, coupled, k, zero)
                     found.append((zero, 2, zero * (1 + shift)))
+        # A sum of channels has one dip, at the mean of their nulls.
+        found = [(zero, order, draws @ self.power_shares.T) for zero, order, draws in found]
         return [
             NullDraws(channel, order, frequencies)
             for _, order, draws in sorted(found, key=lambda null: null[0])

@@ -30,6 +30,14 @@ class CoupledNull(NamedTuple):
     offset: Array  # (zero, p): added to the shifts of the channel nulls here [SHIFT_UNIT]
 
 
+class Floor(NamedTuple):
+    """Noise that is added after the null factors, and so partly fills the nulls."""
+
+    log_level: Array  # (p,): ln of its amplitude at zero frequency, over the frame's scale
+    correlation: Array  # (p (p - 1) / 2,): below the unit diagonal of a Cholesky factor
+    slope: Array  # (1,): by how much ln of its power rises from zero frequency to fmax
+
+
 class Parameters(NamedTuple):
     """All the parameters, in the order in which theta holds them."""
 
@@ -37,6 +45,7 @@ class Parameters(NamedTuple):
     delay: Array  # (p - 1,): each later channel's phase against the first, at fmax [rad]
     coupled_nulls: list[CoupledNull]
     channel_nulls: list[ChannelNull]
+    floors: list[Floor]  # none or one
 
 
 class Layout(NamedTuple):
@@ -46,6 +55,7 @@ class Layout(NamedTuple):
     splines: int
     coupled_zeros: Sequence[int]  # of each coupled factor
     channel_factors: int
+    floors: int
 
     @property
     def size(self) -> int:
@@ -53,7 +63,8 @@ class Layout(NamedTuple):
         p = self.channels
         coupled = sum(self.coupled_zeros) * (p * p + (p - 1) + p + p)
         channel = self.channel_factors * (p + p + p * (p - 1) // 2)
-        return p * p * self.splines + (p - 1) + coupled + channel
+        floor = self.floors * (p + p * (p - 1) // 2 + 1)
+        return p * p * self.splines + (p - 1) + coupled + channel + floor
 
     def unpack(self, theta: Array) -> Parameters:
         """Return views of `theta` (..., parameter), with its leading axes kept."""
@@ -74,7 +85,8 @@ class Layout(NamedTuple):
             ChannelNull(take(p), take(p), take(p * (p - 1) // 2))
             for _ in range(self.channel_factors)
         ]
-        return Parameters(coefficients, delay, coupled_nulls, channel_nulls)
+        floors = [Floor(take(p), take(p * (p - 1) // 2), take(1)) for _ in range(self.floors)]
+        return Parameters(coefficients, delay, coupled_nulls, channel_nulls, floors)
 
     def names(self) -> list[str]:
         """Return a name for each entry of theta, in the symbols of docs/method.md."""
@@ -82,7 +94,7 @@ class Layout(NamedTuple):
         groups = {"delay": index.delay}
         for i, j in np.ndindex(self.channels, self.channels):
             groups[_curve_name(i, j)] = index.coefficients[i, j]
-        for kind in ("coupled_nulls", "channel_nulls"):
+        for kind in ("coupled_nulls", "channel_nulls", "floors"):
             for k, null in enumerate(getattr(index, kind)):
                 groups |= {f"{kind}[{k}].{field}": at for field, at in null._asdict().items()}
         names = {
@@ -97,3 +109,10 @@ def _curve_name(i: int, j: int) -> str:
     if i == j:
         return f"ln_D[{i}]"
     return f"re_T[{i},{j}]" if i > j else f"im_T[{j},{i}]"
+
+
+def embedded(theta: np.ndarray, old: Layout, new: Layout) -> np.ndarray:
+    """Return `theta` in a layout with more splines, whose added coefficients are zero."""
+    coefficients = old.unpack(theta).coefficients
+    padded = np.pad(coefficients, [(0, 0), (0, 0), (0, new.splines - old.splines)])
+    return np.concatenate([padded.ravel(), theta[coefficients.size :]])

@@ -1,4 +1,7 @@
-"""The matrix model's prior: what counts as simple, with the evidence deciding how much each kind counts."""
+"""The spline model's prior: kinds of simplicity, with the evidence deciding how much each counts.
+
+The prior is Gaussian. Wide, independent normals make it proper, and penalties do the rest.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,122 +12,200 @@ import scipy.sparse
 
 from lisa_noise.bins import Bins
 from lisa_noise.models.prior import Penalty, Prior
-from lisa_noise.models.spline.basis import LOGARITHMIC
+from lisa_noise.models.spline.basis import LOGARITHMIC, differences
 from lisa_noise.models.spline.model import SplineModel
-from lisa_noise.models.spline.parameters import Parameters
+from lisa_noise.models.spline.parameters import Parameters, embedded
 
-# The evidence alone often peaks at an infinite weight, which claims to know that a faint wiggle is absent, and the
-# bands then cover too little. So each zone keeps some degrees of freedom spare. One would be a flat prior on its rms
-# roughness, with the peak taken in the logarithm. On simulated weeks 0.5 to 1 all cover well, at 8 nats of KL for one.
-SPARE = 0.75
-HIDDEN_WIDTH = 3.0  # kernel widths: a null that gaps hide drifts from 1 to 8, give or take a sigma
-PLENTY = 100.0  # Fourier bins to a knot. A zone with fewer gets less spare: it would leave S uncertain by e-folds
+# Standard deviations of the independent normals, in the units of `parameters.py`.
+COEFFICIENT_SIGMA = 20.0  # S may span 17 decades either way
+DELAY_SIGMA, PHASE_SIGMA = 0.3, 0.1  # [rad]: anything larger is left to the splines
+SHIFT_SIGMA, COUPLING_SIGMA = 30.0, 20.0  # further off, a null would not be the dip that was found
+OFFSET_SIGMA = 0.1  # an offset is a width squared over a shift
+LOG_WIDTH_SIGMA = 1.0  # around the dips' own widths, which are known to a factor of two or three
+WIDTH_BEHIND_GAPS = 3.0  # kernel widths: from 1 to 8, give or take a standard deviation
+CORRELATION_SIGMA = 1.5  # makes a correlation about uniform from -1 to 1
+# A coupled null starts as wide as its zeros lie apart, which bounds its width from above.
+COUPLED_WIDTH_DROP = COUPLED_LOG_WIDTH_SIGMA = 1.5
+FLOOR_SIGMA = 2.0  # of its level and slope, around a white floor at the bottom of the deepest null
+# A combination that is not observed stays near its first guess, wherever the nulls do not show it.
+HIDDEN_LEVEL_SIGMA, HIDDEN_T_SIGMA = 1.0, 0.1
+
+# Where the evidence's search starts, as one over the square of a typical value of the rows.
+LOOSE, MODERATE, STIFF = 1.0, 100.0, 1e4
+DETAIL_WEIGHT = 10.0
+
+LEVEL_ZONES, CONTRAST_ZONES = 4, 3  # stretches of the band with their own weights: about a decade
+# The evidence alone often peaks at an infinite weight, which claims to know that a faint wiggle is
+# absent. A flat prior on the rms roughness, in place of one on its logarithm, keeps one degree of
+# freedom spare. A contrast has two penalties, so the zones of its curvature get half of one: on
+# simulated weeks, a whole one costs 5 nats or more for a few points of coverage.
+SPARE, CURVATURE_SPARE = 1.0, 0.5
+# A flat prior is improper where data are few. So the spare fades out below this many Fourier bins
+# to a knot, at which one knot's level is known to 10%.
+BINS_FOR_SPARE = 100.0
+# Curves that are turned to their principal components. Among more, the first would be noise.
+MAX_SHARED_CURVES = 3
 
 
 class Term(NamedTuple):
+    """One penalty."""
+
     rows: np.ndarray  # (row, parameter): combinations that should be small
-    zones: int  # stretches of the rows, and so of the band, that each have their own weight
-    weight: float  # where the search for those starts
+    weight: float  # where the evidence's search starts
+    zones: int = 1  # stretches of the rows, and so of the band, that each have their own weight
     spare: np.ndarray | float = 0.0  # degrees of freedom that each zone leaves free
 
 
 def prior_of(
-    shape: SplineModel, start: np.ndarray, bins: Bins, earlier: Prior | None = None
+    spline: SplineModel, start: np.ndarray, bins: Bins, earlier: Prior | None = None
 ) -> Prior:
-    """Wide normals, times the penalties. `earlier` is the prior of the same model before knots were added."""
-    mean, sigma = np.zeros(shape.size), np.zeros(shape.size)
-    centre, spread, guess = shape.unpack(mean), shape.unpack(sigma), shape.unpack(start)
-    spread.coefficients[:], spread.delay[:] = 20.0, 0.3
-    for factor, at, wide, first in zip(
-        shape.channel_factors,
-        centre.channel_nulls,
-        spread.channel_nulls,
-        guess.channel_nulls,
-        strict=True,
-    ):
-        wide.shift[:], wide.log_width[:], wide.drift_correlation[:] = 30.0, 1.0, 1.5
-        at.log_width[:] = first.log_width.mean()
-        if bins.floor is not None:  # gaps blur a null, so the first guess is only an upper limit
-            hidden = np.log(HIDDEN_WIDTH * shape.kernel_width / factor.centre)
-            at.log_width[:] = np.minimum(at.log_width, hidden)
-    for near, loose, begun in zip(
-        centre.coupled_nulls, spread.coupled_nulls, guess.coupled_nulls, strict=True
-    ):
-        loose.matrix[:], loose.phase[:], loose.log_width[:], loose.offset[:] = 20.0, 0.1, 1.5, 0.1
-        near.log_width[:] = begun.log_width.mean() - 1.5
-    picks = shape.unpack(np.eye(shape.size))  # picks.x[:, i] @ theta is theta's x[i]
-    terms = [*_smoothness(shape, picks, bins), *_likeness(shape, picks), *_detail(shape, picks)]
+    """Return the prior of a spline model.
+
+    Parameters
+    ----------
+    spline : SplineModel
+        The model's structure.
+    start : ndarray, shape (parameter,)
+        A first guess, on which the priors of the nulls' widths are centred.
+    bins : Bins
+        The data, of which only the frequencies, the weights and the presence of gaps matter.
+    earlier : Prior, optional
+        That of the same model before knots were added. Its centre and its weights are kept.
+    """
+    mean, sigma = _normals(spline, spline.unpack(start), has_gaps=bins.floor is not None)
+    rows = spline.unpack(np.eye(spline.size))  # rows.x[:, i] @ theta is theta's x[i]
+    terms = [
+        *_smoothness(spline, rows, spline.unpack(start), bins),
+        *_null_likeness(spline, rows),
+        *_detail(spline, rows),
+    ]
     penalty = Penalty(
         scipy.sparse.csr_array(np.vstack([term.rows for term in terms])),
-        scipy.linalg.block_diag(*(_zones(len(term.rows), term.zones) for term in terms)),
+        scipy.linalg.block_diag(*(zone_shares(len(term.rows), term.zones) for term in terms)),
         np.concatenate([np.full(term.zones, term.weight) for term in terms]),
         np.concatenate([np.full(term.zones, term.spare) for term in terms]),
     )
     if earlier is not None and earlier.penalty is not None:
         penalty.weights[: len(earlier.penalty.weights)] = earlier.penalty.weights
-        others = shape.size - centre.coefficients.size
-        mean[shape.size - others :] = earlier.mean[len(earlier.mean) - others :]
+        added = (spline.size - len(earlier.mean)) // len(spline.frame) ** 2
+        before = spline.layout._replace(splines=len(spline.centres) - added)
+        mean = embedded(earlier.mean, before, spline.layout)
     return Prior(mean, sigma, penalty)
 
 
-def _smoothness(shape: SplineModel, picks: Parameters, bins: Bins) -> Iterator[Term]:
-    """Each ln D is smooth. The curves of T, and the differences of neighbours in ln D, may be nearly flat as well."""
-    curves = np.moveaxis(picks.coefficients[..., : shape.knots], 0, -1)
-    counts = shape.basis(bins.f)[2 : shape.knots - 2] @ bins.weight
-
-    def terms(curve: np.ndarray, weight: float, order: int, zones: int, flat: bool) -> list[Term]:
-        if shape.linearity != LOGARITHMIC:
-            # In a linear coordinate every stretch holds as much data. One weight for the whole band then serves
-            # better than several, and rests on enough degrees of freedom to need none spare.
-            return [Term(np.diff(curve, 3, axis=0), 1, weight)] + [
-                Term(np.diff(curve, axis=0), 1, 1.0)
-            ] * flat
-        zones = min(zones, shape.knots - 3)
-        plenty = (
-            np.interp(np.linspace(0, 1, zones), np.linspace(0, 1, len(counts)), counts) / PLENTY
-        )
-        return [Term(np.diff(curve, order, axis=0), zones, weight, SPARE * np.minimum(plenty, 1))]
-
-    for i, j in np.ndindex(curves.shape[:2]):
-        if (
-            i != j
-        ):  # with second differences on Im T too, the coherencies' bands are too wide where data are few
-            yield from terms(curves[i, j], 1e4, order=2 if i > j else 3, zones=3, flat=True)
-            continue
-        yield from terms(curves[i, i], 100.0, order=3, zones=4, flat=False)
-        if i > 0:
-            yield from terms(curves[i, i] - curves[i - 1, i - 1], 1.0, order=2, zones=3, flat=True)
+def zone_shares(rows: int, zones: int) -> np.ndarray:
+    """Return how much of each zone's weight falls on each row, (row, zone): ramps that sum to 1."""
+    place = np.linspace(0, zones - 1, rows)
+    return np.maximum(1 - np.abs(place[:, None] - np.arange(zones)), 0)
 
 
-def _likeness(shape: SplineModel, picks: Parameters) -> Iterator[Term]:
-    """What may hold where a null mixes the channels.
+def _normals(
+    spline: SplineModel, guess: Parameters, has_gaps: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means and the standard deviations of the independent normals."""
+    means, sigmas = np.zeros((2, spline.size))
+    mean, sigma = spline.unpack(means), spline.unpack(sigmas)
+    sigma.coefficients[:] = COEFFICIENT_SIGMA
+    sigma.delay[:] = DELAY_SIGMA
+    for k in range(spline.observed, len(spline.frame)):
+        sigma.coefficients[k] = sigma.coefficients[:, k] = HIDDEN_T_SIGMA
+        sigma.coefficients[k, k] = HIDDEN_LEVEL_SIGMA
+        mean.coefficients[k, k] = guess.coefficients[k, k]
+    for k, null in enumerate(sigma.channel_nulls):
+        null.shift[:] = SHIFT_SIGMA
+        null.log_width[:] = LOG_WIDTH_SIGMA
+        null.drift_correlation[:] = CORRELATION_SIGMA
+        log_width = guess.channel_nulls[k].log_width.mean()
+        if has_gaps:  # they blur a null, so the first guess is only an upper limit
+            typical = WIDTH_BEHIND_GAPS * spline.kernel_width / spline.channel_factors[k].centre
+            log_width = min(log_width, np.log(typical))
+        mean.channel_nulls[k].log_width[:] = log_width
+    for k, coupled in enumerate(sigma.coupled_nulls):
+        coupled.matrix[:] = COUPLING_SIGMA
+        coupled.phase[:] = PHASE_SIGMA
+        coupled.log_width[:] = COUPLED_LOG_WIDTH_SIGMA
+        coupled.offset[:] = OFFSET_SIGMA
+        widest = guess.coupled_nulls[k].log_width.mean()
+        mean.coupled_nulls[k].log_width[:] = widest - COUPLED_WIDTH_DROP
+    for k, floor in enumerate(sigma.floors):
+        floor.log_level[:] = floor.slope[:] = FLOOR_SIGMA
+        floor.correlation[:] = CORRELATION_SIGMA
+        mean.floors[k].log_level[:] = guess.floors[k].log_level
+    return means, sigmas
 
-    Their floors and phases may be alike, each may take in only differences of the others, and the null may lie on
-    their own nulls.
+
+def _smoothness(
+    spline: SplineModel, rows: Parameters, guess: Parameters, bins: Bins
+) -> Iterator[Term]:
+    """Each level, ln D, is smooth. The contrasts between channels are too, and may be constant."""
+    p, knots = spline.observed, spline.knots
+    curves = np.moveaxis(rows.coefficients[..., :knots], 0, -1)  # (p, p, knot, parameter)
+    counts = spline.basis(bins.f)[:knots] @ bins.weight  # Fourier bins to each knot
+    levels = [curves[i, i] for i in range(len(spline.frame))]
+    below, above = np.tril_indices(p, -1), np.triu_indices(p, 1)
+    imaginary = _principal(curves[above], guess.coefficients[above][:, :knots], counts)
+    contrasts = [(levels[i] - levels[i - 1], LOOSE) for i in range(1, p)]
+    contrasts += [(curve, STIFF) for curve in (*curves[below], *imaginary)]
+
+    def difference(curve: np.ndarray, order: int, weight: float, zones: int, spare: float) -> Term:
+        zones = min(zones, knots - order)
+        inner = counts[2:-2]  # the outer two B-splines lie mostly outside the band
+        in_zone = np.interp(np.linspace(1, 0, zones), np.linspace(0, 1, len(inner)), inner)[::-1]
+        faded = spare * np.minimum(in_zone / BINS_FOR_SPARE, 1)
+        return Term(differences(knots, order) @ curve, weight, zones, faded)
+
+    if spline.linearity != LOGARITHMIC:
+        # Every stretch of a linear coordinate holds as much data. One weight then serves the whole
+        # band, and rests on enough degrees of freedom to need none spare.
+        for level in levels:
+            yield difference(level, 3, MODERATE, zones=1, spare=0)
+        for curve, weight in contrasts:
+            yield difference(curve, 3, weight, zones=1, spare=0)
+            yield difference(curve, 1, LOOSE, zones=1, spare=0)
+        return
+
+    for level in levels:
+        yield difference(level, 4, MODERATE, LEVEL_ZONES, SPARE)
+    for curve, weight in contrasts:
+        yield difference(curve, 2, weight, CONTRAST_ZONES, CURVATURE_SPARE)
+        yield difference(curve, 1, weight / MODERATE, 1, SPARE)
+    for curve in imaginary:  # real data have a real matrix at zero frequency, which may be near
+        yield Term(curve[:1], STIFF)
+
+
+def _principal(curves: np.ndarray, guess: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Turn `curves` (curve, knot, parameter) to the principal components of their `guess`.
+
+    Curves that share one shape then cost little more than one: the evidence flattens the others.
     """
-    for factor, mixing in zip(shape.coupled_factors, picks.coupled_nulls, strict=True):
-        for k, zero in enumerate(shape.zeros(factor)):
-            diagonal = np.einsum("nii->ni", mixing.matrix[:, k])
-            if len(shape.frame) > 1:
-                yield Term(
-                    (mixing.log_width[:, k] - mixing.log_width[:, k].mean(axis=1, keepdims=True)).T,
-                    1,
-                    4.0,
-                )
-                yield Term(mixing.phase[:, k].T, 1, 100.0)
-                yield Term((mixing.matrix[:, k].sum(axis=-1) - diagonal).T, 1, 1.0)
-            for other, own in zip(shape.channel_factors, picks.channel_nulls, strict=True):
-                if shape.vanishes_at([other], zero):
-                    yield Term((diagonal - own.shift).T, 1, 1.0)
+    if not 1 < len(curves) <= MAX_SHARED_CURVES:
+        return curves
+    varying = guess - np.average(guess, axis=1, weights=counts, keepdims=True)
+    directions = np.linalg.svd(varying * np.sqrt(counts))[0]
+    return np.tensordot(directions.T, curves, 1)
 
 
-def _detail(shape: SplineModel, picks: Parameters) -> Iterator[Term]:
+def _null_likeness(spline: SplineModel, rows: Parameters) -> Iterator[Term]:
+    """Yield what may hold at a null that couples the channels."""
+    for factor, coupled in zip(spline.coupled_factors, rows.coupled_nulls, strict=True):
+        for k, zero in enumerate(spline.zeros(factor)):
+            diagonal = np.einsum("nii->ni", coupled.matrix[:, k])
+            if len(spline.frame) > 1:
+                # The channels' widths are alike, and so are their phases.
+                log_width = coupled.log_width[:, k]
+                yield Term((log_width - log_width.mean(axis=1, keepdims=True)).T, LOOSE)
+                yield Term(coupled.phase[:, k].T, MODERATE)
+                # Each channel takes in only differences of the others.
+                yield Term((coupled.matrix[:, k].sum(axis=-1) - diagonal).T, LOOSE)
+            # The zero lies on each channel's own zero there, and drifts too little to move it.
+            for other, null in zip(spline.channel_factors, rows.channel_nulls, strict=True):
+                if spline.vanishes_at([other], zero):
+                    yield Term((diagonal - null.shift).T, LOOSE)
+                    yield Term(coupled.offset[:, k].T, MODERATE)
+
+
+def _detail(spline: SplineModel, rows: Parameters) -> Iterator[Term]:
     """Added B-splines may not be needed: each curve has a weight for each of their spacings."""
-    for spacing in dict.fromkeys(shape.spacings[shape.knots :]):
-        for i, j in np.ndindex(picks.coefficients.shape[1:3]):
-            yield Term(picks.coefficients[:, i, j, shape.spacings == spacing].T, 1, 10.0)
-
-
-def _zones(rows: int, zones: int) -> np.ndarray:
-    """(row, zone): overlapping ramps that sum to one."""
-    return np.maximum(1 - np.abs(np.linspace(0, zones - 1, rows)[:, None] - np.arange(zones)), 0)
+    for spacing in dict.fromkeys(spline.spacings[spline.knots :]):
+        for i, j in np.ndindex(rows.coefficients.shape[1:3]):
+            yield Term(rows.coefficients[:, i, j, spline.spacings == spacing].T, DETAIL_WEIGHT)

@@ -1,151 +1,107 @@
-"""A first guess at the matrix model, from band averages of the periodogram."""
+"""A first guess at the whole spline model, for one hypothesis about its nulls."""
+
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
+import scipy.linalg
 
-from lisa_noise.bins import Bins, merge
-from lisa_noise.linalg.algebra import RealImag
-from lisa_noise.linalg.matrices import psds
+from lisa_noise.bins import Bins, TimeSlice
 from lisa_noise.models.nulls import Dip
-from lisa_noise.models.spline import basis as splines
-from lisa_noise.models.spline.factors import NullFactor
+from lisa_noise.models.spline import basis, curves
+from lisa_noise.models.spline.factors import BLUR, NullFactor
 from lisa_noise.models.spline.model import SplineModel
 from lisa_noise.models.spline.parameters import SHIFT_UNIT
 
-BAND = 30  # Fourier bins, at least, in a band: enough for its matrix to be well conditioned
-STEEP = 2.0  # e-folds; a band's average scatters by 0.2
+# Bands for each knot. Where the linear coordinate's knots lie furthest apart, at the bottom of the
+# band, this leaves many more averages than coefficients, so that the evidence sees a misfit there.
+BANDS_PER_KNOT = 8
+# The factors are divided out at their mean zeros. What that leaves on the nulls' flanks, about this
+# much in ln S, is no reason to move knots there.
+FACTOR_ERROR = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """What kind of nulls the spectrum has."""
+
+    factors: tuple[tuple[NullFactor, Dip], ...]  # each with the dip that it starts from
+    has_floor: bool = False
+    projection: np.ndarray | None = None  # the observed channels as sums of those that have nulls
+
+    def dips(self, coupled: bool) -> list[Dip]:
+        """Return the dips of the coupled factors, or of the others."""
+        return [dip for factor, dip in self.factors if factor.coupled == coupled]
 
 
 def first_guess(
-    fine: Bins,
-    factors: list[tuple[NullFactor, Dip]],
-    band: tuple[float, float],
-    kernel_width: float,
-    knots: int,
+    fine: TimeSlice, hypothesis: Hypothesis, band: tuple[float, float], knots: int
 ) -> tuple[SplineModel, np.ndarray]:
-    """The shape, and parameters near the mode."""
-    bands = _band_averages(fine, [factor for factor, _ in factors], band, 2 * knots)
-    table = np.array(
-        [(factor.centre, factor.comb, factor.coupled) for factor, _ in factors], float
-    ).reshape(-1, 3)
-    frame = _frame(bands)
-    curves = _cholesky_curves(frame, bands)
-    shapes = [
-        SplineModel(*band, value, kernel_width, frame, knots, *splines.even_knots(knots), table)
-        for value in (splines.LOGARITHMIC, splines.LINEAR)
-    ]
-    shape = min(
-        shapes[:1] if _starts_steeply(shapes[1], bands.f, curves[0]) else shapes,
-        key=lambda shape: _description_length(shape.basis(bands.f), *curves),
+    """Return a model of the slice `fine` in the `band` [Hz], and parameters near its mode."""
+    factors = [factor for factor, _ in hypothesis.factors]
+    bands = curves.band_averages(fine.bins, factors, band, BANDS_PER_KNOT * knots)
+    frame = curves.choose_frame(bands)
+    measured = curves.cholesky_curves(frame, bands)
+
+    table = np.reshape([astuple(factor) for factor in factors], (-1, 3)).astype(float)
+    structure = fine.stretch.kernel_width, frame, knots, *basis.even_knots(knots), table
+    error = FACTOR_ERROR if factors else 0.0
+    spline = min(
+        (SplineModel(*band, one, *structure) for one in (basis.LOGARITHMIC, basis.LINEAR)),
+        key=lambda one: curves.description_length(one.basis(bands.f), measured, error),
     )
-    theta = np.zeros(shape.size)
-    parameters = shape.unpack(theta)
-    parameters.coefficients[:] = _smoothed(shape.basis(bands.f), *curves)
-    for own, (_, dip) in zip(
-        parameters.channel_nulls, (pair for pair in factors if not pair[0].coupled), strict=True
-    ):
-        own.shift[:] = (1 - dip.centre / dip.frequencies) / SHIFT_UNIT
-        own.log_width[:] = np.log(dip.widths / dip.centre)
-    for mixing, (_, dip) in zip(
-        parameters.coupled_nulls, (pair for pair in factors if pair[0].coupled), strict=True
-    ):
-        shift = 1 - dip.centre / dip.frequencies
-        mixing.matrix[:] = np.diag(shift) / SHIFT_UNIT
-        mixing.log_width[:] = np.log(np.hypot(2 * shift.std(), dip.widths.max() / dip.centre))
-    return shape, theta
+    coefficients = curves.smoothed(spline.basis(bands.f), measured)
+    spline = replace(spline, has_floor=hypothesis.has_floor)
+    if hypothesis.projection is not None:
+        spline, coefficients = _with_hidden_channel(spline, coefficients, hypothesis.projection)
+
+    theta = np.zeros(spline.size)
+    spline.unpack(theta).coefficients[:] = coefficients
+    _place_nulls(spline, theta, hypothesis)
+    for floor in spline.unpack(theta).floors:
+        floor.log_level[:] = np.log(np.sqrt(_lowest_psd(spline, fine.bins)) / spline.channel_scale)
+    return spline, theta
 
 
-def _band_averages(
-    fine: Bins, factors: list[NullFactor], band: tuple[float, float], count: int
-) -> Bins:
-    """Averages away from the nulls' cores, with the null factors divided out."""
-    envelope, weight = np.ones(len(fine.f)), fine.weight.copy()
-    for factor in factors:
-        phase, dphase_dlnf = factor.phase(fine.f)
-        envelope *= np.sin(phase) ** 2 + (1e-4 * dphase_dlnf) ** 2
-        weight *= np.abs(np.sin(phase)) > np.minimum(0.03 * dphase_dlnf, 0.7)
-    total, u = np.cumsum(weight), splines.coordinate(fine.f, *band)
-    least = min(max(BAND, 4 * len(fine.power.re)), total[-1] / 2)
-    index, first = np.zeros(len(u), int), 0
-    while True:
-        before = total[first] - weight[first]
-        first = max(
-            np.searchsorted(total, before + least) + 1, np.searchsorted(u, u[first] + 1 / count)
-        )
-        if first >= len(u) or total[-1] - total[first] < least:
-            return merge(
-                Bins(fine.f, weight, fine.power.scaled(1 / envelope)), index, index[-1] + 1
-            )
-        index[first:] += 1
+def _with_hidden_channel(
+    spline: SplineModel, coefficients: np.ndarray, projection: np.ndarray
+) -> tuple[SplineModel, np.ndarray]:
+    """Add the combination that `projection` drops, as an independent copy of the last one."""
+    hidden = scipy.linalg.null_space(projection) * np.linalg.norm(spline.frame[:, -1])
+    frame = np.hstack([np.linalg.pinv(projection) @ spline.frame, hidden])
+    coefficients = np.pad(coefficients, [(0, 1), (0, 1), (0, 0)])
+    coefficients[-1, -1] = coefficients[-2, -2]
+    return replace(spline, frame=frame, projection=projection), coefficients
 
 
-def _frame(bands: Bins) -> np.ndarray:
-    """The channels, or their principal components if those are much nearer to independent across the band.
+def _place_nulls(spline: SplineModel, theta: np.ndarray, hypothesis: Hypothesis) -> None:
+    """Set the nulls' shifts and widths in `theta` from the dips."""
 
-    Channels that are alike then leave most splines flat or equal, and the penalties switch those off.
-    """
-    power = bands.power.joined()
-    psd = psds(power)
-    scale = np.exp(np.average(np.log(psd), axis=0, weights=bands.weight) / 2)
-    scaled = power / np.outer(scale, scale)
-    scaled /= np.einsum("nii->n", scaled).real[:, None, None]
-    # The mean of the inverses is ruled by the most singular bands, where the frame matters most.
-    _, vectors = np.linalg.eigh(np.linalg.inv(scaled).real.mean(axis=0))
-    vectors *= np.sign(vectors[0] + 1e-30)
+    def shift_and_width(dip: Dip) -> tuple[np.ndarray, np.ndarray]:
+        shift, width = 1 - dip.centre / dip.frequencies, dip.widths / dip.centre
+        if spline.projection is not None:
+            shift = np.linalg.pinv(spline.power_shares) @ shift
+        if spline.projection is not None or spline.has_floor:
+            # The dips are filled by something other than drift, so start from the sharpest null.
+            width = np.full(len(shift), spline.kernel_width / dip.centre)
+        return shift, width
 
-    def dependence(frame: np.ndarray) -> float:
-        variances = np.einsum("ia,nij,ja->na", frame, scaled, frame).real
-        return float(np.mean(np.log(variances).sum(axis=1) - np.linalg.slogdet(scaled)[1]))
-
-    unit = np.eye(len(scale))
-    return scale[:, None] * (vectors if dependence(vectors) < dependence(unit) / 3 else unit)
-
-
-def _cholesky_curves(frame: np.ndarray, bands: Bins) -> tuple[np.ndarray, np.ndarray]:
-    """Each band's ln D and T, laid out like the coefficients (p, p, band), and their inverse variances."""
-    inverse = np.linalg.inv(frame)
-    lower = np.linalg.cholesky(inverse @ bands.power.joined() @ inverse.T)
-    root = psds(lower)
-    t = RealImag.of(np.linalg.inv(lower / root[:, None, :]))
-    curves, weights = np.zeros((2, *t.re.shape))
-    for i, j in np.ndindex(frame.shape):
-        curves[i, j] = 2 * np.log(root[:, i]) if i == j else t.re[i, j] if i > j else t.im[j, i]
-        weights[i, j] = (
-            bands.weight * (1 if i == j else 2) * (root[:, min(i, j)] / root[:, max(i, j)]) ** 2
-        )
-    return curves, weights
+    parameters = spline.unpack(theta)
+    for null, dip in zip(parameters.channel_nulls, hypothesis.dips(coupled=False), strict=True):
+        shift, width = shift_and_width(dip)
+        null.shift[:] = shift / SHIFT_UNIT
+        null.log_width[:] = np.log(width)
+    for coupled, dip in zip(parameters.coupled_nulls, hypothesis.dips(coupled=True), strict=True):
+        shift, width = shift_and_width(dip)
+        coupled.matrix[:] = np.diag(shift) / SHIFT_UNIT
+        # Until the coupling is known, one wide null stands for all the narrow ones.
+        coupled.log_width[:] = np.log(np.hypot(2 * shift.std(), width.max()))
 
 
-def _starts_steeply(shape: SplineModel, f: np.ndarray, curves: np.ndarray) -> bool:
-    """Whether some ln D changes much between the first two knots of `shape`.
-
-    Those knots can pass through the few band averages there, so the evidence does not see how badly they fit inside.
-    """
-    first = np.einsum("iin->in", curves)[:, shape.coordinate(f) < shape.spacings[0]]
-    return bool(first.size and np.ptp(first, axis=1).max() > STEEP)
-
-
-def _penalised(
-    basis: np.ndarray, curves: np.ndarray, weights: np.ndarray, penalty: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients of penalised least squares, and -2 ln of its evidence. Leading axes broadcast."""
-    penalty = penalty + 1e-3 * np.eye(len(basis))
-    normal, target = (
-        (basis * weights[..., None, :]) @ basis.T + penalty,
-        (weights * curves) @ basis.T,
-    )
-    best = np.linalg.solve(normal, target[..., None])[..., 0]
-    misfit = np.sum(weights * curves**2, axis=-1) - np.sum(best * target, axis=-1)
-    return best, misfit + np.linalg.slogdet(normal)[1] - np.linalg.slogdet(penalty)[1]
-
-
-def _description_length(basis: np.ndarray, curves: np.ndarray, weights: np.ndarray) -> float:
-    """-2 ln evidence of the curves in this basis, each at its best stiffness."""
-    rough = np.diff(np.eye(len(basis)), 3, axis=0)
-    penalties = np.logspace(0, 8, 9)[:, None, None, None, None] * (rough.T @ rough)
-    return float(_penalised(basis, curves, weights, penalties)[1].min(axis=0).sum())
-
-
-def _smoothed(basis: np.ndarray, curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    rough = np.diff(np.eye(len(basis)), 2, axis=0)
-    stiffness = np.where(np.eye(len(curves)), 3.0, np.median(weights, axis=-1))
-    return _penalised(basis, curves, weights, stiffness[..., None, None] * (rough.T @ rough))[0]
+def _lowest_psd(spline: SplineModel, fine: Bins) -> np.ndarray:
+    """Return each channel's PSD in the core of the deepest null, (p,) [unit^2/Hz]."""
+    zeros = np.concatenate([spline.zeros(factor) for factor in spline.factors])
+    weights = fine.weight * (np.abs(fine.f / zeros[:, None] - 1) < BLUR)
+    weights = weights[weights.any(axis=1)] if weights.any() else fine.weight[None]
+    psds = np.einsum("zn,iin->zi", weights, fine.power.re) / weights.sum(axis=1, keepdims=True)
+    lowest = psds.min(axis=0)
+    return lowest if spline.projection is None else np.full(len(spline.frame), lowest.mean())
