@@ -73,3 +73,13 @@ def no_cluster(monkeypatch):
         return ((task, function(task)) for task in tasks)
 
     monkeypatch.setattr("validation.cluster.completed", in_this_process)
+
+
+@pytest.fixture
+def no_physical_fit(monkeypatch):
+    """The findings' fit of the instrument takes a second a run, and test_findings.py covers it."""
+
+    def refuse(*_):
+        raise lisa_noise.InputError("Left out of this test.")
+
+    monkeypatch.setattr("validation.findings.search.physical_fit", refuse)

@@ -47,7 +47,7 @@ import numpy as np
 def f(data):
     return SimpleNamespace(spectrum=lambda f: (0 * f + {})[:, None, None] * 2 * np.eye(2))
 """
-pytestmark = pytest.mark.usefixtures("no_drawing")
+pytestmark = pytest.mark.usefixtures("no_drawing", "no_physical_fit")
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,7 @@ def estimate(data, seed):
 RIGHT = "SimpleNamespace(spectrum=other.spectrum)"
 DOUBLED = "SimpleNamespace(spectrum=lambda f: 2 * other.spectrum(f))"
 UNCONVERGED = DOUBLED[:-1] + ", diagnostics=SimpleNamespace(converged=False))"
-pytestmark = pytest.mark.usefixtures("no_drawing")
+pytestmark = pytest.mark.usefixtures("no_drawing", "no_physical_fit")
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import pytest
 PAGE = Path(__file__).parents[2] / "docs/tutorials/ci.md"
 
 
-def test_the_tutorial_does_what_it_says(cli, tmp_path, monkeypatch, no_drawing, no_cluster):
+@pytest.mark.usefixtures("no_drawing", "no_cluster", "no_physical_fit")
+def test_the_tutorial_does_what_it_says(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("validation.properties.selftest_checks", lambda shown: [])
     runs = []
     for kind, block in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL):

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -33,7 +34,10 @@ class Row:
 def run_scenario(task: Task) -> Row:
     """Validate, and render the scenario's own run folder."""
     began = time.process_time()
-    results = run(task.request())
+    with warnings.catch_warnings():
+        # A worker's other threads use `random`, and Hypothesis blames the self-test for that.
+        warnings.filterwarnings("ignore", "Do not use the `random` module")
+        results = run(task.request())
     with scratch_folder(Path(tempfile.gettempdir())) as scratch:
         folder = write_run(scratch / "run", results, results.files).parent
         files = {path.name: path.read_bytes() for path in folder.iterdir()}
