@@ -202,7 +202,7 @@ def fit(
         time.
     """
     function = model if callable(model) else None
-    if isinstance(model, str):
+    if model is not None and function is None:
         options["model"] = model
     settings = _resolved(settings, options)
     span = span_of(data, start, stop)

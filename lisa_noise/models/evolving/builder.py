@@ -14,9 +14,10 @@ from lisa_noise.models.evolving.model import EvolvingModel
 from lisa_noise.models.evolving.motion import first_recipe, with_fitted_tracks
 from lisa_noise.models.evolving.terms import Recipe
 from lisa_noise.models.interface import Model
-from lisa_noise.models.nulls import find_nulls
+from lisa_noise.models.nulls import Dip, find_nulls
 from lisa_noise.models.spline import knot_search
 from lisa_noise.models.spline.builder import SplineBuilder, spline_of
+from lisa_noise.models.spline.model import SplineModel
 from lisa_noise.models.spline.parameters import SHIFT_UNIT
 from lisa_noise.models.spline.prior import prior_of
 from lisa_noise.periodogram import Periodogram
@@ -38,21 +39,9 @@ class EvolvingBuilder(SplineBuilder):
         """Move the nulls of the slice before to where `data` have their dips."""
         spline = replace(spline_of(model), kernel_width=data.kernel_width)
         theta = model.start.copy()
-        parameters = spline.unpack(theta)
-        before = spline.nulls(model.start[None])
-        for dip in sorted(find_nulls(data), key=lambda dip: dip.order)[:1]:
-            near = [one for one in before if abs(one.frequency[0] / dip.centre - 1) < SAME_NULL]
-            if len(near) != len(spline.frame):
-                continue
-            moved = (dip.frequencies / [null.frequency[0] for null in near] - 1) / SHIFT_UNIT
-            for own in parameters.channel_nulls:
-                own.shift[:] += moved
-                own.log_width[:] = np.log(dip.widths / dip.centre)
-            for coupled in parameters.coupled_nulls:
-                coupled.matrix[:] += np.diag(moved)
-                coupled.log_width[:] = np.log(
-                    np.hypot(moved.std() * SHIFT_UNIT, dip.widths.max() / dip.centre)
-                )
+        dip = min(find_nulls(data), key=lambda dip: dip.order, default=None)  # the sharpest
+        if dip is not None:
+            _move_to(dip, spline, theta)
         return replace(model, spectral=spline, start=theta)
 
     def in_time(
@@ -89,6 +78,26 @@ class EvolvingBuilder(SplineBuilder):
         if drifts or new_knots or first_round:  # the first tracks came from the slices' own fits
             self.recipe = with_fitted_tracks(grown)
             yield Refinement(self.recipe.assembled())
+
+
+def _move_to(dip: Dip, spline: SplineModel, theta: np.ndarray) -> None:
+    """Shift all the nulls in `theta`, in place, by as much as brings one of them to the `dip`."""
+    nulls = np.array([null.frequency[0] for null in spline.nulls(theta[None])])
+    before = nulls[np.abs(nulls / dip.centre - 1) < SAME_NULL]
+    if len(before) != len(spline.frame):
+        return
+    if spline.projection is None:
+        moved, widths = dip.frequencies / before - 1, dip.widths / dip.centre
+    else:  # the data's channels mix the nulls, and show only where they are on average
+        moved = np.full(len(before), dip.centre / before.mean() - 1)
+        widths = np.full(len(before), dip.widths.min() / dip.centre)
+    parameters = spline.unpack(theta)
+    for null in parameters.channel_nulls:
+        null.shift[:] += moved / SHIFT_UNIT
+        null.log_width[:] = np.log(widths)
+    for coupled in parameters.coupled_nulls:
+        coupled.matrix[:] += np.diag(moved) / SHIFT_UNIT
+        coupled.log_width[:] = np.log(np.hypot(moved.std(), widths.max()))
 
 
 def _pooled(model: Model, mean: Model, fine: Sequence[TimeSlice]) -> Bins:

@@ -16,6 +16,7 @@ from lisa_noise.models.interface import Model
 from lisa_noise.models.spline.builder import spline_of
 from lisa_noise.models.spline.model import SplineModel
 from lisa_noise.models.spline.parameters import SHIFT_UNIT
+from lisa_noise.models.spline.prior import zone_shares
 
 MAX_TRACKS = 3  # a triangle has three arms
 TRACK_SIGMA = 30.0  # [SHIFT_UNIT]: LISA's arms breathe by 1.5%
@@ -100,7 +101,7 @@ def _followers(spline: SplineModel, basis: TimeBasis, factors: np.ndarray) -> It
     tracks = basis.track_indices
 
     def term(parameters: np.ndarray, unit: float, sigma: float, rows: np.ndarray) -> Term:
-        zones = _zones(len(rows), CURVE_ZONES) if len(rows) else np.zeros((0, 0))
+        zones = zone_shares(len(rows), CURVE_ZONES) if len(rows) else np.zeros((0, 0))
         return Term(
             patterns=np.tile(unit * identity[:, parameters], len(tracks)),
             functions=np.repeat(tracks, len(parameters)),
@@ -148,8 +149,3 @@ def _with_true_floors(model: Model) -> Model:
             coupled.log_width[:] = np.log(floor)
             coupled.offset[:] = 0.0
     return replace(model, start=start, prior=replace(model.prior, mean=mean))
-
-
-def _zones(rows: int, zones: int) -> np.ndarray:
-    """(row, zone): overlapping ramps that sum to one."""
-    return np.maximum(1 - np.abs(np.linspace(0, zones - 1, rows)[:, None] - np.arange(zones)), 0)
