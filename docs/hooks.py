@@ -42,7 +42,7 @@ def _is_top_level(thing: object) -> bool:
 
 def _reference(package: str, names: dict[str, object]) -> str:
     parts = [f"# `{package}`"]
-    for name in sorted(names, key=str.lower):
+    for name in sorted(names, key=lambda name: (name.count("."), name.lower())):
         if name.startswith(f"{package}."):
             source = f"{names[name].__module__}.{names[name].__qualname__}"
             parts.append(f"::: {source}\n    options:\n      heading: {name}")
@@ -80,3 +80,10 @@ def on_page_markdown(markdown, page, **_):
     """On the site, what lies beside docs/ in the repository lies inside it."""
     up = "../" * page.file.src_uri.count("/")
     return markdown.replace(f"]({up}../", f"]({up}").replace(f"]({up}README.md", f"]({up}index.md")
+
+
+def on_page_content(html, page, **_):
+    """Defaults stand in the signatures. In a list, grouped arguments would all get the first's."""
+    if not page.file.src_uri.startswith("reference/"):
+        return html
+    return re.sub(r",\s*default:\s*<code>.*?</code>\s*", "", html, flags=re.DOTALL)
