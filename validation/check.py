@@ -95,7 +95,8 @@ def bounded(
 def tested(id: str, question: str, z: float, tests: int = 1, **about: Any) -> Check:
     """A two-sided test whose worst of `tests` normal scores is `z`. `share_budget` decides it."""
     if math.isnan(z):
-        return Check(id, question, "inconclusive", unit="sigma", **about | {"measured": None})
+        about.pop("measured", None)
+        return Check(id, question, "inconclusive", unit="sigma", **about)
     z = min(abs(z), MAX_SIGMAS)
     return worst_of(tests, Check(id, question, "inconclusive", z, unit="sigma", **about))
 

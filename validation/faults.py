@@ -295,5 +295,19 @@ FAULTS_IN_TIME = {
 
 
 def plant_in_time(name: str, estimate: Any, record: TimeSeries) -> PlantedInTime:
-    """`estimate`, which has `between` and is of the long `record`, with one of `FAULTS_IN_TIME`."""
+    """The estimate of a long record, with one of the `FAULTS_IN_TIME`.
+
+    Parameters
+    ----------
+    name : {"frozen", "shifted", "missed_step", "unmodulated"}
+        The fault.
+    estimate : object
+        It has `between(start, stop)`, in days, and `spectrum(f)` for the whole record.
+    record : TimeSeries
+        The data that it is of. Only their duration is used.
+
+    Returns
+    -------
+    PlantedInTime
+    """
     return PlantedInTime(estimate, record, FAULTS_IN_TIME[name])

@@ -5,7 +5,7 @@ of z z^H is compared with the identity by the likelihood ratio for complex Wisha
 knot search, the whitening checks and the search for departures all use this one test.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -17,7 +17,8 @@ from lisa_noise.linalg.algebra import RealImag, entries, factorised
 MIN_BINS_PER_CHANNEL = 4
 
 
-class Scan(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scan:
     """The windows that hold enough data, and how far from white the data are in each."""
 
     spans: np.ndarray  # (window, 2): the first bin, and the one after the last

@@ -114,7 +114,9 @@ def ratio_range(
     def score(log_ratios: np.ndarray, others: tuple[float, ...]) -> np.ndarray:
         ones = np.ones(len(log_ratios))
         eigenvalues = np.column_stack([np.exp(log_ratios), np.outer(ones, others)])
-        return deviance(eigenvalues, count * ones, n_estimate and n_estimate * ones)
+        return deviance(
+            eigenvalues, count * ones, None if n_estimate is None else n_estimate * ones
+        )
 
     if score(np.zeros(1), others)[0] > limit:  # they fail by themselves, so leave them out
         others = (1.0,) * len(others)

@@ -116,7 +116,7 @@ def _levels(
 
 def tile_check(tiles: Sequence[Tile]) -> Check:
     """Scan the fitted data in every run of two or more tiles, and every window of frequency."""
-    about = {
+    about: dict = {
         "basis": f"{BASIS}{ALLOWANCES} An error under {TOLERANCE:.0%} always passes.",
         "causes": "An estimate that does not follow a drift, a step or a yearly modulation, or "
         "that is a little wrong in every week.",
@@ -126,7 +126,7 @@ def tile_check(tiles: Sequence[Tile]) -> Check:
     count = np.stack([tile.count for tile in tiles], axis=-1)  # (cell, tile)
     power = RealImag(*np.stack([tile.power for tile in tiles], axis=-1))
     if not np.isfinite(power.re).all():
-        return make(math.nan, detail="An indefinite matrix cannot whiten anything.")
+        return make(z=math.nan, detail="An indefinite matrix cannot whiten anything.")
     runs = scan.windows(len(tiles), 2, steps=4)
     spans = scan.windows(CELLS, steps=4)
     count = scan.window_sums(count, runs)
@@ -141,13 +141,13 @@ def tile_check(tiles: Sequence[Tile]) -> Check:
             if worst is None or z > worst[0]:
                 worst = z, found, i, (tiles[first].days[0], tiles[last - 1].days[1])
     if worst is None:
-        return make(math.nan, detail="There are too few Fourier bins to judge.")
+        return make(z=math.nan, detail="There are too few Fourier bins to judge.")
     z, found, i, days = worst
     ratios = np.linalg.eigvalsh(found.power.at(..., [i]).joined()[0])
     furthest = significance.power_ratio(ratios, found.count[i], None)
     return make(
-        z,
-        tests,
+        z=z,
+        tests=tests,
         band=tuple(cell_edges(tiles[0].band)[found.spans[i]].tolist()),
         detail=f"{days_name(days)}, in {'the mean' if len(ratios) == 1 else 'one combination'} of "
         "the channels.",

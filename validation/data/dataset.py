@@ -53,7 +53,9 @@ class Dataset:
     @property
     def nulls(self) -> tuple[Null, ...] | None:
         """The orbits' nulls in the band, if the arms are known."""
-        return self.response and self.response.nulls(self.data.f[0], self.data.f[-1])
+        if self.response is None:
+            return None
+        return self.response.nulls(self.data.f[0], self.data.f[-1])
 
     @cached_property
     def whitened_by_truth(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +139,8 @@ def _with_same_cuts(values: np.ndarray, series: TimeSeries, conditioned: Conditi
     """`values` on the samples of `series`, with NaN wherever conditioning had or kept no data."""
     early, late = conditioned.dropped
     stop = series.t0 + series.duration
-    cuts = [(cut.start, cut.stop) for cut in (*conditioned.gaps, *conditioned.transients)]
+    cuts = [(gap.start, gap.stop) for gap in conditioned.gaps]
+    cuts += [(burst.start, burst.stop) for burst in conditioned.transients]
     cuts += [(series.t0, series.t0 + early), (stop - late, stop)]
     for first, last in np.rint((np.array(cuts) - series.t0) / series.dt).astype(int).clip(0):
         values[:, first:last] = np.nan

@@ -87,7 +87,7 @@ class Source:
             start - self.span[0] + np.array(dataset.kept_days(stop - start))
             for start, stop in self.tiles
         ]
-        return reading.masked(self.record, kept)  # type: ignore[arg-type]
+        return reading.masked(self.record, kept)
 
     def dataset(self, series: TimeSeries, stored: bool) -> Dataset:
         """Condition one of the `pieces`. `stored` says that the estimate exists already."""
@@ -109,7 +109,7 @@ class Source:
             text = wording.days_name(self.span)
         if len(self.bounds) > 1:
             text += f", in {len(self.bounds)} segments,"
-        names = [self.settings.data, self.truth and _described(self.truth.scenario)]
+        names = [self.settings.data, _described(self.truth.scenario) if self.truth else None]
         band = wording.band_name((self.band.fmin, self.band.fmax))
         return f"{text} of {', '.join(filter(None, names))}; {band}"
 

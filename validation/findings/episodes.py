@@ -54,7 +54,7 @@ def _levels(envelopes: Sequence[Envelope], channels: tuple[str, ...], days: floa
         elif stop >= seen[-1]:
             stop = 1.0
         shown = tuple(compress(channels, sigma[band, :, best] > CHANNEL_SIGMAS))
-        where = start * days, stop * days, envelopes[band].band, shown
+        where = start * days, stop * days, envelopes[int(band)].band, shown
         found.append(Episode("level", *where, size, float(sigma.max()), chance))
         for envelope, factors in zip(envelopes, ratio[..., best], strict=True):
             _flatten(envelope, spans[best], factors)

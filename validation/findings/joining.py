@@ -64,9 +64,9 @@ def joined(parts: Sequence[tuple[Days, Findings]]) -> Findings:
     cuts = np.ravel([days for days, _ in parts])
     jumps = [day for day in edges if not np.isclose(day, cuts, atol=SAME_DAY).any()]
     measured = [(days, found.levels) for days, found in parts if found.levels is not None]
-    lasting = _changes(*zip(*measured, strict=True)) if len(measured) > 1 else []
+    lasting = _changes(measured) if len(measured) > 1 else []
     # From one stretch to the next, the arms can explain far less than over the whole record.
-    sudden = [x for two in pairwise(measured) for x in _changes(*zip(*two, strict=True))]
+    sudden = [x for two in pairwise(measured) for x in _changes(two)]
     sudden = _rescaled(sudden, len(parts))
     listed = [*edges, *(day for one in lasting for day in (one.start, one.stop))]
     episodes += lasting + [
@@ -110,8 +110,9 @@ def _same(one: Departure, other: Departure) -> bool:
     return touching and one.kind == other.kind
 
 
-def _changes(days: Sequence[Days], levels: Sequence[BandLevels]) -> list[Episode]:
+def _changes(measured: Sequence[tuple[Days, BandLevels]]) -> list[Episode]:
     """Runs of stretches whose level differs from the rest's. Each is scaled to the rest in turn."""
+    days, levels = zip(*measured, strict=True)
     mean = np.stack([one.mean for one in levels], axis=-1)  # (band, channel, stretch)
     weight = np.stack([one.weight for one in levels], axis=-1)[:, None]
     # A run from the first stretch is the complement of one to the last, which reads better.

@@ -57,7 +57,7 @@ def _frequencies(fit: Fit, draw: Draw) -> np.ndarray:
     """Some across a part of the fit's band, with its ends, its nulls and its lines [Hz]."""
     low, high = 2 * np.array(draw("band", given.bands()))
     part = fit.fmin * (fit.fmax / fit.fmin) ** np.linspace(low, high, 50)
-    features = [one.frequency for one in (*fit.nulls, *fit.lines)]
+    features = [null.frequency for null in fit.nulls] + [line.frequency for line in fit.lines]
     return np.clip([*part, 0, np.inf, *features], fit.fmin, fit.fmax)
 
 
@@ -175,7 +175,8 @@ def gaps(_: Fit, draw: Draw) -> float:
     noise = draw("noise", given.noises(p, 2048, 4096))
     missing = draw("gaps", given.gaps(noise.size))
     series, scaled = noise.series(missing), noise.through(LISA_ASD * np.eye(p)).series(missing)
-    one, other = (conditioning.condition(x, *noise.band, False) for x in (series, scaled))
+    low, high = noise.band
+    one, other = (conditioning.condition(x, low, high, False) for x in (series, scaled))
     listed = sum(gap.stop - gap.start for gap in one.gaps) / noise.dt
     if round(listed) != np.isnan(series.values[0]).sum():
         return np.inf

@@ -151,7 +151,7 @@ def _draw(axes: Axes, panel: Panel, parent: Panel, colours: dict[str, str], hand
     if parent.xlog and not parent.xlim:  # a band may start one Fourier bin above a tick
         axes.set_xlim(left=axes.get_xlim()[0] / 1.03)
     axes.set(title=panel.title, ylabel=panel.ylabel, xlim=parent.xlim, ylim=panel.ylim)
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.divide(axes.bbox.size, axes.figure.dpi)
     _ticks(axes.xaxis, parent.xlog, 5)
     _ticks(axes.yaxis, panel.ylog, 5 if height > 1.5 else 3)
     axes.yaxis.set_label_coords(-0.56 / width, 0.5)
