@@ -114,8 +114,8 @@ def intervals(case: str, seeds: range) -> Iterator[dict[str, float]]:
         yield row
 
 
-def fisher_error(fit: lisa_noise.Fit) -> float:
-    """The error of Omega from the Fisher matrix of the Fourier bins, under the fit's own prior."""
+def fisher_error(fit: lisa_noise.Fit, widening: float = 1.0) -> float:
+    """Omega's error from the Fisher matrix, with the prior's bends `widening` times the fit's."""
     model = fit.model
     slices = []
     for one in fit.fitted_slices:
@@ -124,7 +124,10 @@ def fisher_error(fit: lisa_noise.Fit) -> float:
         power = model.spectral.evaluate(model.start, f, one.stretch)
         slices.append(TimeSlice(one.stretch, edges, Bins(f, count, power)))
     fisher = Likelihood(model.spectral, slices).expansion(model.start).fisher
-    covariance = np.linalg.inv(fisher + model.prior.precision())
+    sigmas = model.spectral.values(model.prior.sigma)
+    sigmas |= {name: widening * sigmas[name] for name in ("testmass 0: curve", "oms 0: curve")}
+    prior = replace(model.prior, sigma=model.spectral.theta(sigmas))
+    covariance = np.linalg.inv(fisher + prior.precision())
     variances = model.spectral.values(np.diag(covariance))
     (term,) = (term for term in model.spectral.terms if term.kind == "background")
     return term.scale * float(np.sqrt(variances["background 0: omega"][0]))
@@ -145,13 +148,9 @@ def sensitivity(case: str, seeds: range) -> Iterator[dict[str, float]]:
     """The error of Omega in 28 days, for curves that are known, known to 30%, and free."""
     for seed in seeds:
         run = simulation(seed, Injections(foreground=1.0), 28, CHEAP["dt"])
-        row = {}
-        for sigma in (0.0, 0.3, 3.0):
-            options = {"background": True, "instrument": {"curve_sigma": sigma}}
-            fit, _ = timed(run.series, fmax=CHEAP_BAND, **options)
-            row[f"draws, curve_sigma {sigma}"] = fit.parameters["background"].std()
-            row[f"Fisher, curve_sigma {sigma}"] = fisher_error(fit)
-        yield row
+        fit, _ = timed(run.series, fmax=CHEAP_BAND, background=True)
+        widenings = {"known": 1e-4, "known to 30%": 1.0, "free": 30.0}
+        yield {name: fisher_error(fit, widening) for name, widening in widenings.items()}
 
 
 def speed(case: str, seeds: range) -> Iterator[dict[str, float]]:
