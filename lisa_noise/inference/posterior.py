@@ -1,7 +1,8 @@
 """A model and binned data as one JAX log density, for samplers that differentiate or batch it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -29,6 +30,24 @@ class LocalMaps(NamedTuple):
         columns[filled], values[filled] = stacked.indices, stacked.data
         shape = (len(maps), *maps[0].shape[:1], -1)
         return cls(columns.reshape(shape), values.reshape(shape))
+
+
+def _one_slice(formula: Formula, local: Array, precomputed: Precomputed, bins: Bins) -> Array:
+    return whittle(formula(local, precomputed), bins)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=[0])
+def _summed(formula: Formula, *slices: Any) -> Array:
+    """Return the sum of `_one_slice` over the leading axis of its arrays."""
+    return jax.lax.map(lambda one: _one_slice(formula, *one), slices).sum()
+
+
+@_summed.defjvp
+def _summed_and_change(formula: Formula, slices: tuple, changes: tuple) -> tuple[Array, Array]:
+    """Finish each slice's gradient in its turn. JAX would first store every slice's working."""
+    with_gradient = jax.value_and_grad(partial(_one_slice, formula))
+    values, gradients = jax.lax.map(lambda one: with_gradient(*one), slices)
+    return values.sum(), (gradients * changes[0]).sum()
 
 
 @jax.tree_util.register_dataclass
@@ -66,12 +85,8 @@ class Posterior:
         if self.local_maps is None:
             return whittle(self.formula(theta, self.precomputed), self.bins)
 
-        def one_slice(arrays: tuple[Array, Precomputed, Bins]) -> Array:
-            local, precomputed, bins = arrays
-            return whittle(self.formula(local, precomputed), bins)
-
         local = (theta[self.local_maps.columns] * self.local_maps.values).sum(axis=-1)
-        return jax.lax.map(one_slice, (local, self.precomputed, self.bins)).sum()
+        return _summed(self.formula, local, self.precomputed, self.bins)
 
     def log_prior(self, theta: Array) -> Array:
         """Return the log of the prior's density at `theta` (parameter,), up to a constant."""
