@@ -180,7 +180,7 @@ def test_binning_moves_the_likelihood_little_across_the_posterior(data):
 
 def test_the_fisher_matrix_is_the_dense_one(whole):
     block, theta = whole
-    f, weight, _ = block.bins
+    f, weight = block.bins.f, block.bins.weight
     steps = 1e-7 * np.eye(162)
     slopes = (
         block.shape.evaluate(theta + steps, f).joined()
