@@ -33,6 +33,16 @@ def month(tmp_path_factory, week):
     return SimpleNamespace(path=path, truth=simulate.write(scenario, path).truth)
 
 
+@pytest.fixture(autouse=True)
+def no_departures(monkeypatch):
+    """Their search fits the instrument model to every week, and test_findings.py covers it."""
+
+    def refuse(*arguments):
+        raise RuntimeError("not fitted in these tests")
+
+    monkeypatch.setattr("validation.findings.search.physical_fit", refuse)
+
+
 def failures(results):
     return {c.id: outcome(c) for c in results.checks if c.required and c.troubled}
 
