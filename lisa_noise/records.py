@@ -64,7 +64,13 @@ class Transient:
 
 @dataclass(frozen=True)
 class Gap:
-    """A stretch that the data came without, from `start` to `stop` on the data's clock [s]."""
+    """A stretch that the data came without.
+
+    Attributes
+    ----------
+    start, stop : float
+        Where it begins and ends, on the data's clock [s].
+    """
 
     start: float
     stop: float

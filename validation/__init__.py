@@ -1,1 +1,1 @@
-"""Prove a noise estimate right or wrong: checks, reports, baselines, calibration and the command line."""
+"""Prove a noise estimate right or wrong: checks, reports, baselines and the command line."""

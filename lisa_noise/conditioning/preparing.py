@@ -47,7 +47,7 @@ def prepare(
 
 
 def condition(
-    series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, transients: bool = True
+    series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1, *, transients: bool = True
 ) -> Conditioned:
     """Taper and detrend a series, cut out its transients, and fill its short gaps.
 

@@ -94,7 +94,7 @@ class SliceReader:
         if self.t0 != data.t0:
             series = replace(series, t0=series.t0 + self.t0 - data.t0)
         series = rotate_series(series, self.channels, convention)
-        return condition(series, settings.fmin, settings.fmax, settings.transients)
+        return condition(series, settings.fmin, settings.fmax, transients=settings.transients)
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,7 +151,7 @@ def _plot_history(
 def _measured(fit: Result, data: TimeSeries, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Frequencies [Hz] and averaged periodogram matrices (point, p, p), across the range of `f`."""
     series = rotate_series(data.between(), fit.channels, fit.settings.aet_convention)
-    conditioned = condition(series, fit.fmin, fit.fmax, fit.settings.transients)
+    conditioned = condition(series, fit.fmin, fit.fmax, transients=fit.settings.transients)
     fourier = conditioned.periodogram
     if len(conditioned.holes):  # or their leakage would fill the nulls
         fourier = without_gaps(conditioned, split(fit.spectrum(fourier.f))).periodogram

@@ -99,7 +99,7 @@ def without_truth(
 
     It is conditioned here, unless that has been done and is given as `conditioned`.
     """
-    conditioned = conditioned or condition(series, fmin, fmax, transients)
+    conditioned = conditioned or condition(series, fmin, fmax, transients=transients)
     return Dataset(series, conditioned, response=response and response.over(conditioned))
 
 
@@ -112,7 +112,7 @@ def with_truth(
     conditioned: Conditioned | None = None,
 ) -> Dataset:
     """The dataset of `series`, which is all or part of the simulation that `truth` describes."""
-    conditioned = conditioned or condition(series, fmin, fmax, transients)
+    conditioned = conditioned or condition(series, fmin, fmax, transients=transients)
     if fmax > truth.scenario.fmax * (1 + EDGE_TOLERANCE):
         raise InputError(
             f"fmax is {fmax:g} Hz, but the truth of this simulation holds up to "
@@ -163,14 +163,16 @@ def held_out(
     whole = without_truth(series, response, fmin, fmax, transients, conditioned)
     first, last = kept_days(series.duration / DAY)
     try:
-        training = without_truth(series.between(first, last), response, fmin, fmax, transients)
+        training = without_truth(
+            series.between(first, last), response, fmin, fmax, transients=transients
+        )
     except InputError:  # too short, or lost to a gap
         return whole
     unseen = []
     for end in (series.between(stop=first), series.between(last)):
         lowest = max(fmin, HELD_OUT_FIRST_BIN / end.duration)
         try:
-            unseen.append(condition(end, lowest, fmax, transients))
+            unseen.append(condition(end, lowest, fmax, transients=transients))
         except InputError:
             continue
     return replace(whole, unseen=tuple(unseen), training=training if unseen else None)

@@ -30,7 +30,9 @@ class Spool:
         """The conditioned piece. One that is refused is left for the fit to refuse or bridge."""
         series, settings = self.record.between(start, stop), self.settings
         try:
-            conditioned = condition(series, settings.fmin, settings.fmax, settings.transients)
+            conditioned = condition(
+                series, settings.fmin, settings.fmax, transients=settings.transients
+            )
         except InputError:
             return series
         try:

@@ -176,7 +176,7 @@ def gaps(_: Fit, draw: Draw) -> float:
     missing = draw("gaps", given.gaps(noise.size))
     series, scaled = noise.series(missing), noise.through(LISA_ASD * np.eye(p)).series(missing)
     low, high = noise.band
-    one, other = (conditioning.condition(x, low, high, False) for x in (series, scaled))
+    one, other = (conditioning.condition(x, low, high, transients=False) for x in (series, scaled))
     listed = sum(gap.stop - gap.start for gap in one.gaps) / noise.dt
     if round(listed) != np.isnan(series.values[0]).sum():
         return np.inf
