@@ -22,9 +22,10 @@ HARMONIC_WIDTHS = 3.0  # by how many of their widths two nulls of a comb may be 
 BLOCKS, KNOTS = 512, 16
 # Handicaps in chi-squared, of about twice the number of parameters that each adds.
 SEPARATE_COST, SECOND_COMB_COST = 50.0, 25.0
-# Noise that the nulls do not remove can be no louder than the bottom of the deepest one. Blocks
-# within this of that level, in ln S, are left out: above it, such noise adds under 14%.
-ABOVE_FLOOR = 2.0
+# Noise that the nulls do not remove is as loud as the bottom of the deepest one. It is subtracted
+# from the blocks that lie this far above it in ln S, which is three times their scatter or more.
+ABOVE_FLOOR = 1.0
+MIN_SHARE_ABOVE = 0.75  # of the blocks; with fewer, the dips are too shallow to show a floor
 # A zero outside the band still shapes it, if it lies within this fraction of a comb's spacing.
 # Stored fits depend on this number.
 MARGIN = 0.25
@@ -106,10 +107,11 @@ def _roughness(
     centres = np.array([dip.centre for dip in dips])
     in_core = np.abs(f / centres[:, None] - 1) <= SPREAD
     floor = min((level[core].mean() for core in in_core if core.any()), default=-np.inf)
-    on_floor = np.abs(level - floor) < ABOVE_FLOOR
-    keep = ~in_core.any(axis=0) & ~on_floor
-    if keep.sum() < count / 2:  # the dips are shallow against the spectrum's range
-        keep = ~in_core.any(axis=0)
+    keep = ~in_core.any(axis=0)
+    above = level > floor + ABOVE_FLOOR
+    if above.mean() > MIN_SHARE_ABOVE:
+        keep &= above
+        level[above] += np.log1p(-np.exp(floor - level[above]))
 
     smooth = np.array([level - _log_envelope(factors, f) for factors in hypotheses])
     splines = basis.b_splines(basis.coordinate(f, f[0], f[-1]), *basis.even_knots(KNOTS))
