@@ -214,6 +214,3 @@ def lower_factor(spectrum: RealImag) -> RealImag:
         return _inner(s[i], map(RealImag.conj, white[j])) if j <= i else real(ZERO)
 
     return stacked([[entry(i, j) for j in range(len(s))] for i in range(len(s))])
-
-
-cholesky, whitener, whitening = lower_factor, inverse_factor, inverse_factor_entries

@@ -50,8 +50,8 @@ def test_the_claims_come_out_as_the_physics_says(results):
 def test_both_likelihoods_fit_in_both_bases(results):
     (table,) = next(section.tables for section in results.sections if section.title == "The fits")
     kl, indefinite = ({row[0]: row[column] for row in table.rows} for column in (1, 2))
-    # A tenth over the worst of what docs/paper.md lists. Lower is always welcome.
-    ceilings = {"Matrix": 100, "Full, q free": 18_000, "Full": 25_000, "Full, AET": 40_000}
+    # A tenth over what docs/paper.md lists for the Akima model. Lower is always welcome.
+    ceilings = {"Matrix": 100, "Full, q free": 18_000, "Full": 26_000, "Full, AET": 29_000}
     assert all(0 < kl[name] < ceiling for name, ceiling in ceilings.items()), kl
     assert indefinite["Full"] == indefinite["Full, AET"] == 0
     assert indefinite["Blocked, AET"] < indefinite["Blocked"] > 1
