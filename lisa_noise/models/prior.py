@@ -16,7 +16,8 @@ class Penalty:
     """
 
     rows: scipy.sparse.csr_array  # (row, parameter)
-    shares: np.ndarray  # (row, weight), not negative: how much of each weight falls on each row
+    # (row, weight), not negative: how much of each weight falls on each row
+    shares: np.ndarray | scipy.sparse.csr_array
     weights: np.ndarray  # (weight,)
     spare: np.ndarray | float = 0.0  # (weight,): degrees of freedom kept beyond the evidence's
 

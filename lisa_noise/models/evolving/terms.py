@@ -1,10 +1,9 @@
 """Terms in time: patterns of the spline model's parameters, their functions and their prior."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 
 from lisa_noise.models.evolving.model import EvolvingModel
@@ -52,8 +51,8 @@ class Recipe:
         )
         parts: Sequence[Penalty | Term] = [prior.penalty, *terms]
         penalty = Penalty(
-            scipy.sparse.block_diag([scipy.sparse.csr_array(one.rows) for one in parts], "csr"),
-            scipy.linalg.block_diag(*(one.shares for one in parts)),
+            _block_diagonal(one.rows for one in parts),
+            _block_diagonal(one.shares for one in parts),
             np.concatenate([one.weights for one in parts]),
             np.concatenate([np.broadcast_to(one.spare, one.weights.shape) for one in parts]),
         )
@@ -80,3 +79,7 @@ class Recipe:
                 replace(term, start=start, weights=weight) for term, start, weight in terms
             ),
         )
+
+
+def _block_diagonal(blocks: Iterable[np.ndarray]) -> scipy.sparse.csr_array:
+    return scipy.sparse.block_diag(list(map(scipy.sparse.csr_array, blocks)), "csr")
