@@ -164,7 +164,7 @@ def test_a_and_e_alone_are_fitted_as_two_rows_of_three_channels(week, convention
         sampler="laplace",
     )
     f = prepare(week.series).f
-    # Two channels with nulls of their own score about 300, and the wrong convention about 100.
+    # Two channels with nulls of their own score about 300 nats, and these 20 to 40.
     assert scores.kl(fit.spectrum(f), rows @ week.truth.spectrum(f) @ rows.T) <= 60
     assert sorted(null.channel for null in fit.nulls) == list("AAAEEE")
 

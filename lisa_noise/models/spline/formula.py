@@ -184,6 +184,7 @@ def with_delays(spectrum: Entries, delay: Array, ramp: Array) -> Entries:
 
 def with_floor(spectrum: Entries, floor: Floor, grid: Grid) -> Entries:
     """Add noise with a constant real covariance, and a level that is exponential in f."""
+    assert grid.floor_scale is not None
     scaled = covariance(floor.log_level, floor.correlation)
     scaled *= jnp.outer(grid.floor_scale, grid.floor_scale)
     matrix, tilt = materialise((unstacked(scaled), jnp.exp(floor.slope[0] * grid.ramp)))

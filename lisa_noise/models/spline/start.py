@@ -43,10 +43,13 @@ def first_guess(
     measured = curves.cholesky_curves(frame, bands)
 
     table = np.reshape([astuple(factor) for factor in factors], (-1, 3)).astype(float)
-    structure = fine.stretch.kernel_width, frame, knots, *basis.even_knots(knots), table
+    centres, spacings = basis.even_knots(knots)
+    logarithmic = SplineModel(
+        *band, basis.LOGARITHMIC, fine.stretch.kernel_width, frame, knots, centres, spacings, table
+    )
     error = FACTOR_ERROR if factors else 0.0
     spline = min(
-        (SplineModel(*band, one, *structure) for one in (basis.LOGARITHMIC, basis.LINEAR)),
+        (logarithmic, replace(logarithmic, linearity=basis.LINEAR)),
         key=lambda one: curves.description_length(one.basis(bands.f), measured, error),
     )
     coefficients = curves.smoothed(spline.basis(bands.f), measured)
