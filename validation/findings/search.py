@@ -8,7 +8,6 @@ import numpy as np
 from lisa_noise.basis import find_convention, is_tdi, rotate_series, rotation
 from lisa_noise.conditioning import Conditioned, condition
 from lisa_noise.constants import DAY, LINKS, XYZ
-from lisa_noise.models.nulls import find_nulls
 from lisa_noise.records import Line
 from lisa_noise.series import TimeSeries
 from simulate.response import Response
@@ -41,7 +40,8 @@ def find(
         The data. If they are conditioned already, that is not done again. A, E and T are rotated
         to X, Y and Z, in which moving arms change nothing but the nulls.
     response : Response or None
-        The instrument's arms. Without them, those of `series` are used, or else they are fitted.
+        The instrument's arms. Without them, those of `series` are used. With neither, no
+        departures are listed.
     lines : sequence of Line
         A fit's lines, to be listed and then left out of the searches.
     fmin, fmax : float
@@ -65,8 +65,8 @@ def find(
     found = Findings(None, in_time, levels=band_levels(data, conditioned.band))
 
     has_arms = response is not None or conditioned.light_travel_times is not None
-    if data.channels != XYZ or not (has_arms or find_nulls(data)):
-        why = "The known model needs X, Y, Z or A, E, T, with light travel times or with a null."
+    if data.channels != XYZ or not has_arms:
+        why = "The known model needs X, Y, Z or A, E, T, and their arms: see --orbits."
         return replace(found, why_not=why)
     if len(data.f) < 4 * CELL_BINS:
         return replace(found, why_not="The band holds too few Fourier bins to fit the known model.")
