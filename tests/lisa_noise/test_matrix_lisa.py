@@ -198,7 +198,7 @@ def test_a_fit_does_not_extrapolate(fit):
     [
         ({"fmx": 0.1}, "'fmx'. Did you mean 'fmax'"),
         ({"sampler": "gibbs"}, "'nuts', 'eryn', 'laplace'"),
-        ({"model": 3}, "'matrix', 'akima'"),
+        ({"model": 3}, "'matrix', 'instrument', 'akima'"),
         ({"fmin": 0.2}, "fmin < fmax"),
         ({"fmax": 0.3}, "stop at 0.25 Hz"),
         ({"likelihood": "blocked"}, "akima"),

@@ -125,9 +125,11 @@ def test_a_realisation_has_the_lines(short):
 
 
 def test_the_snr_of_a_sinusoid_is_the_closed_form(short, long):
-    # The squared ratio is the integral over time of a^H S^-1 a, for the amplitudes a.
+    # The squared ratio is the integral over time of a^H S^-1 a, for the amplitudes a. S is
+    # taken week by week.
     a = np.array([1, -0.6, -0.4]) * 1e-23
-    rates = np.linalg.solve(long.fit.spectrum([0.004], long.middles)[:, 0], a).real @ a
+    weeks = [long.fit.between(day, day + 7).spectrum([0.004])[0] for day in range(0, 56, 7)]
+    rates = np.linalg.solve(weeks, a).real @ a
     assert long.fit.snr(long.template) == pytest.approx(np.sqrt(rates.sum() * 604800), rel=0.01)
 
     envelope = scipy.signal.windows.gaussian(200_000, 3000)

@@ -22,7 +22,11 @@ def test_the_law_holds(week_fit, name):
 
 def spoil(monkeypatch, owner, name, change):
     right = getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *arguments: change(right(*arguments), *arguments))
+
+    def spoiled(*arguments, **keywords):
+        return change(right(*arguments, **keywords), *arguments)
+
+    monkeypatch.setattr(owner, name, spoiled)
 
 
 BREAKS = {
