@@ -1,5 +1,6 @@
 """Local and users' Dask clusters. Everything here listens on 127.0.0.1."""
 
+import gc
 import os
 import re
 import socket
@@ -48,6 +49,7 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             list(cluster.completed(abs, [1], ClusterSettings(address)))
+    gc.collect()  # the refused client: the next test says why
 
 
 def test_the_docs_certificate_opens_a_tls_cluster_that_is_closed_without_it(tmp_path, monkeypatch):
@@ -80,6 +82,9 @@ def test_the_docs_certificate_opens_a_tls_cluster_that_is_closed_without_it(tmp_
         for attempt in (address, address.replace("tls:", "tcp:")):
             with pytest.raises(InputError, match="certificate"):
                 list(cluster.completed(abs, [-1], ClusterSettings(attempt)))
+            # Dask's refused client takes a lock when it is collected. If that happens in the next
+            # client's new thread, whose starter holds the lock, that client fails to start.
+            gc.collect()
         monkeypatch.setattr(cluster, "SCHEDULER_TIMEOUT", 30)
         with with_certificates():
             assert list(cluster.completed(abs, [-1], ClusterSettings(address))) == [(-1, 1)]
