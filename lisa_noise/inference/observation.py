@@ -43,7 +43,6 @@ class Observation:
         self.periodogram, self.raw = data.periodogram, unbinned(data.periodogram)
         if len(data.holes):  # what they take is not known yet, but that they take some is
             self.raw = self.raw._replace(floor=self.raw.power.scaled(0.0))
-        self.smooth: RealImag | None = None  # the last model's spectrum, in every Fourier bin
         self.lines_moved = False  # in the last revision
         self.gapless: Gapless | None = None
         quiet = line_search.quiet(data.periodogram) if find_lines else True
@@ -55,7 +54,7 @@ class Observation:
         f, has_holes = self.periodogram.f, len(self.data.holes) > 0
         if not (self.find_lines or has_holes):
             return False
-        smooth = self.smooth = model.spectral.evaluate(model.start, f, self.stretch)
+        smooth = model.spectral.evaluate(model.start, f, self.stretch)
         if self.find_lines:  # first, or the holes would try to cancel a loud line
             gain_before = self.lines.gain.sum()
             searchable = model.spectral.cores(model.start, self.stretch).outside(f)

@@ -48,6 +48,7 @@ def levels_of(observation: Observation, model: Model) -> Levels:
     white = (white.re + 1j * white.im)[:, 0]
     usable = model.spectral.cores(model.start, stretch).outside(data.f)
 
+    # The window's share of each cell's power is divided out. Faint cells become NaN.
     middles = (np.arange(CELLS) + 0.5) / CELLS
     window = stretch.window.at(middles) ** 2
     window = np.where(window > FAINT_WINDOW * window.max(), window / window.mean(), np.nan)
@@ -55,8 +56,10 @@ def levels_of(observation: Observation, model: Model) -> Levels:
     for band in _bands(data.f):
         count = len(white) * np.count_nonzero(usable[band])
         power = _power_by_cell(white[:, band] * usable[band]) / max(count, 1) / window
-        level.append(np.log(power) + np.mean(log_det[band]) / len(white))
+        fitted_level = np.mean(log_det[band]) / len(white)
+        level.append(np.log(power) + fitted_level)
         precision.append(np.full(CELLS, count / CELLS))
+    # A last row pools the bands, for a step that is too small to show in any one of them.
     level.append(np.average(level, axis=0, weights=precision))
     precision.append(np.sum(precision, axis=0))
     seen = np.isfinite(level[-1])
