@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from lisa_noise.basis import BASES, assumed_convention, find_convention, rotation
 from lisa_noise.bins import edges_around
@@ -16,7 +15,7 @@ from lisa_noise.conditioning.fourier import Transformed
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError, require_known, require_one_of
 from lisa_noise.files import PathLike
-from lisa_noise.inference.record import solve_again, solve_record
+from lisa_noise.inference.record import solve_record
 from lisa_noise.inference.samplers import sample
 from lisa_noise.inference.samplers.chains import Chains
 from lisa_noise.inference.slicing import (
@@ -26,8 +25,11 @@ from lisa_noise.inference.slicing import (
     SliceReader,
     slice_bounds,
     span_of,
+    without_precedents,
 )
 from lisa_noise.inference.solution import Solution
+from lisa_noise.inference.update import solve_again
+from lisa_noise.linalg.blas import one_blas_thread
 from lisa_noise.models.builder import BuilderFunction, FunctionBuilder, ModelBuilder
 from lisa_noise.models.interface import CHUNK, Model
 from lisa_noise.models.lines.profiles import Lines
@@ -131,17 +133,18 @@ class Fit(Interactive):
         t0 = self.span[0] if self.model.spectral.time_dependent else data.t0
         earlier = [one.delayed(t0 - self.span[0]) for one in self.fitted_slices]
         read = SliceReader(data, t0, self.model_channels, settings, len(earlier) > 1)
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             if self.model.spectral.kinked:
                 again = read.conditioned((t0, t0 + duration))
                 settings = _seeded(settings, seed, again.periodogram.d)
                 fitted, chains, continuum, slices = _fit_akima(again, settings, self.model)
             else:
-                solution, slices = solve_again(read, earlier, self.model, settings.finds_lines)
+                solution, slices, is_alike = solve_again(read, earlier, self.model)
                 fitted = solution.mode.model
                 powers = np.array([one.bins.power.re for one in solution.slices])
                 settings = _seeded(settings, seed, powers)
-                chains = sample(solution.mode, solution.slices, settings)
+                alike = self.chains if is_alike else None
+                chains = sample(solution.mode, solution.slices, settings, alike)
                 continuum = _continuum(solution, chains, settings)
         return replace(
             self,
@@ -220,7 +223,7 @@ def fit(
     bounds = [span] if akima or isinstance(data, Periodogram) else slice_bounds(span, settings)
     read = SliceReader(data, data.t0, model_channels, settings, len(bounds) > 1)
 
-    with threadpool_limits(1, "blas"):  # the matrices are small, and the samplers use the cores
+    with one_blas_thread():
         if akima:
             fitted, chains, continuum, slices = _fit_akima(read.conditioned(span), settings)
         else:
@@ -269,7 +272,8 @@ def fit_segments(
     """
     first, last = (np.array(span_of(data, start, stop)) - data.t0) / DAY
     bounds = segment_bounds(first, last, days)
-    return [fit(data, settings, start=first, stop=last, **options) for first, last in bounds]
+    fits = (fit(data, settings, start=first, stop=last, **options) for first, last in bounds)
+    return [replace(one, fitted_slices=without_precedents(one.fitted_slices)) for one in fits]
 
 
 def _resolved(settings: FitSettings | None, options: dict[str, Any]) -> FitSettings:

@@ -82,17 +82,28 @@ def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Pe
     check_nyquist(fmax, series.dt)
     window = tukey(series.size) if series.window is None else series.window
     tapered = series.values * window if series.window is None else series.values
+    return periodogram_of(scipy.fft.rfft(tapered, norm="ortho"), series, window, fmin, fmax)
+
+
+def periodogram_of(
+    transform: np.ndarray, series: TimeSeries, window: np.ndarray, fmin: float, fmax: float
+) -> Periodogram:
+    """Return the `periodogram` of `series`, given its orthonormal `transform` under `window`."""
     bins = band_bins(series, fmin, fmax)
-    scale = np.sqrt(2 * series.dt / np.sum(window**2))
     return Periodogram(
         f=np.arange(bins.start, bins.stop) / series.duration,
-        d=scipy.fft.rfft(tapered)[:, bins] * scale,
+        d=transform[:, bins] * one_sided_scale(window, series.dt),
         channels=series.channels,
         df=1 / series.duration,
         inflation=inflation(window),
         t0=series.t0,
         window=coarse_window(window),
     )
+
+
+def one_sided_scale(window: np.ndarray, dt: float) -> float:
+    """Return the factor [sqrt(s)] from an orthonormal transform under `window` to Fourier data."""
+    return float(np.sqrt(2 * dt * len(window) / (window @ window)))
 
 
 def band_bins(series: TimeSeries, fmin: float, fmax: float) -> slice:
@@ -105,13 +116,14 @@ def band_bins(series: TimeSeries, fmin: float, fmax: float) -> slice:
 def coarse_window(window: np.ndarray) -> np.ndarray:
     """Sample `window` at the middles of `WINDOW_SAMPLES` equal parts of the record."""
     middles = (np.arange(WINDOW_SAMPLES) + 0.5) * len(window) / WINDOW_SAMPLES - 0.5
-    return np.interp(middles, np.arange(len(window)), window)
+    around = np.unique(np.clip([np.floor(middles), np.ceil(middles)], 0, len(window) - 1))
+    return np.interp(middles, around, window[around.astype(int)])
 
 
 def inflation(window: np.ndarray) -> float:
     """Return v = N sum(w^4) / sum(w^2)^2: under `window`, v Fourier bins are worth one."""
     squared = window**2
-    return float(len(window) * np.sum(squared**2) / np.sum(squared) ** 2)
+    return float(len(window) * (squared @ squared) / np.sum(squared) ** 2)
 
 
 def in_band(f: ArrayLike, fmin: float, fmax: float, what: str) -> np.ndarray:

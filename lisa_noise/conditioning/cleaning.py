@@ -9,6 +9,7 @@ from lisa_noise.conditioning import refusals, trend
 from lisa_noise.conditioning.filling import Tapered
 from lisa_noise.conditioning.missing import extent
 from lisa_noise.conditioning.precision import Precision
+from lisa_noise.conditioning.recipe import Recipe
 from lisa_noise.conditioning.smoothing import RoughSpectrum
 from lisa_noise.conditioning.windows import gap_window, undo_window
 from lisa_noise.periodogram import band_bins
@@ -67,19 +68,47 @@ def clean(series: TimeSeries, missing: np.ndarray, band: tuple[float, float]) ->
     return best
 
 
+def clean_like(
+    series: TimeSeries, band: tuple[float, float], recipe: Recipe, precision: Precision | None
+) -> Cleaned:
+    """Clean `series` for the `band` [Hz] by `recipe`, given the `precision` of its holes."""
+    missing, degree = recipe.missing, recipe.degree
+    tapered, removed = _detrended(series, missing, recipe.window, recipe.holes, band, degree)
+    if precision is None:
+        return Cleaned(tapered, missing, degree, tapered.transform(), removed, None)
+    d, filled = tapered.refill(degree, recipe.fill, precision)
+    return Cleaned(tapered, missing, degree, d, removed - filled, precision)
+
+
 def _cleaned(
     series: TimeSeries, missing: np.ndarray, band: tuple[float, float], degree: int, gentle: bool
 ) -> Cleaned:
     if series.window is None:
         period = 1 / (band[0] * series.dt)
         window, holes = gap_window(missing, len(series.channels), period, gentle)
-        values = series.values * window
     else:
-        window, holes, values = series.window, np.empty(0, int), series.values.copy()
-    removed = values[:, holes]
+        window, holes = series.window, np.empty(0, int)
     if missing.any():
-        values[:, missing] = 0.0
         refusals.check_remainder(series, missing, window, *band)
+    tapered, removed = _detrended(series, missing, window, holes, band, degree)
+    if not len(holes):
+        return Cleaned(tapered, missing, degree, tapered.transform(), removed, None)
+    d, filled, precision = tapered.fill(degree)
+    return Cleaned(tapered, missing, degree, d, removed - filled, precision)
+
+
+def _detrended(
+    series: TimeSeries,
+    missing: np.ndarray,
+    window: np.ndarray,
+    holes: np.ndarray,
+    band: tuple[float, float],
+    degree: int,
+) -> tuple[Tapered, np.ndarray]:
+    """The tapered record less its trend, with empty holes; and what they held, (channel, hole)."""
+    values = series.values * window if series.window is None else series.values.copy()
+    removed = values[:, holes]
+    values[:, np.flatnonzero(missing)] = 0.0
     before = np.sqrt(np.vecdot(values, values))
     for _ in range(2):
         trend.remove_trend(values, window, degree, ~missing if len(holes) else None)
@@ -89,8 +118,4 @@ def _cleaned(
         if np.all(before < FAR_ABOVE * after):
             break
     refusals.check_alive(series.channels, before, after)
-    tapered = Tapered(values, window, holes, band_bins(series, *band))
-    if not len(holes):
-        return Cleaned(tapered, missing, degree, tapered.transform(), removed, None)
-    d, filled, precision = tapered.fill(degree)
-    return Cleaned(tapered, missing, degree, d, removed - filled, precision)
+    return Tapered(values, window, holes, band_bins(series, *band)), removed

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+import scipy.fft
 
-from lisa_noise.periodogram import Periodogram, periodogram
+from lisa_noise.conditioning.recipe import Recipe
+from lisa_noise.periodogram import Periodogram, periodogram_of
 from lisa_noise.records import Gap, Transient
 from lisa_noise.series import TimeSeries
 
@@ -42,6 +44,7 @@ class Conditioned(TimeSeries):
     dropped: tuple[float, float] = (0.0, 0.0)
     trend_degree: int = 0
     heavy_tailed: bool = False
+    recipe: ClassVar[Recipe | None] = None  # `condition` sets it, and `replace` must not copy it
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**{name: values.pop(name) for name in _SERIES_FIELDS})
@@ -54,10 +57,17 @@ class Conditioned(TimeSeries):
         return cls(**{name: getattr(tapered, name) for name in _SERIES_FIELDS}, **record)
 
     @cached_property
+    def transform(self) -> np.ndarray:
+        """The orthonormal Fourier transform, (channel, bin), from zero to Nyquist."""
+        return scipy.fft.rfft(self.values, norm="ortho")
+
+    @cached_property
     def periodogram(self) -> Periodogram:
         """The Fourier bins in the band, scaled up for the share of the samples that are holes."""
-        plain = periodogram(self, *self.band)
-        kept = 1 - np.sum(self.window[self.holes] ** 2) / np.sum(self.window**2)
+        plain = periodogram_of(self.transform, self, self.window, *self.band)
+        if not len(self.holes):
+            return plain
+        kept = 1 - np.sum(self.window[self.holes] ** 2) / (self.window @ self.window)
         return replace(plain, d=plain.d / np.sqrt(kept), inflation=float(plain.inflation / kept))
 
     def with_gaps(self) -> TimeSeries:

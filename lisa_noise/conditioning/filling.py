@@ -36,6 +36,8 @@ class Remainder(NamedTuple):
     kept: np.ndarray  # (p, bin): the diagonal of K
     floor: np.ndarray  # (p, p, bin): L (K^(-1/2) - I) L^H, and more where K is small
     shortfall: np.ndarray  # (p, p, bin): the power that L `white` lacks where K was raised
+    gain: np.ndarray  # (p, p, bin): K^(-1/2)
+    precision: Precision  # of the holes
 
 
 @dataclass(eq=False)
@@ -88,13 +90,33 @@ class Tapered:
                 break
         return d, change, precision
 
-    def remainder(self, root: np.ndarray) -> Remainder:
+    def refill(
+        self, degree: int, guess: np.ndarray, precision: Precision
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Set empty holes to their conditional mean under a known `precision`, in place.
+
+        They start at `guess` (channel, hole), and take turns with the trend of `degree`. Returns
+        the transform of the result, and the change of the holes.
+        """
+        change = guess.copy()
+        self.values[:, self.holes] += change
+        for _ in range(MAX_ROUNDS):
+            remove_trend(self.values, self.window, degree)
+            d = self.transform()
+            step = precision.solve(d, EXACT).T
+            change += step
+            self.values[:, self.holes] += step
+            if not step.any():
+                break
+        return d, change
+
+    def remainder(self, d: np.ndarray, root: np.ndarray) -> Remainder:
         """Integrate the holes out, for the spectrum that `root` (p, p, bin) whitens in the band.
 
         Above the band, the spectrum is a running mean. Below it, where there may be anything and
         the trend was taken out, it counts as so loud that it says nothing about the holes.
+        The record's transform `d` is changed in place.
         """
-        d = self.transform()
         rough, below = self.running_mean(d), np.arange(self.band.start)
         whole = rough.whitener(slice(0, d.shape[1]))
         loud = np.hypot(BELOW_BAND * rough.amplitudes(below), self.values.std(axis=1)[:, None])
@@ -104,7 +126,7 @@ class Tapered:
         precision.solve(d, EXACT)
         variance = self.window[self.holes] ** 2 / np.mean(self.window**2)
         error = precision.error_spectrum(variance, self.band)
-        return _remainder(_times(root, d[:, self.band]), error, root)
+        return _remainder(times(root, d[:, self.band]), error, root, precision)
 
 
 def inverse_spectrum(root: np.ndarray) -> np.ndarray:
@@ -116,15 +138,19 @@ def inverse_spectrum(root: np.ndarray) -> np.ndarray:
     return weight
 
 
-def _times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+def times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """The product of `matrix` (p, p, bin) and `vector` (p, bin)."""
     return np.einsum("ijf,jf->if", matrix, vector)
 
 
-def _remainder(residual: np.ndarray, error: np.ndarray, root: np.ndarray) -> Remainder:
+def _remainder(
+    residual: np.ndarray, error: np.ndarray, root: np.ndarray, precision: Precision
+) -> Remainder:
     """From r (p, bin), the spectrum `error` of the holes, and the whitener `root` of S."""
     lost = np.einsum("ikf,jkf->ijf", np.einsum("ijf,jkf->ikf", root, error), root.conj())
     kept = 1 - np.einsum("iif->if", lost).real
-    white, floor, shortfall = residual + _times(lost, residual) / 2, error / 2, np.zeros_like(error)
+    gain = np.eye(len(root))[..., None] + lost / 2
+    floor, shortfall = error / 2, np.zeros_like(error)
 
     lossy = np.flatnonzero(np.abs(1 - kept).sum(axis=0) > SMALL_LOSS)
     losses, directions = np.linalg.eigh(lost[..., lossy].transpose(2, 0, 1))
@@ -135,9 +161,9 @@ def _remainder(residual: np.ndarray, error: np.ndarray, root: np.ndarray) -> Rem
     def matrix(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.einsum("fik,fk,fjk->ijf", vectors, values, vectors.conj())
 
-    white[:, lossy] = _times(matrix(directions, raised**-0.5), residual[:, lossy])
+    gain[..., lossy] = matrix(directions, raised**-0.5)
     kept[:, lossy] = np.einsum("iif->if", matrix(directions, shares)).real
     information = raised * np.minimum(raised / CROWDED, 1)
     floor[..., lossy] = matrix(coloured, information**-0.5 - 1)
     shortfall[..., lossy] = matrix(coloured, 1 - shares / raised)
-    return Remainder(white, kept, floor, shortfall)
+    return Remainder(times(gain, residual), kept, floor, shortfall, gain, precision)

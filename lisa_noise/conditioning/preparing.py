@@ -5,20 +5,21 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from lisa_noise.conditioning import refusals
+from lisa_noise.conditioning import refusals, trend
 from lisa_noise.conditioning.cleaning import clean
 from lisa_noise.conditioning.conditioned import Conditioned
 from lisa_noise.conditioning.decimation import PASSBAND, decimate, decimation_factor
-from lisa_noise.conditioning.missing import extent, find_missing, runs
+from lisa_noise.conditioning.missing import extent, find_missing, gaps_of
+from lisa_noise.conditioning.recipe import Recipe
 from lisa_noise.conditioning.transients.cuts import search
-from lisa_noise.conditioning.transients.listing import describe
-from lisa_noise.conditioning.transients.removal import cut_transients
+from lisa_noise.conditioning.transients.listing import as_holes, describe
+from lisa_noise.conditioning.transients.removal import Outcome, cut_transients
 from lisa_noise.conditioning.windows import undo_window
 from lisa_noise.constants import DAY
+from lisa_noise.linalg.blas import one_blas_thread
 from lisa_noise.periodogram import Periodogram
-from lisa_noise.records import Gap
+from lisa_noise.records import Transient
 from lisa_noise.series import TimeSeries
 
 log = logging.getLogger(__name__)
@@ -81,34 +82,59 @@ def condition(
     refusals.check_samples(series)
     series = undo_window(series)
     missing = find_missing(series)
-    gaps = _gaps(series, missing)
-    with threadpool_limits(1, "blas"):  # the matrices are small
+    gaps = gaps_of(series, missing)
+    with one_blas_thread():
         if _must_decimate(series, missing, band):
-            series = _decimated(undo_window(series, always=True), missing, fmax)
-            missing = find_missing(series)
+            series, missing = decimated(series, missing, fmax)
         uncut = clean(series, missing, band)
         outcome = cut_transients(uncut, partial(clean, series, band=band), not transients)
     cleaned, tapered = outcome.cleaned, outcome.cleaned.tapered
     refusals.check_independent(series.channels, cleaned.in_band)
     refusals.check_stopband(cleaned.d, 1 / series.duration, *band)
     early, late = np.abs(np.subtract(extent(cleaned.missing), extent(missing))) * series.dt
+    listed = describe(outcome.cuts, cleaned, series)
     result = Conditioned.of(
         replace(series, values=tapered.values, window=tapered.window),
         band=band,
         holes=tapered.holes,
         gaps=gaps,
-        transients=describe(outcome.cuts, cleaned, series),
+        transients=listed,
         dropped=(float(early), float(late)),
         trend_degree=cleaned.degree,
         heavy_tailed=outcome.heavy_tailed and transients,
+        recipe=_recipe(series, missing, outcome, listed),
+        transform=cleaned.d,
     )
     _report(result)
     return result
 
 
-def _gaps(series: TimeSeries, missing: np.ndarray) -> tuple[Gap, ...]:
-    times = series.t0 + series.dt * np.transpose(runs(missing))
-    return tuple(Gap(start, stop) for start, stop in times.tolist())
+def _recipe(
+    series: TimeSeries, gaps: np.ndarray, outcome: Outcome, transients: tuple[Transient, ...]
+) -> Recipe | None:
+    """What was chosen for `series`, or None if only a search could confirm it for other samples.
+
+    That is so for heavy tails, and for a cut that the taper hides.
+    """
+    cleaned, tapered = outcome.cleaned, outcome.cleaned.tapered
+    hidden = len(transients) < len(outcome.cuts) or any(
+        as_holes(cut, cleaned) is None for cut in outcome.cuts
+    )
+    if outcome.heavy_tailed or hidden or (series.window is not None and cleaned.missing.any()):
+        return None
+    return Recipe(
+        dt=series.dt,
+        gaps=gaps,
+        missing=cleaned.missing,
+        cuts=tuple(cut._replace(d=np.empty(0)) for cut in outcome.cuts),
+        snrs=tuple(one.snr for one in transients),
+        window=tapered.window,
+        is_own_window=series.window is not None,
+        holes=tapered.holes,
+        fill=tapered.values[:, tapered.holes],
+        degree=cleaned.degree,
+        leaks=trend.leaks(cleaned.d, tapered.band),
+    )
 
 
 def _must_decimate(series: TimeSeries, missing: np.ndarray, band: tuple[float, float]) -> bool:
@@ -123,8 +149,14 @@ def _must_decimate(series: TimeSeries, missing: np.ndarray, band: tuple[float, f
     return bool(search(clean(series, missing, band)).bursts)
 
 
-def _decimated(series: TimeSeries, missing: np.ndarray, fmax: float) -> TimeSeries:
-    """Decimate by a factor that divides the number of samples, if one is large enough."""
+def decimated(
+    series: TimeSeries, missing: np.ndarray, fmax: float
+) -> tuple[TimeSeries, np.ndarray]:
+    """Return `series` with fewer samples, enough for `fmax` [Hz], and which of those are missing.
+
+    The factor divides the number of samples, if such a one is large enough.
+    """
+    series = undo_window(series, always=True)
 
     def load(first: int, last: int) -> np.ndarray:
         return np.where(missing[first:last], np.nan, series.values[:, first:last])
@@ -134,7 +166,8 @@ def _decimated(series: TimeSeries, missing: np.ndarray, fmax: float) -> TimeSeri
     factor = next((k for k in range(most, least, -1) if series.size % k == 0), least)
     values = decimate(load, series.size, range(0, series.size, factor))
     passband = (series.passband[0], min(series.passband[1], PASSBAND / (factor * series.dt)))
-    return replace(series, values=values, dt=factor * series.dt, passband=passband)
+    fewer = replace(series, values=values, dt=factor * series.dt, passband=passband)
+    return fewer, find_missing(fewer)
 
 
 def _report(data: Conditioned) -> None:

@@ -12,11 +12,12 @@ import numpy as np
 
 from lisa_noise.bins import Bins, unbinned
 from lisa_noise.conditioning import Conditioned
-from lisa_noise.conditioning.filling import Remainder, Tapered
+from lisa_noise.conditioning.filling import Remainder, Tapered, times
+from lisa_noise.conditioning.precision import Precision
 from lisa_noise.linalg import algebra
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.linalg.matrices import whitener
-from lisa_noise.periodogram import Periodogram, band_bins, inflation
+from lisa_noise.periodogram import Periodogram, band_bins, inflation, one_sided_scale
 
 SETTLED = 3.0  # nats by which a new spectrum may differ in the part of the data that is lost
 
@@ -26,27 +27,48 @@ class Gapless:
     """A record's Fourier bins, with its holes integrated out under one spectrum."""
 
     periodogram: Periodogram  # its expectation is that spectrum, if that is the true one
-    bins: Bins  # one for each Fourier bin
     lost: np.ndarray  # (frequency,): tr(I - K)
     log_determinant: np.ndarray  # (frequency,): of that spectrum
+    floor: RealImag  # (p, p, frequency)
+    shortfall: RealImag  # (p, p, frequency)
+    precision: Precision  # of the holes
+    steps: tuple[np.ndarray, ...]  # L^-1, K^(-1/2) and L, each (p, p, frequency)
+
+    @property
+    def bins(self) -> Bins:
+        """One for each Fourier bin."""
+        f, weight, power, _ = unbinned(self.periodogram)
+        return Bins(f, weight, power.plus(self.shortfall), self.floor)
 
     def serves(self, spectrum: RealImag) -> bool:
         """Return whether integrating out under `spectrum` would give much the same."""
         change = algebra.inverse_factor(spectrum)[1] - self.log_determinant
         return bool(self.lost**2 @ change**2 / (2 * len(spectrum.re)) < SETTLED)
 
+    def of_filled(self, data: Conditioned) -> "Gapless":
+        """Return the same for new `data`, whose holes were filled under this `precision`."""
+        d = data.transform[:, band_bins(data, *data.band)]
+        for step in self.steps:
+            d = times(step, d)
+        return replace(self, periodogram=replace(self.periodogram, d=d, t0=data.t0))
+
 
 def without_gaps(data: Conditioned, spectrum: RealImag) -> Gapless:
     """Integrate the holes of `data` out under `spectrum`, (p, p, frequency) in its band."""
-    root, log_determinant = algebra.inverse_factor(spectrum)
-    white, kept, floor, shortfall = _remainder(data, root.re + 1j * root.im)
-    lower = algebra.lower_factor(spectrum)
-    d = np.einsum("ijf,jf->if", lower.re + 1j * lower.im, white)
-    periodogram = replace(data.periodogram, d=d, inflation=inflation(data.window))
-    f, weight, power, _ = unbinned(periodogram)
-    power = power.plus(RealImag(shortfall.real, shortfall.imag))
-    bins = Bins(f, weight, power, RealImag(floor.real, floor.imag))
-    return Gapless(periodogram, bins, np.sum(1 - kept, axis=0), log_determinant)
+    scale = one_sided_scale(data.window, data.dt)
+    white, log_determinant = algebra.inverse_factor(spectrum)
+    root, lower = scale * white.complex(), algebra.lower_factor(spectrum).complex()
+    left = _remainder(data, root)
+    d = times(lower, left.white)
+    return Gapless(
+        replace(data.periodogram, d=d, inflation=inflation(data.window)),
+        np.sum(1 - left.kept, axis=0),
+        log_determinant,
+        RealImag(left.floor.real, left.floor.imag).scaled(scale**2),
+        RealImag(left.shortfall.real, left.shortfall.imag).scaled(scale**2),
+        left.precision,
+        (root, left.gain, lower),
+    )
 
 
 def whitened_bins(data: Conditioned, spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -68,14 +90,13 @@ def whitened_bins(data: Conditioned, spectrum: np.ndarray) -> tuple[np.ndarray, 
     """
     root = np.ascontiguousarray(whitener(spectrum, data.periodogram.f).transpose(1, 2, 0))
     if not len(data.holes):
-        white = np.einsum("ijf,jf->if", root, data.periodogram.d)
+        white = times(root, data.periodogram.d)
         return white, np.ones(white.shape)
-    remainder = _remainder(data, root)
+    remainder = _remainder(data, root * one_sided_scale(data.window, data.dt))
     return remainder.white, remainder.kept
 
 
 def _remainder(data: Conditioned, root: np.ndarray) -> Remainder:
-    """Integrate out under the one-sided spectrum that `root` (p, p, frequency) whitens."""
-    scale = np.sqrt(2 * data.dt / np.mean(data.window**2))  # to the periodogram's normalisation
-    tapered = Tapered(data.values * scale, data.window, data.holes, band_bins(data, *data.band))
-    return tapered.remainder(root)
+    """Integrate out, if `root` (p, p, frequency) whitens the orthonormal transform in the band."""
+    tapered = Tapered(data.values, data.window, data.holes, band_bins(data, *data.band))
+    return tapered.remainder(data.transform.copy(), root)

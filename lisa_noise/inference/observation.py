@@ -6,7 +6,7 @@ data between rounds of the optimiser.
 
 import numpy as np
 
-from lisa_noise.bins import Bins, TimeSlice, rebin, unbinned
+from lisa_noise.bins import Bins, TimeSlice, fine_edges, rebin, unbinned
 from lisa_noise.conditioning import Conditioned
 from lisa_noise.inference.gaps import Gapless, without_gaps
 from lisa_noise.linalg.algebra import RealImag
@@ -17,6 +17,19 @@ from lisa_noise.models.lines.profiles import Lines
 # Lines pull a first fit up, and their gain in ln L grows as it comes back down. They have settled
 # when a round changes that gain by less than this many nats, plus this share of it.
 SETTLED_GAIN, SETTLED_SHARE = 10.0, 0.02
+
+
+def gain_moved(before: Lines, after: Lines) -> bool:
+    """Return whether the lines' gain in ln L has changed by more than that of settled lines."""
+    gain = after.gain.sum()
+    return bool(abs(gain - before.gain.sum()) > SETTLED_GAIN + SETTLED_SHARE * gain)
+
+
+def fine_edges_for(model: Model, data: Conditioned) -> np.ndarray:
+    """Return fine edges that narrow towards the model's cores, with its own edges if it has any."""
+    cores = model.spectral.cores(model.start, data.periodogram.stretch)
+    edges = fine_edges(data.periodogram, cores.frequency)
+    return edges if model.spectral.places_its_bins else np.union1d(edges, model.edges)
 
 
 class Observation:
@@ -45,6 +58,7 @@ class Observation:
             self.raw = self.raw._replace(floor=self.raw.power.scaled(0.0))
         self.lines_moved = False  # in the last revision
         self.gapless: Gapless | None = None
+        self.last_seen: tuple[Model, RealImag] | None = None  # and its spectrum at the Fourier bins
         quiet = line_search.quiet(data.periodogram) if find_lines else True
         self.is_raw = bool(np.all(quiet))  # nothing has been left out of `fine`
         self.fine = self._binned(self.raw._replace(weight=self.raw.weight * quiet))
@@ -54,19 +68,25 @@ class Observation:
         f, has_holes = self.periodogram.f, len(self.data.holes) > 0
         if not (self.find_lines or has_holes):
             return False
-        smooth = model.spectral.evaluate(model.start, f, self.stretch)
+        smooth = self.continuum(model)
         if self.find_lines:  # first, or the holes would try to cancel a loud line
-            gain_before = self.lines.gain.sum()
+            before = self.lines
             searchable = model.spectral.cores(model.start, self.stretch).outside(f)
             self.lines = line_search.search(self.periodogram, smooth, self.lines, searchable)
-            gain = self.lines.gain.sum()
-            self.lines_moved = bool(abs(gain - gain_before) > SETTLED_GAIN + SETTLED_SHARE * gain)
+            self.lines_moved = gain_moved(before, self.lines)
         gaps_moved = has_holes and self._integrate_gaps_out(self.lines.added_to(smooth, f))
         if len(self.lines) or gaps_moved or not self.is_raw:
             bins = line_search.without(self.lines, smooth, self.raw)
             self.fine = self._binned(bins._replace(floor=self.raw.floor))
             self.is_raw = not len(self.lines)
         return gaps_moved or self.lines_moved
+
+    def continuum(self, model: Model) -> RealImag:
+        """Return the spectrum of `model` at the Fourier bins, (p, p, frequency)."""
+        if self.last_seen is None or self.last_seen[0] is not model:
+            smooth = model.spectral.evaluate(model.start, self.periodogram.f, self.stretch)
+            self.last_seen = model, smooth
+        return self.last_seen[1]
 
     def _integrate_gaps_out(self, spectrum: RealImag) -> bool:
         """Do so under `spectrum`, unless the last one was as good. Return whether it was done."""

@@ -5,22 +5,18 @@ Only a slice's fine bins outlive its turn, so a year takes little more memory th
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from lisa_noise.bins import TimeSlice, fine_edges
+from lisa_noise.bins import TimeSlice
 from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
-from lisa_noise.inference.observation import Observation
+from lisa_noise.inference.observation import Observation, fine_edges_for
+from lisa_noise.inference.precedent import Precedent
 from lisa_noise.inference.slicing import Bounds, FittedSlice
 from lisa_noise.inference.solution import (
     FINAL,
-    MAX_REVISIONS,
-    ROUGH,
     Solution,
-    log_likelihood_of,
     optimise,
     solve,
     solve_jointly,
@@ -28,8 +24,6 @@ from lisa_noise.inference.solution import (
 from lisa_noise.inference.steps import Levels, find_steps, levels_of, with_cuts
 from lisa_noise.models.builder import ModelBuilder
 from lisa_noise.models.interface import Model
-
-MAX_PASSES = 4  # of an update over its data, while lines or gaps rest on an outdated spectrum
 
 type Reader = Callable[[Bounds], Conditioned | None]  # None for a slice that is lost to gaps
 
@@ -123,51 +117,8 @@ class _SliceFitter:
             model = solve(observation, self.builder.start(observation.fine), self.builder)
         else:
             start = self.builder.following(neighbour.model, data.periodogram)
-            observation = Observation(data, _fine_edges_for(start, data), self.find_lines)
+            observation = Observation(data, fine_edges_for(start, data), self.find_lines)
             model = solve(observation, start)
         levels = levels_of(observation, model) if self.follows_levels else None
-        return _Alone(observation.fine, model, FittedSlice.of(observation), levels)
-
-
-def solve_again(
-    read: Reader, earlier: Sequence[FittedSlice], model: Model, find_lines: bool
-) -> tuple[Solution, list[FittedSlice]]:
-    """Find the mode for new data of the slices `earlier`, from `model` and with its structure.
-
-    Lines are dropped, kept or added as the new data ask.
-    """
-    for _ in range(MAX_PASSES):
-        observed = [_observed_again(read, one, model, find_lines) for one in earlier]
-        fine, earlier = [one for one, _, _ in observed], [one for _, one, _ in observed]
-        before = model
-        solution = optimise(model, fine, ROUGH + FINAL)
-        model = solution.mode.model
-        if not any(rests_on_spectrum for _, _, rests_on_spectrum in observed):
-            break
-        # New noise alone moves the mode by up to a nat for each parameter.
-        if log_likelihood_of(model, fine) - log_likelihood_of(before, fine) < len(model.start):
-            break
-    return solution, list(earlier)
-
-
-def _observed_again(
-    read: Reader, earlier: FittedSlice, model: Model, find_lines: bool
-) -> tuple[TimeSlice, FittedSlice, bool]:
-    """Return a slice's new bins and lines under `model`, and whether they depend on `model`."""
-    data = read((earlier.stretch.t0, earlier.stretch.stop))
-    if data is None:
-        raise InputError("The new data have a long gap that the fitted ones had not. Call fit.")
-    lines = replace(earlier.lines, window=data.periodogram.window)
-    observation = Observation(data, _fine_edges_for(model, data), find_lines, lines)
-    for _ in range(MAX_REVISIONS):
-        if not observation.revise(model):
-            break
-    depends = len(observation.lines) > 0 or len(data.holes) > 0
-    return observation.fine, FittedSlice.of(observation), depends
-
-
-def _fine_edges_for(model: Model, data: Conditioned) -> np.ndarray:
-    """Return fine edges that narrow towards the model's cores, with its own edges if it has any."""
-    cores = model.spectral.cores(model.start, data.periodogram.stretch)
-    edges = fine_edges(data.periodogram, cores.frequency)
-    return edges if model.spectral.places_its_bins else np.union1d(edges, model.edges)
+        precedent = None if self.follows_levels else Precedent.of(observation, model)
+        return _Alone(observation.fine, model, FittedSlice.of(observation, precedent), levels)

@@ -1,6 +1,7 @@
 """Cutting a record into time slices, reading them in turn, and what a fit remembers of each."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from lisa_noise.conditioning.fourier import Transformed, checked_band
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.inference.observation import Observation
+from lisa_noise.inference.precedent import Precedent
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Gap, Transient
@@ -82,6 +84,13 @@ class SliceReader:
 
     def conditioned(self, bounds: Bounds) -> Conditioned:
         """Return the slice between `bounds` [s], or refuse it."""
+        series, settings = self.unconditioned(bounds), self.settings
+        if isinstance(series, Transformed):
+            return series
+        return condition(series, settings.fmin, settings.fmax, transients=settings.transients)
+
+    def unconditioned(self, bounds: Bounds) -> TimeSeries:
+        """Return the slice between `bounds` [s] as the data have it, in the model's channels."""
         data, settings = self.data, self.settings
         convention = settings.aet_convention or "orthonormal"  # the same for every slice
         if isinstance(data, Periodogram):
@@ -93,8 +102,7 @@ class SliceReader:
         series = data.between() if whole else data.between(start / DAY, stop / DAY)
         if self.t0 != data.t0:
             series = replace(series, t0=series.t0 + self.t0 - data.t0)
-        series = rotate_series(series, self.channels, convention)
-        return condition(series, settings.fmin, settings.fmax, transients=settings.transients)
+        return rotate_series(series, self.channels, convention)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +113,24 @@ class FittedSlice:
     lines: Lines
     transients: tuple[Transient, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    precedent: Precedent | None = field(default=None, repr=False, metadata={"stored": False})
 
     @classmethod
-    def of(cls, observation: Observation) -> "FittedSlice":
-        """Return what is worth keeping of `observation`."""
+    def of(cls, observation: Observation, precedent: Precedent | None = None) -> "FittedSlice":
+        """Return what is worth keeping of `observation`, with the `precedent` for an update."""
         data = observation.data
-        return cls(observation.stretch, observation.lines, data.transients, data.gaps)
+        return cls(observation.stretch, observation.lines, data.transients, data.gaps, precedent)
 
     def delayed(self, seconds: float) -> "FittedSlice":
         """Return the same slice and lines, `seconds` later."""
-        return FittedSlice(replace(self.stretch, t0=self.stretch.t0 + seconds), self.lines)
+        stretch = replace(self.stretch, t0=self.stretch.t0 + seconds)
+        return FittedSlice(stretch, self.lines, precedent=self.precedent)
+
+    def __getstate__(self) -> dict:
+        """Leave the precedent, which is large and only saves time, out of a pickle."""
+        return self.__dict__ | {"precedent": None}
+
+
+def without_precedents(slices: Sequence[FittedSlice]) -> tuple[FittedSlice, ...]:
+    """Return `slices` without what speeds up their next update, for fits that are kept in bulk."""
+    return tuple(replace(one, precedent=None) for one in slices)

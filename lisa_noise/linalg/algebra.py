@@ -29,7 +29,13 @@ class RealImag(NamedTuple):
 
     def joined(self) -> np.ndarray:
         """To complex (..., frequency, p, p)."""
-        return np.moveaxis(np.asarray(self.re) + 1j * np.asarray(self.im), -1, -3)
+        return np.moveaxis(self.complex(), -1, -3)
+
+    def complex(self) -> np.ndarray:
+        """To one complex array of the same shape."""
+        both = np.empty(np.shape(self.re), np.complex128)
+        both.real, both.imag = self
+        return both
 
     def at(self, *index: Any) -> "RealImag":
         """Both parts at `index`."""

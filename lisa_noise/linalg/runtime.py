@@ -23,6 +23,7 @@ from lisa_noise.linalg import code_cache
 __all__ = ["device_put", "double_precision", "in_threads", "jax", "jit", "jnp"]
 
 MAX_THREADS = 8  # each loads the compiled code for itself
+ALIGNMENT = 64  # [bytes]: XLA copies an argument that starts anywhere else
 
 _cores: dict[int, Any] = {}
 _making_a_core = threading.Lock()
@@ -140,9 +141,19 @@ def device_put[T](arrays: T) -> T:
 
     On the CPU they stay numpy arrays, aligned in memory, so that every thread's core can use them.
     """
+    if _device() in _cores.values():
+        return jax.tree.map(_aligned, arrays)
     with double_precision():
-        placed = jax.device_put(arrays)
-        return jax.tree.map(np.asarray, placed) if _device() in _cores.values() else placed
+        return jax.device_put(arrays)
+
+
+def _aligned(values: Any) -> np.ndarray:
+    """A contiguous copy of `values` that starts at a multiple of `ALIGNMENT`."""
+    values = np.asarray(values)
+    room = np.empty(values.nbytes + ALIGNMENT, np.uint8)
+    copy = np.ndarray(values.shape, values.dtype, room, -room.ctypes.data % ALIGNMENT)
+    copy[...] = values
+    return copy
 
 
 def in_threads[A, B](function: Callable[[A], B], items: Iterable[A]) -> list[B]:

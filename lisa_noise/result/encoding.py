@@ -65,7 +65,8 @@ def encode(value: Any) -> tuple[Any, dict[str, np.ndarray]]:
             return {"sparse": node((value.data, value.indices, value.indptr, value.shape))}
         if is_dataclass(value):
             assert is_storable(value), type(value)
-            content = {one.name: node(getattr(value, one.name)) for one in fields(value)}
+            names = [one.name for one in fields(value) if one.metadata.get("stored", True)]
+            content = {name: node(getattr(value, name)) for name in names}
             return {"object": [type(value).__name__, content]}
         if isinstance(value, dict):
             return {"dict": {name: node(item) for name, item in value.items()}}

@@ -25,6 +25,8 @@ SHARPNESS = 0.5  # a search that is four times sharper in time is preferred if i
 HARMLESS = 15.0  # chi-squared that may stay, also beside a burst: it is not found again
 RAISED, SKIRT = 0.05, 1e-3  # a burst lasts while it is this rare, and above this share of its peak
 MOST_PEAKS = 10_000  # loud sums that one search looks at: the rest wait for the next pass
+# `FALSE_ALARMS` and `LEAST_EXCESS` for a first look, with room for a level that is a little off.
+SUSPICIOUS, LEAST_SUSPICIOUS = 10 * FALSE_ALARMS, 0.8 * LEAST_EXCESS
 RARE = 1e-3  # the share of Gaussian cells that count as its tail
 
 
@@ -80,11 +82,32 @@ def find_bursts(white: np.ndarray, window: np.ndarray) -> Search:
     return Search(_apart(found), outliers)
 
 
+def has_bursts(white: np.ndarray, window: np.ndarray) -> bool:
+    """Whether `find_bursts` finds any, in Fourier bins that a fitted spectrum has whitened.
+
+    Most of that search goes into the noise's level, which is known here. So it is only made if
+    some sum comes near its threshold on the known level.
+    """
+    level = window.max() ** 2 * len(window) / (window @ window)  # at the top of the taper
+    rough, bins = white.astype(np.complex64), white.shape[1]
+    while bins >= FEWEST:
+        total, mean = cell_power(rough[:, :bins]).sum(axis=0), len(white)
+        while len(total) >= FEWEST:
+            threshold = gammainccinv(mean, SUSPICIOUS / len(total))
+            if not total.max() < level * max(threshold, LEAST_SUSPICIOUS * mean):
+                return bool(find_bursts(white, window).bursts)
+            total, mean = _in_fours(total), 4 * mean
+        bins //= 2
+    return False
+
+
 def cell_power(white: np.ndarray) -> np.ndarray:
     """|z|^2 (channel, cell) of the complex time series z of `white`; noise has the mean 1."""
     bins = white.shape[1]
-    shape = np.sin(np.pi / 2 * np.minimum(np.arange(bins, 0, -1) / (ROLL_OFF * bins), 1))
-    cells = scipy.fft.ifft(white * (shape / np.linalg.norm(shape)), _cells(bins), norm="forward")
+    shape, top = np.ones(bins), np.arange(int(ROLL_OFF * bins), 0, -1)
+    shape[bins - len(top) :] = np.sin(np.pi / 2 * top / (ROLL_OFF * bins))
+    shape = (shape / np.linalg.norm(shape)).astype(white.real.dtype)
+    cells = scipy.fft.ifft(white * shape, _cells(bins), norm="forward", overwrite_x=True)
     return cells.real**2 + cells.imag**2
 
 

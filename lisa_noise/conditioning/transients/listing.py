@@ -18,12 +18,12 @@ def describe(cuts: list[Cut], cleaned: Cleaned, series: TimeSeries) -> tuple[Tra
         if cut.start > 0 and cut.stop < series.size:
             start, stop = (series.t0 + series.dt * sample for sample in (cut.start, cut.stop))
             channels = np.compress(_shows_in(cut, cleaned), series.channels).tolist()
-            snr = chi_squared(cut, cleaned) ** 0.5
+            snr = max(chi_squared(cut, cleaned), 0.0) ** 0.5
             listed.append(Transient(start, stop, snr, tuple(channels)))
     return tuple(listed)
 
 
-def _as_holes(cut: Cut, cleaned: Cleaned) -> slice | None:
+def as_holes(cut: Cut, cleaned: Cleaned) -> slice | None:
     """Which of the holes the `cut` has become, unless the taper ramps down around it."""
     first, last = np.searchsorted(cleaned.tapered.holes, [cut.start, cut.stop]).tolist()
     return slice(first, last) if last - first == cut.stop - cut.start else None
@@ -31,7 +31,7 @@ def _as_holes(cut: Cut, cleaned: Cleaned) -> slice | None:
 
 def chi_squared(cut: Cut, cleaned: Cleaned) -> float:
     """By how much the `cut` exceeds the noise of the record that is left."""
-    part = _as_holes(cut, cleaned)
+    part = as_holes(cut, cleaned)
     if part is None or cleaned.precision is None:
         white = cleaned.spectrum.whiten(cut.d, cleaned.tapered.band)[:, : cut.burst.bins]
         return max(float(_excess(white, cut, cleaned).sum()), cut.burst.excess)
@@ -44,7 +44,7 @@ def chi_squared(cut: Cut, cleaned: Cleaned) -> float:
 
 def _shows_in(cut: Cut, cleaned: Cleaned) -> np.ndarray:
     """(channel,): which channels hold the burst. All do, if it shows only in their combination."""
-    part, size = _as_holes(cut, cleaned), len(cleaned.missing)
+    part, size = as_holes(cut, cleaned), len(cleaned.missing)
     bins = cleaned.tapered.band.start + np.arange(cut.burst.bins)
     if part is None:
         excess = _excess(cut.d[:, : len(bins)] / cleaned.spectrum.amplitudes(bins), cut, cleaned)

@@ -8,6 +8,12 @@ from lisa_noise.inference.samplers.chains import Chains
 from lisa_noise.settings import FitSettings
 
 
-def sample(mode: Mode, bins: Binned, settings: FitSettings) -> Chains:
-    """Draw from the posterior of `mode.model` with the sampler that `settings` names."""
-    return import_module(f"{__name__}.{settings.sampler}").sample(mode, bins, settings)
+def sample(mode: Mode, bins: Binned, settings: FitSettings, alike: Chains | None = None) -> Chains:
+    """Draw from the posterior of `mode.model` with the sampler that `settings` names.
+
+    `alike` are draws from nearly the same posterior, from which `laplace` takes its narrowing.
+    """
+    sampler = import_module(f"{__name__}.{settings.sampler}")
+    if settings.sampler == "laplace" and alike is not None:
+        return sampler.sample(mode, bins, settings, alike.narrowing)
+    return sampler.sample(mode, bins, settings)

@@ -21,6 +21,7 @@ class Chains:
     theta: np.ndarray  # (chain, draw, parameter)
     log_likelihood: np.ndarray  # (chain, draw)
     diagnostics: Diagnostics
+    narrowing: np.ndarray | None = None  # what `laplace` added to the precision; it is not stored
 
     @property
     def pooled(self) -> np.ndarray:

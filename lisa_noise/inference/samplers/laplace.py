@@ -1,6 +1,9 @@
 """Draws from the Gaussian at the mode, narrowed where the posterior refutes it."""
 
+from dataclasses import replace
+
 import numpy as np
+import scipy.linalg
 
 from lisa_noise.inference.likelihood import Binned, Likelihood
 from lisa_noise.inference.mode import Mode
@@ -20,10 +23,20 @@ MIN_EXCESS = 2.0  # a direction is narrowed if its curvature is this many times 
 STREAM = 1  # keeps the probes apart from the draws
 
 
-def sample(mode: Mode, bins: Binned, settings: FitSettings) -> Chains:
-    """Draw from the narrowed Gaussian. The fit has converged if the optimiser has."""
-    root = narrowed(mode, bins, np.random.default_rng([settings.seed, STREAM]))
-    return gaussian_draws(mode, root, settings.seed)
+def sample(
+    mode: Mode, bins: Binned, settings: FitSettings, narrowing: np.ndarray | None = None
+) -> Chains:
+    """Draw from the narrowed Gaussian. The fit has converged if the optimiser has.
+
+    The `narrowing` of a like posterior is used again if it passes the same test.
+    """
+    likelihood = Likelihood(mode.model.spectral, bins)
+    rng = np.random.default_rng([settings.seed, STREAM])
+    root = None if narrowing is None else _root(mode, narrowing)
+    if root is None or not _passes(mode, _probed(mode, root, likelihood, rng)[1]):
+        narrowing = _narrowing(mode, likelihood, rng)
+        root = _root(mode, narrowing)
+    return replace(gaussian_draws(mode, root, settings.seed), narrowing=narrowing)
 
 
 def gaussian_draws(mode: Mode, root: np.ndarray, seed: int, count: int = DRAWS) -> Chains:
@@ -35,25 +48,43 @@ def gaussian_draws(mode: Mode, root: np.ndarray, seed: int, count: int = DRAWS) 
     return Chains(theta, np.full((1, count), np.nan), diagnostics)
 
 
-def narrowed(mode: Mode, bins: Binned, rng: np.random.Generator) -> np.ndarray:
-    """The root of a covariance whose draws the posterior accepts.
+def _narrowing(mode: Mode, likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
+    """V (parameter, direction), such that V V^T added to the precision gives acceptable draws.
 
     S may depend on a parameter's square or exponential, as on the floor of a null that the data
     hardly show. The Fisher matrix at the mode then misses the curvature, and some draws land far
     too low. The Fisher matrices at such draws do see it.
     """
-    likelihood, root = Likelihood(mode.model.spectral, bins), mode.root()
-    prior_precision, size = mode.model.prior.precision(), len(root)
+    prior_precision, narrowing = mode.model.prior.precision(), np.zeros((len(mode.theta), 0))
     for _ in range(MAX_ROUNDS):
-        offsets = rng.standard_normal((PROBES, size)) @ root.T
-        below = shortfall(mode, offsets, one_by_one(likelihood))
+        root = _root(mode, narrowing)
+        offsets, below = _probed(mode, root, likelihood, rng)
         worst = mode.theta + offsets[np.argsort(below)[-CURVATURES:]]
         if not np.isfinite(below).all():  # an indefinite spectrum has no Fisher matrix
             worst = pulled_in(mode, worst - mode.theta, one_by_one(likelihood), allowance=np.inf)
         fisher = sum(likelihood.expansion(theta).fisher for theta in worst) / CURVATURES
-        excess, directions = np.linalg.eigh(root.T @ (fisher + prior_precision) @ root)
+        curvature = root.T @ (fisher + prior_precision) @ root
+        excess, directions = scipy.linalg.eigh(curvature, subset_by_value=(MIN_EXCESS, np.inf))
         # Only halfway, since the excess falls with the width.
-        root = root @ directions * np.where(excess > MIN_EXCESS, excess, 1) ** -0.25
-        if below.mean() < MAX_SHORTFALL * size:
+        added = directions * np.sqrt(np.sqrt(excess) - 1)
+        narrowing = np.hstack([narrowing, scipy.linalg.solve_triangular(root.T, added, lower=True)])
+        if _passes(mode, below):
             break
-    return root
+    return narrowing
+
+
+def _root(mode: Mode, narrowing: np.ndarray) -> np.ndarray:
+    """The upper triangular root of the narrowed Gaussian's covariance."""
+    return replace(mode, precision=mode.precision + narrowing @ narrowing.T).root()
+
+
+def _probed(
+    mode: Mode, root: np.ndarray, likelihood: Likelihood, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets `root` z from the mode (probe, parameter), and their `shortfall` [nats]."""
+    offsets = rng.standard_normal((PROBES, len(root))) @ root.T
+    return offsets, shortfall(mode, offsets, one_by_one(likelihood))
+
+
+def _passes(mode: Mode, shortfalls: np.ndarray) -> bool:
+    return bool(shortfalls.mean() < MAX_SHORTFALL * len(mode.theta))

@@ -101,6 +101,14 @@ def search(data: Periodogram, continuum: RealImag, lines: Lines, searchable: np.
     return catalogue.lines()
 
 
+def may_hold_lines(data: Periodogram, power: np.ndarray) -> bool:
+    """Whether `search` has a candidate to try, given the whitened `power` (frequency,) of `data`.
+
+    That search divides the power by a local level of one or more, so it has no other candidates.
+    """
+    return bool(_excesses(data, power) or _sharp_peaks(data, power))
+
+
 class _Entry(NamedTuple):
     line: FittedLine
     first: int  # the Fourier bins that it reaches
