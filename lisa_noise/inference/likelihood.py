@@ -11,7 +11,13 @@ from lisa_noise.bins import Bins, TimeSlice
 from lisa_noise.linalg.algebra import Array, RealImag, entries, factorised, sandwich
 from lisa_noise.linalg.runtime import device_put, in_threads, jax, jit
 from lisa_noise.models.fisher import Linearisation, linearise
-from lisa_noise.models.interface import Formula, Precomputed, Sparsity, SpectralModel
+from lisa_noise.models.interface import (
+    ExplicitFormula,
+    Formula,
+    Precomputed,
+    Sparsity,
+    SpectralModel,
+)
 from lisa_noise.stretch import Stretch
 
 SLICES_AT_ONCE = 8  # whose Fisher matrices are mapped together: 30 MB for 1,000 parameters
@@ -62,6 +68,15 @@ class SliceTerm(NamedTuple):
         return theta if self.local_map is None else self.local_map @ theta
 
 
+@np.errstate(all="ignore")  # NaN is how the algebra reports an indefinite matrix
+def _explicit_value(formula: Formula, local: Array, precomputed: Precomputed, bins: Bins) -> Array:
+    return whittle(formula(local, precomputed), bins)
+
+
+def _explicit_score(formula: Formula, term: SliceTerm, theta: np.ndarray) -> np.ndarray:
+    return linearise(formula, term.local(theta), term.precomputed, term.bins, term.sparsity).score()
+
+
 class Expansion(NamedTuple):
     """ln L around some parameters, to second order."""
 
@@ -82,8 +97,9 @@ class Likelihood:
 
     def __call__(self, theta: np.ndarray) -> float:
         """Return ln L at `theta` (parameter,), up to a constant."""
+        value = _explicit_value if isinstance(self.formula, ExplicitFormula) else _slice_value
         return sum(
-            float(_slice_value(self.formula, term.local(theta), term.precomputed, term.bins))
+            float(value(self.formula, term.local(theta), term.precomputed, term.bins))
             for term in self.terms
         )
 
@@ -107,6 +123,8 @@ class Likelihood:
 
     def score(self, theta: np.ndarray) -> np.ndarray:
         """Return the gradient of ln L alone. That takes a thirtieth of the time of `expansion`."""
+        if isinstance(self.formula, ExplicitFormula):
+            return self._summed([_explicit_score(self.formula, term, theta) for term in self.terms])
         return self._summed(
             [
                 _slice_score(self.formula, term.local(theta), term.precomputed, term.bins)
@@ -136,5 +154,7 @@ class Likelihood:
 def _term(spectral: SpectralModel, bins: Bins, stretch: Stretch | None) -> SliceTerm:
     if bins.floor is None:  # so that slices with and without gaps share compiled code
         bins = bins._replace(floor=bins.power.scaled(0.0))
-    precomputed, on_device = device_put((spectral.precompute(bins.f, stretch), bins))
-    return SliceTerm(precomputed, on_device, spectral.local_map(stretch), spectral.sparsity(bins.f))
+    arrays = spectral.precompute(bins.f, stretch), bins
+    if not isinstance(spectral.formula, ExplicitFormula):
+        arrays = device_put(arrays)
+    return SliceTerm(*arrays, spectral.local_map(stretch), spectral.sparsity(bins.f))

@@ -13,12 +13,14 @@ from lisa_noise.linalg.algebra import (
     Array,
     RealImag,
     entries,
+    inverse_factor,
     inverse_factor_entries,
     materialise,
     sandwich,
 )
+from lisa_noise.linalg.packing import packed_congruence
 from lisa_noise.linalg.runtime import jax, jit, jnp
-from lisa_noise.models.interface import Formula, Precomputed, Sparsity
+from lisa_noise.models.interface import ExplicitFormula, Formula, Precomputed, Sparsity
 
 # A B-spline reaches few bins, so most parameters drop out of a run of this many.
 BINS_AT_ONCE = 48
@@ -34,6 +36,13 @@ class Linearisation(NamedTuple):
     residual: np.ndarray  # (p^2, bin)
     weight: np.ndarray  # (bin,)
     sparsity: Sparsity | None
+
+    def score(self) -> np.ndarray:
+        """Return the gradient of ln L."""
+        by_bin = np.einsum("dqb,qb->db", self.slopes, self.residual * self.weight)
+        if self.sparsity is None:
+            return by_bin.sum(axis=1)
+        return np.vecdot(by_bin[self.sparsity.group], self.sparsity.weight)
 
     def score_and_fisher(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the gradient of ln L, and the sum over bins of weight tr(S^-1 dS S^-1 dS)."""
@@ -72,9 +81,22 @@ def linearise(
     sparsity: Sparsity | None,
 ) -> Linearisation:
     """Linearise `formula` around its parameters `theta`, at the `bins`."""
-    directions = np.eye(len(theta)) if sparsity is None else sparsity.directions
-    slopes, residual = _whitened_slopes(formula, theta, precomputed, bins, directions)
+    if isinstance(formula, ExplicitFormula):
+        slopes, residual = _whitened_explicitly(*formula.slopes(theta, precomputed), bins)
+    else:
+        directions = np.eye(len(theta)) if sparsity is None else sparsity.directions
+        slopes, residual = _whitened_slopes(formula, theta, precomputed, bins, directions)
     return Linearisation(slopes, residual, np.asarray(bins.weight), sparsity)
+
+
+def _whitened_explicitly(
+    spectrum: RealImag, slopes: np.ndarray, bins: Bins
+) -> tuple[np.ndarray, np.ndarray]:
+    whitener = inverse_factor(bins.on_floor(spectrum))[0].joined()
+    residual = bins.power.minus(spectrum)
+    both = np.concatenate([slopes, [residual.re + residual.im]])
+    white = packed_congruence(whitener, whitener, both).reshape(len(both), -1, len(whitener))
+    return white[:-1], white[-1]
 
 
 @jit(static_argnums=0)

@@ -46,6 +46,25 @@ class Sparsity(NamedTuple):
     weight: np.ndarray  # (parameter, frequency)
 
 
+class ExplicitFormula(ABC):
+    """A formula that runs on numpy arrays too, and brings its own derivatives.
+
+    Its mode is found without compiled code. That suits a model whose structure changes many times
+    in one fit, since each structure would take seconds to compile.
+    """
+
+    @abstractmethod
+    def __call__(self, theta: Array, precomputed: Precomputed) -> RealImag:
+        """Return S, (p, p, frequency), for numpy or JAX arrays."""
+
+    @abstractmethod
+    def slopes(self, theta: np.ndarray, precomputed: Precomputed) -> tuple[RealImag, np.ndarray]:
+        """Return S, and its derivatives along the directions of the model's `Sparsity`.
+
+        They are (direction, p, p, frequency), and each is its real plus its imaginary part.
+        """
+
+
 class SpectralModel(ABC):
     """A family of spectral matrices, in the data's units. Only `formula` must be written.
 
