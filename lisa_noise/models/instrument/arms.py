@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline, make_interp_spline
 
 from lisa_noise.constants import DAY
 from lisa_noise.instrument import tdi
-from lisa_noise.instrument.links import ARM_OF_LINK, Array, namespace
+from lisa_noise.instrument.links import ARM_OF_LINK
 from lisa_noise.models.cores import Cores
 from lisa_noise.models.interface import TIME_NODES
 from lisa_noise.stretch import Stretch
@@ -28,27 +28,27 @@ def table_times(start: float, stop: float) -> np.ndarray:
 class Nodes(NamedTuple):
     """A quadrature rule for the expected periodogram of a stretch, with the arms at its nodes."""
 
-    f: Array  # (offset, frequency): each frequency, and where the window leaks in from [Hz]
-    weights: Array  # (time, offset, frequency): they sum to 1 at each frequency
-    lag: Array  # (time,): from the middle of the stretch [weeks]
-    light_travel_times: Array  # (time, link) [s]
-    channels: Array  # (p, 3): the fit's channels, as combinations of X, Y and Z
+    f: np.ndarray  # (offset, frequency): each frequency, and where the window leaks in from [Hz]
+    weights: np.ndarray  # (time, offset, frequency): they sum to 1 at each frequency
+    lag: np.ndarray  # (time,): from the middle of the stretch [weeks]
+    light_travel_times: np.ndarray  # (time, link) [s]
+    channels: np.ndarray  # (p, 3): the fit's channels, as combinations of X, Y and Z
 
-    def moved(self, change: Array) -> "Nodes":
+    def moved(self, change: np.ndarray) -> "Nodes":
         """Return these with longer arms. `change` has three lengths [s], then rates [s/week]."""
         longer = change[:3] + self.lag[:, None] * change[3:]
         return self._replace(light_travel_times=self.light_travel_times + longer[:, ARM_OF_LINK])
 
-    def transfer(self, generation: str) -> Array:
-        """From twelve inputs to the channels: (time, offset, frequency, p, 12).
+    def transfer(self, generation: str) -> np.ndarray:
+        """From twelve inputs to the channels: (12, p, time, offset, frequency).
 
         The first six inputs add to the links' readings at once, and the others after a delay.
         """
-        xp = namespace(self.f, self.light_travel_times)
-        f = self.f.reshape(-1)
-        prompt = self.channels @ tdi.tdi_matrix(f, self.light_travel_times, generation)
-        delayed = prompt * tdi.delays(f, self.light_travel_times)[..., None, :]
-        return xp.concat([prompt, delayed], axis=-1).reshape(*self.weights.shape, -1, 12)
+        delay = np.moveaxis(tdi.delays(self.f.ravel(), self.light_travel_times), -1, 0).copy()
+        michelsons = tdi.michelson(np.eye(6)[..., None, None], delay[:, None], generation)
+        prompt = np.tensordot(self.channels, michelsons, 1).swapaxes(0, 1)
+        both = np.concatenate([prompt, prompt * delay[:, None]])
+        return both.reshape(12, len(self.channels), *self.weights.shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -288,7 +288,6 @@ def _sized_for(excess: Excess, misfit: Misfit, model: Model, fine: TimeSlice) ->
     f = np.geomspace(misfit.low, misfit.high, SIZING_FREQUENCIES + 2)[1:-1]
     nodes = spectral.arms.nodes(f, fine.stretch)
     responses = excess.responses(nodes, nodes.transfer(spectral.arms.generation))
-    responses = responses[: len(excess.patterns)]
     whitener = inverse_factor(spectral.evaluate(model.start, f, fine.stretch))[0].joined()
     white = whitener @ responses.transpose(0, 3, 1, 2) @ whitener.conj().mT
     return replace(excess, scale=misfit.size / np.median(np.linalg.norm(white, axis=(2, 3))))

@@ -98,21 +98,19 @@ class Excess(Term):
 
     @property
     def size(self) -> int:
-        """The most entries that a covariance has. All kinds then share their compiled code."""
-        return len(_link_patterns(alike=False))
+        """The number of entries of its covariance."""
+        return len(self.patterns)
 
     def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
-        """Return the template with each of a basis of covariances, and then zeros."""
+        """Return the template with each of a basis of covariances."""
         f = np.abs(nodes.f)
         template = np.exp(-(self._distance(f) ** 2) / 2)
         if self.template != "flat":
             template = template * TEXTBOOK_PSD[self.template](f)
         weights = nodes.weights * template
         if self.enters == "channels":
-            responses = self.patterns[..., None] * weights.sum(axis=(0, 1))
-        else:
-            responses = correlated_responses(transfer @ _inputs(), weights, self.patterns)
-        return _padded(responses, self.size)
+            return self.patterns[..., None] * weights.sum(axis=(0, 1))
+        return correlated_responses(transfer, _inputs(), weights, self.patterns)
 
     def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
         """Return a tilt, a change of width, and B-splines."""
@@ -126,7 +124,7 @@ class Excess(Term):
         """Return the covariance, the curve, and the changes of its level in time."""
         functions = np.eye(len(self.shapes(np.array([self.pivot]), band)))
         trend, detail = np.hsplit(functions, [2])
-        entries = np.eye(self.size, len(self.patterns))
+        entries = np.eye(self.size)
         known_shape = self.template != "flat" and np.isinf(self.width)
         covariance = Effect("weights", entries, LEVEL_OVER_GUESS, first_sigma=1.0)
         if self.centre is not None:

@@ -13,24 +13,31 @@ from scipy.interpolate import make_interp_spline
 from lisa_noise.bins import TimeSlice, edges_of_density
 from lisa_noise.constants import LINKS
 from lisa_noise.instrument import foreground, tdi
-from lisa_noise.linalg.algebra import Array, RealImag
-from lisa_noise.linalg.runtime import device_put, jax, jit
+from lisa_noise.linalg.algebra import RealImag
+from lisa_noise.linalg.packing import unpacked
+from lisa_noise.linalg.runtime import jax
 from lisa_noise.models.cores import Cores
 from lisa_noise.models.evolving.time_basis import TimeBasis
-from lisa_noise.models.instrument.arms import DEGREE, WEEK, Arms, Nodes
+from lisa_noise.models.instrument.arms import DEGREE, WEEK, Arms
 from lisa_noise.models.instrument.effects import Effect, time_functions
 from lisa_noise.models.instrument.excess import Excess
-from lisa_noise.models.instrument.formula import ARM_PARAMETERS, Budget, Part, Tables, TermTable
+from lisa_noise.models.instrument.formula import (
+    ARM_PARAMETERS,
+    Budget,
+    Part,
+    Tables,
+    TermTable,
+    with_arm_slopes,
+)
 from lisa_noise.models.instrument.terms import (
     CURVE_KNOTS,
     NOISES,
     Freedom,
     Term,
     curve_of,
-    link_responses,
     weights_of,
 )
-from lisa_noise.models.interface import TIME_NODES, NullDraws, Sparsity, SpectralModel
+from lisa_noise.models.interface import CHUNK, TIME_NODES, NullDraws, Sparsity, SpectralModel
 from lisa_noise.stretch import Stretch, Window
 
 COMPONENTS = ("testmass", "oms", "foreground", "background", "excess")
@@ -39,7 +46,6 @@ ARMS = ("12", "23", "31")
 # Priors of fitted arms about their first guess. LISA's differ by up to 1%, and change by up to
 # 12 m/s. Without a null in the band, the guess of their common length is only the nominal one.
 LENGTH_SIGMA, DIFFERENCE_SIGMA, RATE_SIGMA = 0.5, 0.1, 0.02  # [s], [s], [s/week]
-ARM_STEP = 1e-7  # for finite differences: under 0.1% of what moves a null by its width [s]
 
 BINS_PER_DECADE = 24  # three for each of the finest knots
 BINS_PER_CORE, BINS_PER_EXCESS = 8, 32
@@ -202,17 +208,16 @@ class InstrumentModel(SpectralModel):
         assert stretch is not None
         nodes = self.arms.nodes(f, stretch)
         transfer = nodes.transfer(self.arms.generation)
-        slopes = self._arm_slopes(nodes) if self.arm_fit == "linear" else {}
-        tables = [
+        terms = [
             TermTable(
-                np.float64(term.scale if self.only in (None, term.kind) else 0.0),
-                term.responses(nodes, transfer),
-                self._basis(term, f),
-                slopes.get(term.kind),
+                np.float64(term.scale), term.responses(nodes, transfer), self._basis(term, f), None
             )
             for term in self.terms
         ]
-        return Tables(tables, nodes if self.arm_fit == "free" else None)
+        tables = Tables(terms, nodes if self.arm_fit == "free" else None)
+        if self.arm_fit == "linear":
+            return with_arm_slopes(self.kinds, tables, nodes, self.arms.generation)
+        return tables
 
     def sparsity(self, f: np.ndarray) -> Sparsity:
         """Return one direction for all of a curve's coefficients: that of its constant."""
@@ -231,21 +236,14 @@ class InstrumentModel(SpectralModel):
     ) -> RealImag:
         """Return the expected periodogram. Responses are dear, so it is tabulated first."""
         assert stretch is not None
-        if self.only or not stretch.duration:  # no table or expansion follows their exact zeros
-            exact = self if self.arm_fit == "known" else replace(self, arm_fit="free")
-            return SpectralModel.evaluate(exact, theta, f, stretch)
-        draws = np.reshape(theta, (-1, np.shape(theta)[-1]))
-        grid, tables = self._tabulated(draws.mean(axis=0), stretch)
-        local = draws @ self.local_map(stretch).T
-
-        def interpolated(*values: np.ndarray) -> np.ndarray:
-            table = np.reshape(values, (*np.shape(theta)[:-1], *values[0].shape))
-            return make_interp_spline(grid, table, DEGREE, axis=-1, check_finite=False)(f)
-
+        local = theta @ self.local_map(stretch).T
+        if self.only or not stretch.duration:  # no table follows their exact zeros
+            chunks = np.array_split(f, -(-len(f) // CHUNK))
+            spectra = [self._directly(local, chunk, stretch) for chunk in chunks]
+            return RealImag(*np.concatenate(spectra, axis=-1))
+        grid, parts = self._tabulated(theta, local, stretch)
         # Curves are applied afterwards: however steep they are, each term then stays positive.
-        tables = device_put(tables)
-        parts = [_parts(self.formula, one, tables) for one in local]
-        return self.formula.total(jax.tree.map(interpolated, *parts))
+        return self.formula.total(_interpolated(parts, grid, f))
 
     def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
         """Return where the arms put the nulls during the `stretch`."""
@@ -277,18 +275,43 @@ class InstrumentModel(SpectralModel):
         bumps = sum(term.resolving(f) for term in self._bumps)
         return BINS_PER_DECADE / np.log(10) / f + cores.bins_per_hertz(f) + 2 * bumps
 
-    def _tabulated(self, theta: np.ndarray, stretch: Stretch) -> tuple[np.ndarray, Tables]:
-        """Return a grid [Hz] and the tables on it, which are kept until another stretch comes."""
-        found = self._last_tables.get(stretch)
-        if found is None or self.arm_fit == "free":
-            grid = self._grid(theta, stretch)
+    def _directly(self, local: np.ndarray, f: np.ndarray, stretch: Stretch) -> RealImag:
+        """Return S, or the one component, for the formula's parameters `local`."""
+        p = len(self.arms.channels)
+        if self.only not in (None, *self.kinds):
+            return unpacked(np.zeros((*local.shape[:-1], p, p, len(f))))
+        # An instant's nulls have no floor, so no expansion in the arms follows them.
+        exact = self.arm_fit == "linear" and not stretch.duration
+        spectral = replace(self, arm_fit="free") if exact else self
+        parts = spectral._parts(local, spectral.precompute(f, stretch))
+        # A component may be singular, so it follows the arms to first order only.
+        pairs = zip(self.kinds, parts, strict=True)
+        return self.formula.total(
+            [_first_order(part, self.only in (None, kind)) for kind, part in pairs]
+        )
+
+    def _parts(self, local: np.ndarray, tables: Tables) -> list[Part]:
+        if tables.nodes is None or local.ndim == 1:
+            return self.formula.parts(local, tables)
+        each = [self._parts(one, tables) for one in local]  # every draw has its own responses
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *each)
+
+    def _tabulated(
+        self, theta: np.ndarray, local: np.ndarray, stretch: Stretch
+    ) -> tuple[np.ndarray, list[Part]]:
+        """Return a grid [Hz] and the terms on it. Its tables are kept until other nulls come."""
+        centre = np.reshape(theta, (-1, np.shape(theta)[-1])).mean(axis=0)
+        key = stretch, self.arm_changes(centre).tobytes() if self.arm_fit == "free" else None
+        found = self._last_tables.get(key)
+        if found is None:
+            grid = self._grid(centre, stretch)
             found = grid, self.precompute(grid, stretch)
             self._last_tables.clear()
-            self._last_tables[stretch] = found
-        return found
+            self._last_tables[key] = found
+        return found[0], self._parts(local, found[1])
 
     @cached_property
-    def _last_tables(self) -> dict[Stretch, tuple[np.ndarray, Tables]]:
+    def _last_tables(self) -> dict[tuple[Stretch, bytes | None], tuple[np.ndarray, Tables]]:
         return {}
 
     def _grid(self, theta: np.ndarray, stretch: Stretch) -> np.ndarray:
@@ -316,18 +339,6 @@ class InstrumentModel(SpectralModel):
 
     def _basis(self, term: Term, f: np.ndarray) -> np.ndarray:
         return np.vstack([np.ones(len(f)), term.basis(f, self.band)])
-
-    def _arm_slopes(self, nodes: Nodes) -> dict[str, np.ndarray]:
-        """Return the derivatives of the two noises' responses with respect to the arms."""
-
-        def responses(change: np.ndarray) -> np.ndarray:
-            moved = nodes.moved(change)
-            transfer = moved.transfer(self.arms.generation)
-            return np.array([link_responses(kind, moved, transfer) for kind in NOISES])
-
-        here = responses(np.zeros(ARM_PARAMETERS))
-        slopes = [(responses(step) - here) / ARM_STEP for step in ARM_STEP * np.eye(ARM_PARAMETERS)]
-        return dict(zip(NOISES, np.stack(slopes, axis=1), strict=True))
 
     def _arms_of(self, theta: np.ndarray, stretch: Stretch) -> np.ndarray:
         """Return each draw's light travel times in the middle of the `stretch`, (draw, link)."""
@@ -386,6 +397,17 @@ def named_levels(kind: str, power: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(names, amplitudes.T, strict=True))
 
 
-@jit(static_argnums=0)
-def _parts(formula: Budget, theta: Array, tables: Tables) -> list[Part]:
-    return formula.parts(theta, tables)
+def _first_order(part: Part, counted: bool) -> Part:
+    """Return `part` with the change of its arms added, or zero if it is not `counted`."""
+    matrix = part.matrix if part.change is None else part.matrix + part.change
+    return Part(counted * matrix, counted * part.spline, None)
+
+
+def _interpolated(parts: list[Part], grid: np.ndarray, f: np.ndarray) -> list[Part]:
+    """Return `parts`, which are given on the `grid`, at the frequencies `f` [Hz]."""
+    arrays, tree = jax.tree.flatten(parts)
+    rows = [array.reshape(-1, len(grid)) for array in arrays]
+    values = make_interp_spline(grid, np.vstack(rows).T, DEGREE, check_finite=False)(f).T.copy()
+    pieces = np.split(values, np.cumsum([len(row) for row in rows[:-1]]))
+    pairs = zip(pieces, arrays, strict=True)
+    return tree.unflatten([piece.reshape(*array.shape[:-1], -1) for piece, array in pairs])

@@ -18,6 +18,7 @@ from scipy.interpolate import make_interp_spline
 
 from lisa_noise.instrument import background, foreground, noises
 from lisa_noise.instrument.links import Array, namespace
+from lisa_noise.linalg.packing import packed
 from lisa_noise.models.instrument.arms import DEGREE, Nodes
 from lisa_noise.models.instrument.effects import Effect
 from lisa_noise.models.spline.basis import b_splines
@@ -86,37 +87,43 @@ def curve_of(kind: str, spline: Array) -> Array:
     return positive(spline, CURVE_FLOOR) if kind in NOISES else namespace(spline).exp(spline)
 
 
-def packed(matrices: Array) -> Array:
-    """Hold Hermitian matrices as real ones: a symmetric part plus an antisymmetric one."""
-    return matrices.real + matrices.imag
-
-
-def link_responses(kind: str, nodes: Nodes, transfer: Array) -> Array:
+def link_responses(kind: str, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
     """Return the noise `kind` of each link at unit amplitude, (link, p, p, frequency)."""
-    columns = transfer @ np.vstack(noises.coupling(kind))
-    weighted = columns * (nodes.weights * TEXTBOOK_PSD[kind](nodes.f))[..., None, None]
-    products = weighted[..., :, None, :] * columns[..., None, :, :].conj()
-    return packed(products.sum(axis=(0, 1))).transpose(3, 1, 2, 0)
+    return link_responses_by_time(kind, nodes, transfer).sum(axis=0)
+
+
+def link_responses_by_time(kind: str, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
+    """Return what each of the `nodes` in time adds to `link_responses`, along a first axis."""
+    columns = np.tensordot(np.vstack(noises.coupling(kind)), transfer, (0, 0))
+    weighted = columns.conj() * (nodes.weights * TEXTBOOK_PSD[kind](nodes.f))
+    # packed(a b*) = Re a (Re b* + Im b*) + Im a (Re b* - Im b*)
+    products = np.einsum("litof,ljtof->tlijf", columns.real.copy(), weighted.real + weighted.imag)
+    return products + np.einsum(
+        "litof,ljtof->tlijf", columns.imag.copy(), weighted.real - weighted.imag
+    )
 
 
 def correlated_responses(
-    columns: np.ndarray, weights: np.ndarray, patterns: np.ndarray
+    transfer: np.ndarray, coupling: np.ndarray, weights: np.ndarray, patterns: np.ndarray
 ) -> np.ndarray:
     """Return the spectra, (pattern, p, p, frequency), of k sources with real correlations.
 
     Parameters
     ----------
-    columns : ndarray, shape (time, offset, frequency, p, k)
-        From the sources to the channels.
+    transfer : ndarray, shape (12, p, time, offset, frequency)
+        From the links' inputs to the channels.
+    coupling : ndarray, shape (12, k)
+        From the sources to those inputs.
     weights : ndarray, shape (time, offset, frequency)
         The quadrature's weights, times the sources' spectrum.
     patterns : ndarray, shape (pattern, k, k)
         Covariances of the sources.
     """
-    *_, size, p, k = columns.shape
-    rows = (columns * np.sqrt(weights)[..., None, None]).reshape(-1, size, p * k).transpose(1, 2, 0)
-    products = packed(rows @ rows.conj().mT).reshape(size, p, k, p, k)
-    return np.tensordot(patterns, products, ((1, 2), (2, 4))).transpose(0, 2, 3, 1)
+    columns = np.tensordot(coupling, transfer, (0, 0)) * np.sqrt(weights)
+    k, p, *_, size = columns.shape
+    rows = np.ascontiguousarray(columns.reshape(k * p, -1, size).transpose(2, 0, 1))
+    products = packed(rows @ rows.conj().mT).reshape(size, k, p, k, p)
+    return np.tensordot(patterns, products, ((1, 2), (1, 3))).transpose(0, 2, 3, 1)
 
 
 def log_splines(f: np.ndarray, band: tuple[float, float], per_decade: int) -> np.ndarray:
@@ -236,9 +243,9 @@ class Foreground(Term):
 
     def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
         """Return the published foreground with each Stokes pattern."""
-        columns = transfer @ (np.vstack(foreground.ARM_COUPLING) @ POLARISATIONS)
+        coupling = np.vstack(foreground.ARM_COUPLING) @ POLARISATIONS
         strain = foreground.foreground_strain(np.abs(nodes.f))
-        return correlated_responses(columns, nodes.weights * strain, STOKES)
+        return correlated_responses(transfer, coupling, nodes.weights * strain, STOKES)
 
     def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
         """Return a line, and half a parabola from each knot on."""
@@ -280,7 +287,7 @@ class Background(Term):
         f = np.abs(nodes.f)
         links = _isotropic_links(f, nodes.light_travel_times.mean(axis=0))
         weights = nodes.weights * background.background_strain(f, 1.0, self.slope)
-        tdi = transfer[..., :6]
+        tdi = np.ascontiguousarray(transfer[:6].transpose(2, 3, 4, 1, 0))
         spectra = weights[..., None, None] * (tdi @ links @ tdi.conj().mT)
         return packed(spectra.sum(axis=(0, 1))).transpose(1, 2, 0)[None]
 
