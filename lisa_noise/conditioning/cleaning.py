@@ -9,7 +9,6 @@ from lisa_noise.conditioning import refusals, trend
 from lisa_noise.conditioning.filling import Tapered
 from lisa_noise.conditioning.missing import extent
 from lisa_noise.conditioning.precision import Precision
-from lisa_noise.conditioning.recipe import Recipe
 from lisa_noise.conditioning.smoothing import RoughSpectrum
 from lisa_noise.conditioning.windows import gap_window, undo_window
 from lisa_noise.periodogram import band_bins
@@ -68,18 +67,6 @@ def clean(series: TimeSeries, missing: np.ndarray, band: tuple[float, float]) ->
     return best
 
 
-def clean_like(
-    series: TimeSeries, band: tuple[float, float], recipe: Recipe, precision: Precision | None
-) -> Cleaned:
-    """Clean `series` for the `band` [Hz] by `recipe`, given the `precision` of its holes."""
-    missing, degree = recipe.missing, recipe.degree
-    tapered, removed = _detrended(series, missing, recipe.window, recipe.holes, band, degree)
-    if precision is None:
-        return Cleaned(tapered, missing, degree, tapered.transform(), removed, None)
-    d, filled = tapered.refill(degree, recipe.fill, precision)
-    return Cleaned(tapered, missing, degree, d, removed - filled, precision)
-
-
 def _cleaned(
     series: TimeSeries, missing: np.ndarray, band: tuple[float, float], degree: int, gentle: bool
 ) -> Cleaned:
@@ -90,14 +77,14 @@ def _cleaned(
         window, holes = series.window, np.empty(0, int)
     if missing.any():
         refusals.check_remainder(series, missing, window, *band)
-    tapered, removed = _detrended(series, missing, window, holes, band, degree)
+    tapered, removed = detrended(series, missing, window, holes, band, degree)
     if not len(holes):
         return Cleaned(tapered, missing, degree, tapered.transform(), removed, None)
     d, filled, precision = tapered.fill(degree)
     return Cleaned(tapered, missing, degree, d, removed - filled, precision)
 
 
-def _detrended(
+def detrended(
     series: TimeSeries,
     missing: np.ndarray,
     window: np.ndarray,

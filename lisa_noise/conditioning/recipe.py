@@ -1,12 +1,10 @@
 """What conditioning chose for a record. New residuals of that record can be treated the same."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from lisa_noise.conditioning.transients.cuts import Cut
+from lisa_noise.conditioning.transients.cuts import Cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +14,7 @@ class Recipe:
     dt: float  # [s]
     gaps: np.ndarray  # (sample,): True where the data came without a sample
     missing: np.ndarray  # (sample,): the gaps and the cuts
-    cuts: tuple["Cut", ...]  # all so short that they have become holes
+    cuts: tuple[Cut, ...]  # all so short that they have become holes
     snrs: tuple[float, ...]  # of what each cut held
     window: np.ndarray  # (sample,)
     is_own_window: bool  # the data came tapered with it

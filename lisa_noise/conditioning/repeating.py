@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from lisa_noise.conditioning import refusals, trend
-from lisa_noise.conditioning.cleaning import clean_like
+from lisa_noise.conditioning.cleaning import Cleaned, detrended
 from lisa_noise.conditioning.conditioned import Conditioned
 from lisa_noise.conditioning.missing import find_missing, gaps_of
 from lisa_noise.conditioning.precision import Precision
@@ -49,7 +49,7 @@ def condition_like(
         return None
     if not np.array_equal(series.window, recipe.window if recipe.is_own_window else None):
         return None
-    cleaned = clean_like(series, band, recipe, precision)
+    cleaned = _clean_like(series, band, recipe, precision)
     if trend.leaks(cleaned.d, cleaned.tapered.band) and not recipe.leaks:
         return None
     transients = describe(list(recipe.cuts), cleaned, series)
@@ -65,3 +65,15 @@ def condition_like(
         trend_degree=recipe.degree,
         transform=cleaned.d,
     )
+
+
+def _clean_like(
+    series: TimeSeries, band: tuple[float, float], recipe: Recipe, precision: Precision | None
+) -> Cleaned:
+    """Clean `series` for the `band` [Hz] by `recipe`, given the `precision` of its holes."""
+    missing, degree = recipe.missing, recipe.degree
+    tapered, removed = detrended(series, missing, recipe.window, recipe.holes, band, degree)
+    if precision is None:
+        return Cleaned(tapered, missing, degree, tapered.transform(), removed, None)
+    d, filled = tapered.refill(degree, recipe.fill, precision)
+    return Cleaned(tapered, missing, degree, d, removed - filled, precision)
