@@ -13,7 +13,7 @@ from lisa_noise.models.instrument.model import InstrumentModel
 from lisa_noise.models.instrument.terms import Background, Foreground, Noise
 from lisa_noise.stretch import Stretch
 
-BAND = (1e-4, 0.035)
+BAND = (5e-4, 0.035)  # further down, the quietest combination is so faint that rounding shows
 TERMS = (
     Noise("testmass", TESTMASS_ASD**2, 5e-4),
     Noise("oms", OMS_ASD**2, 2e-2),
@@ -43,7 +43,7 @@ def test_the_score_is_the_slope_of_the_likelihood(arm_fit):
     score = likelihood.expansion(theta).score
     np.testing.assert_allclose(likelihood.score(theta), score, rtol=1e-8, atol=1e-9)
     for name, part in model.values(direction).items():
-        step = 1e-2 * model.theta({name: part})
+        step = 3e-3 * model.theta({name: part})
         difference = (likelihood(theta + step) - likelihood(theta - step)) / 2
         # The slopes by free arms are differences, right to 0.1%. ln L is rounded to 1e-8.
         assert score @ step == pytest.approx(difference, rel=2e-3, abs=1e-7), name
