@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from lisa_noise.bins import Bins, TimeSlice
+from lisa_noise.linalg import wide
 from lisa_noise.linalg.algebra import Array, RealImag, entries, factorised, sandwich
 from lisa_noise.linalg.runtime import device_put, in_threads, jax, jit
 from lisa_noise.models.fisher import Linearisation, linearise
@@ -27,6 +28,8 @@ type Binned = Bins | Sequence[TimeSlice]  # bare bins serve a stationary model
 
 def whittle_terms(spectrum: RealImag, bins: Bins) -> Array:
     """Return ln L of each bin, -weight [ln det S + tr(S^-1 P)]; NaN where S is indefinite."""
+    if wide.serves(spectrum.re):
+        return -bins.weight * wide.misfit(bins.on_floor(spectrum), bins.on_floor(bins.power))
     triangle, pivots = factorised(entries(bins.on_floor(spectrum)))  # T S T^H = diag(pivots)
     power = entries(bins.on_floor(bins.power))
     xp = pivots[0].__array_namespace__()

@@ -4,11 +4,13 @@ In the frame where S is the identity and each bin has unit weight, let J hold th
 and r the residual P - S. The score is then J r, and the Fisher matrix J J^T.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lisa_noise.bins import Bins
+from lisa_noise.linalg import wide
 from lisa_noise.linalg.algebra import (
     Array,
     RealImag,
@@ -22,8 +24,9 @@ from lisa_noise.linalg.packing import packed_congruence
 from lisa_noise.linalg.runtime import jax, jit, jnp
 from lisa_noise.models.interface import ExplicitFormula, Formula, Precomputed, Sparsity
 
-# A B-spline reaches few bins, so most parameters drop out of a run of this many.
-BINS_AT_ONCE = 48
+# A B-spline reaches few bins, so most parameters drop out of a run of bins that holds this many
+# entries of S. That is 48 bins of three channels.
+ENTRIES_AT_ONCE = 432
 
 
 class Linearisation(NamedTuple):
@@ -53,8 +56,9 @@ class Linearisation(NamedTuple):
             return jacobian @ residual.ravel(), jacobian @ jacobian.T
         _, group, weight = self.sparsity
         score, fisher = np.zeros(len(group)), np.zeros((len(group), len(group)))
-        for first in range(0, len(root_weight), BINS_AT_ONCE):
-            bins = slice(first, first + BINS_AT_ONCE)
+        run = max(ENTRIES_AT_ONCE // len(residual), 1)
+        for first in range(0, len(root_weight), run):
+            bins = slice(first, first + run)
             active = np.flatnonzero(weight[:, bins].any(axis=1))
             jacobian = slopes[group[active], :, bins] * weight[active, None, bins]
             jacobian = jacobian.reshape(len(active), -1)
@@ -104,11 +108,20 @@ def _whitened_slopes(
     formula: Formula, theta: Array, precomputed: Precomputed, bins: Bins, directions: Array
 ) -> tuple[Array, Array]:
     spectrum, derivative = jax.linearize(lambda at: formula(at, precomputed), theta)
-    whitener = materialise(inverse_factor_entries(entries(bins.on_floor(spectrum)))[0])
+    whitened_and_packed = _whitening(bins.on_floor(spectrum))
+    slopes = jax.vmap(lambda direction: whitened_and_packed(derivative(direction)))(directions)
+    return slopes, whitened_and_packed(bins.power.minus(spectrum))
+
+
+def _whitening(spectrum: RealImag) -> Callable[[RealImag], Array]:
+    """Return the function that whitens a Hermitian matrix by `spectrum`, and packs it."""
+    if wide.serves(spectrum.re):
+        root, _ = wide.inverse_factor(spectrum)
+        return lambda matrix: jnp.add(*wide.sandwich(root, matrix)).reshape(len(root.re) ** 2, -1)
+    whitener = materialise(inverse_factor_entries(entries(spectrum))[0])
 
     def whitened_and_packed(matrix: RealImag) -> Array:
         whitened = materialise(sandwich(whitener, entries(matrix)))
         return jnp.stack([entry.re + entry.im for row in whitened for entry in row])
 
-    slopes = jax.vmap(lambda direction: whitened_and_packed(derivative(direction)))(directions)
-    return slopes, whitened_and_packed(bins.power.minus(spectrum))
+    return whitened_and_packed

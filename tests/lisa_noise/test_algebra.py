@@ -3,8 +3,12 @@ import pytest
 import scipy.signal
 
 from lisa_noise import TimeSeries
-from lisa_noise.bins import average, rebin_whitened, unbinned
+from lisa_noise.bins import Bins, average, rebin_whitened, unbinned
+from lisa_noise.inference.likelihood import whittle
+from lisa_noise.linalg import wide
 from lisa_noise.linalg.algebra import RealImag, inverse_factor, lower_factor, whitened
+from lisa_noise.linalg.runtime import double_precision, jax
+from lisa_noise.models.spline.formula import Grid, formula
 from lisa_noise.periodogram import Periodogram, periodogram
 from lisa_noise.stretch import tukey
 
@@ -26,6 +30,30 @@ def test_factorisations_agree_with_lapack(size):
     np.testing.assert_allclose(
         whitened(RealImag.of(s), RealImag.of(other)).joined(), white @ other @ white.conj().mT
     )
+
+
+@double_precision()
+def test_whole_matrices_give_the_spectrum_and_the_gradient_that_entries_give():
+    p, rng = wide.MIN_CHANNELS, np.random.default_rng(0)
+    grid = Grid(
+        rng.uniform(size=(2, 5)),
+        rng.uniform(size=5),
+        1e-20 * rng.normal(size=(p, p)),
+        [],
+        [],
+        None,
+        None,
+    )
+    bins = Bins(np.arange(5.0), rng.uniform(1, 9, 5), RealImag.of(matrices(p)))
+    theta, direction = rng.normal(size=(2, grid.layout.size)) / 3
+
+    def ln_l(at):
+        return whittle(formula(at, grid), bins)
+
+    value, gradient = jax.jit(jax.value_and_grad(ln_l))(theta)  # only compiled code is wide
+    slope = (ln_l(theta + 1e-5 * direction) - ln_l(theta - 1e-5 * direction)) / 2e-5
+    np.testing.assert_allclose(value, ln_l(theta), rtol=1e-10)
+    np.testing.assert_allclose(gradient @ direction, slope, rtol=1e-6)
 
 
 def test_an_indefinite_matrix_has_no_log_determinant():

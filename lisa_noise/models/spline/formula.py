@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lisa_noise.linalg import wide
 from lisa_noise.linalg.algebra import (
     ZERO,
     Array,
@@ -67,6 +68,9 @@ class Grid(NamedTuple):
 def formula(theta: Array, grid: Grid) -> RealImag:
     """Return S, (p, p, frequency), for the parameters `theta` (parameter,)."""
     parameters, p = grid.layout.unpack(theta), len(grid.frame)
+    is_smooth = not (parameters.coupled_nulls or parameters.channel_nulls or parameters.floors)
+    if wide.serves(parameters.coefficients) and is_smooth and grid.projection is None:
+        return _wide_formula(parameters.coefficients, parameters.delay, grid)
     root = smooth_root(parameters.coefficients, grid)
 
     blur: list[Array] = [ZERO] * p
@@ -88,6 +92,19 @@ def formula(theta: Array, grid: Grid) -> RealImag:
         rows = [list(map(real, row)) for row in unstacked(grid.projection)]
         spectrum = sandwich(rows, materialise(spectrum))
     return stacked(materialise(spectrum))
+
+
+def _wide_formula(coefficients: Array, delay: Array, grid: Grid) -> RealImag:
+    """Return G G^H with its delays, on whole matrices: `formula` for many channels and no nulls."""
+    p = len(coefficients)
+    curves = materialise((coefficients.reshape(p * p, -1) @ grid.basis).reshape(p, p, -1))
+    below = RealImag(curves, curves.swapaxes(0, 1)).scaled(np.tri(p, k=-1)[..., None])
+    root_d = materialise(jnp.exp(wide.diagonal(curves) / 2))
+    root = wide.unit_lower_inverse(materialise(below)).scaled(root_d)
+    root = RealImag(*(jnp.tensordot(grid.frame, part, 1) for part in root))
+    top_phases = jnp.append(0.0, delay)[:, None, None]
+    root = materialise(root.times(_phasor(top_phases, grid.ramp)))
+    return wide.product(root, materialise(root.adjoint()))
 
 
 def smooth_root(coefficients: Array, grid: Grid) -> Entries:
@@ -169,10 +186,7 @@ def covariance(log_sigma: Array, correlation: Array) -> Array:
 
 def with_delays(spectrum: Entries, delay: Array, ramp: Array) -> Entries:
     """Turn each channel by a phase that grows with frequency, which spares Im T that shape."""
-    phasors = [real(1.0)]
-    for top_phase in jnp.unstack(delay):
-        half = top_phase * ramp / 2  # (1 + i half) / (1 - i half) is nearly exp(2 i half)
-        phasors.append(materialise(RealImag(1 - half**2, 2 * half).scaled(1 / (1 + half**2))))
+    phasors = [real(1.0), *(_phasor(top_phase, ramp) for top_phase in jnp.unstack(delay))]
 
     def entry(i: int, j: int) -> RealImag:
         if i == j:
@@ -180,6 +194,11 @@ def with_delays(spectrum: Entries, delay: Array, ramp: Array) -> Entries:
         return spectrum[i][j].times(phasors[i].times(phasors[j].conj()))
 
     return hermitian(len(spectrum), entry)
+
+
+def _phasor(top_phase: Array, ramp: Array) -> RealImag:
+    half = top_phase * ramp / 2  # (1 + i half) / (1 - i half) is nearly exp(2 i half)
+    return materialise(RealImag(1 - half**2, 2 * half).scaled(1 / (1 + half**2)))
 
 
 def with_floor(spectrum: Entries, floor: Floor, grid: Grid) -> Entries:
