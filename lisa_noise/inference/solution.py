@@ -4,8 +4,8 @@ This loop serves every model. A `ModelBuilder` supplies the steps that differ be
 """
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ import numpy as np
 from lisa_noise.bins import TimeSlice, rebin_whitened
 from lisa_noise.errors import InputError
 from lisa_noise.inference.likelihood import whittle
-from lisa_noise.inference.mode import TOLERANCE, Mode, find_mode
+from lisa_noise.inference.mode import MAX_ITERATIONS, TOLERANCE, Mode, find_mode
 from lisa_noise.inference.observation import Observation
 from lisa_noise.models.builder import Contest, ModelBuilder
 from lisa_noise.models.interface import Model
@@ -27,6 +27,9 @@ MAX_REVISIONS = 7  # of those rounds may go to lines and gaps
 ROUGH = (2.0,)
 FROM_A_GUESS = (20.0, 2.0)
 FINAL = (TOLERANCE,)
+# Rivals are first fitted to this tolerance, and those within the margin of the best go on [nats].
+HEAT_TOLERANCE, HEAT_MARGIN = 10.0, 20.0
+RIVAL_STEPS = 20  # one that suits the data needs up to 15, and one that does not may need hundreds
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +56,14 @@ def solve(observation: Observation, model: Model, builder: ModelBuilder | None =
     """
     solution = optimise(model, [observation.fine], FROM_A_GUESS)
     for turn in range(MAX_ROUNDS):
-        model = solution.mode.model
+        model, line_count = solution.mode.model, len(observation.lines)
         if observation.revise(model) and turn < MAX_REVISIONS:
             log.debug("Fitting again, with %d lines", len(observation.lines))
             start = model
             if builder is not None and observation.lines_moved:
                 start = builder.restart(model, observation.fine)
+                if builder.rigid and len(observation.lines) < line_count:
+                    start = solve_jointly([observation.fine], start, builder)
             tolerances = ROUGH if start is model else FROM_A_GUESS
             solution = optimise(start, [observation.fine], tolerances)
             continue
@@ -87,7 +92,7 @@ def _refined(
     model = solution.mode.model
     for refinement in builder.refinements(model, fine, solution.slices):
         if isinstance(refinement, Contest):
-            winner = _winner(refinement, solution, fine)
+            winner = _winner(refinement, model, fine)
             if winner is not None:
                 return winner
             continue
@@ -100,34 +105,62 @@ def _refined(
     return None
 
 
-def _winner(contest: Contest, present: Solution, fine: Sequence[TimeSlice]) -> Solution | None:
+def _winner(contest: Contest, present: Model, fine: Sequence[TimeSlice]) -> Solution | None:
     """Return the winning rival at its rough mode, or None if the `present` model stays."""
-    baseline = _log_evidence(present.mode, fine)
-    winner, to_beat = None, 0.0
-    for rival, min_gain in contest.rivals:
-        # A rival that is far from the data may turn indefinite between its bins. It has then lost.
-        with suppress(InputError, np.linalg.LinAlgError), np.errstate(invalid="ignore"):
-            trial = optimise(rival, fine, FROM_A_GUESS)
-            gain = _log_evidence(trial.mode, fine) - baseline
-            log.debug("A rival gains %.1f nats of evidence", gain)
-            if gain - min_gain > to_beat:
-                winner, to_beat = trial, gain - min_gain
+    shared = [coarse_slice(contest.rivals[-1][0], one) for one in fine]
+    # The present model is fitted again too, since lines or gaps may have changed the bins.
+    again = find_mode(present, shared, ROUGH[0], RIVAL_STEPS)
+    to_reach = _log_evidence(again, again.log_likelihood)
+    to_beat = _log_evidence(again, log_likelihood_of(again.model, fine))
+    winner = None
+    for score, rival, min_gain in _heat(contest, shared):
+        if score < to_reach - HEAT_MARGIN:
+            break
+        with _may_fail():
+            trial = optimise(rival, fine, ROUGH, RIVAL_STEPS)
+            evidence = _log_evidence(trial.mode, log_likelihood_of(trial.mode.model, fine))
+            log.debug("A rival gains %.1f nats of evidence on the best so far", evidence - to_beat)
+            if evidence - min_gain > to_beat:
+                winner, to_beat, to_reach = trial, evidence - min_gain, max(to_reach, score)
     return winner
 
 
-def _log_evidence(mode: Mode, fine: Sequence[TimeSlice]) -> float:
-    """Return the log marginal likelihood of the slices `fine`, in Laplace's approximation."""
+def _heat(contest: Contest, slices: Sequence[TimeSlice]) -> list[tuple[float, Model, float]]:
+    """Fit all rivals very roughly to the same `slices`. Return them with scores, the best first."""
+    results = []
+    for rival, min_gain in contest.rivals:
+        with _may_fail():
+            mode = find_mode(rival, slices, HEAT_TOLERANCE, RIVAL_STEPS)
+            score = _log_evidence(mode, mode.log_likelihood) - min_gain
+            results.append((score, mode.model, min_gain))
+    return sorted(results, key=lambda result: result[0], reverse=True)
+
+
+@contextmanager
+def _may_fail() -> Iterator[None]:
+    """A rival that is far from the data may turn indefinite between its bins. It has then lost."""
+    with suppress(InputError, np.linalg.LinAlgError), np.errstate(invalid="ignore"):
+        yield
+
+
+def _log_evidence(mode: Mode, log_likelihood: float) -> float:
+    """Return the log marginal likelihood in Laplace's approximation, given ln L at the `mode`."""
     prior = mode.model.prior
     offset, precision = mode.theta - prior.mean, prior.precision()
     shrinkage = np.linalg.slogdet(mode.precision)[1] - np.linalg.slogdet(precision)[1]
-    return log_likelihood_of(mode.model, fine) - (offset @ precision @ offset + shrinkage) / 2
+    return log_likelihood - (offset @ precision @ offset + shrinkage) / 2
 
 
-def optimise(model: Model, fine: Sequence[TimeSlice], tolerances: Sequence[float]) -> Solution:
+def optimise(
+    model: Model,
+    fine: Sequence[TimeSlice],
+    tolerances: Sequence[float],
+    iterations: int = MAX_ITERATIONS,
+) -> Solution:
     """Find the mode to each tolerance [nats] in turn, on bins made with the spectrum so far."""
     for tolerance in tolerances:
         slices = [coarse_slice(model, one) for one in fine]
-        mode = find_mode(replace(model, edges=slices[0].edges), slices, tolerance)
+        mode = find_mode(replace(model, edges=slices[0].edges), slices, tolerance, iterations)
         model = mode.model
     return Solution(mode, slices)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Contest(NamedTuple):
     """Rivals of the present model, for a choice that ln L alone cannot make.
 
     Each comes with the log evidence that it must gain [nats]. The one that most exceeds it is kept.
+    They are first compared on the bins of the last, which should be the one that needs the finest.
     """
 
     rivals: Sequence[tuple[Model, float]]
@@ -40,6 +41,10 @@ class ModelBuilder(ABC):
     A builder is made from the periodogram of the first time slice. The models that it is handed
     back start at their mode.
     """
+
+    # Whether its first model cannot follow a bump. What proves too wide for a line is then offered
+    # to the refinements at once, or the next search would take it for a line again.
+    rigid: ClassVar[bool] = False
 
     @abstractmethod
     def fine_edges(self, data: Periodogram) -> np.ndarray:
