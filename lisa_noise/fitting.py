@@ -11,7 +11,6 @@ import numpy as np
 from lisa_noise.basis import BASES, assumed_convention, find_convention, rotation
 from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import Conditioned
-from lisa_noise.conditioning.fourier import Transformed
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError, require_known, require_one_of
 from lisa_noise.files import PathLike
@@ -289,11 +288,6 @@ def _builder(
     if function is not None:
         return FunctionBuilder(function, data.periodogram)
     if settings.model == "instrument":
-        if isinstance(data, Transformed):
-            raise InputError(
-                "The instrument model finds the arms from samples in time. Fit a TimeSeries once, "
-                "and update that fit with your Fourier data."
-            )
         from lisa_noise.models.instrument.builder import InstrumentBuilder
 
         return InstrumentBuilder(data, settings, span)

@@ -1,4 +1,4 @@
-"""The instrument model against simulations. All use one band, so that they share compiled code."""
+"""The instrument model against simulations."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ import lisa_noise
 import simulate
 from lisa_noise import InputError, TimeSeries
 from lisa_noise.basis import rotate_series, rotate_spectrum
+from lisa_noise.conditioning import prepare
 from lisa_noise.constants import AET, DAY, XYZ
 from simulate import Bump, Injections, Noise, Scenario, Step
 from validation.budget import background_detected, describe, true_parameters
@@ -131,10 +132,32 @@ def test_a_background_is_measured_but_bent_curves_make_none(omega):
     assert "30% rms" in describe(fit) and "30% rms" in repr(fit)
 
 
-def test_arms_and_the_generation_of_tdi_are_found_in_the_data():
-    run = simulated(tdi="1.5")
-    fit = fitted(replace(run.series, light_travel_times=None))
-    assert fit.model.spectral.arms.generation == "1.5"
+def test_a_wider_prior_on_the_curves_widens_the_error_of_a_background():
+    series = simulated().series
+    safe, free = (
+        fitted(series, fmax=0.028, background=True, instrument={"curve_sigma": sigma})
+        for sigma in (0.3, 3.0)
+    )
+    # The Fisher matrix gives a factor of 1.3 or more, and 1,000 draws fix each error to 3%.
+    assert free.parameters["background"].std() > 1.2 * safe.parameters["background"].std()
+
+
+@pytest.mark.parametrize("frequency", [0.0043, 0.0297], ids=["nearly a line", "over a null"])
+def test_an_awkward_bump_is_one_excess_in_its_channel(frequency):
+    run = simulated(bumps=[Bump(frequency, "Y")])
+    fit = fitted(run.series)
+    (excess,) = fit.model.spectral.terms[2:]
+    assert (excess.only, len(fit.lines)) == (1, 0)
+    assert kl_of(fit, run.truth) < 2 * CLEAN_KL
+    assert np.isfinite(fit.draws(frequency * np.linspace(0.9, 1.1, 50), 50)).all()
+
+
+@pytest.mark.parametrize(("tdi", "transformed"), [("1.5", False), ("2", True)])
+def test_arms_and_the_generation_of_tdi_are_found_in_the_data(tdi, transformed):
+    run = simulated(tdi=tdi)
+    series = replace(run.series, light_travel_times=None)
+    fit = fitted(prepare(series) if transformed else series)
+    assert fit.model.spectral.arms.generation == tdi
     assert worst_pull(fit, run.truth) < SIGMAS
     assert fit.parameters["arm_12"].std() < 1e-3
     # A whole week is the same if the arms move backwards, but its last day is not.

@@ -22,7 +22,13 @@ from lisa_noise.models.evolving.time_basis import TimeBasis
 from lisa_noise.models.instrument import start
 from lisa_noise.models.instrument.arms import Arms, table_times
 from lisa_noise.models.instrument.effects import penalty_weights, prior_of
-from lisa_noise.models.instrument.excess import Excess, Misfit, proposals, worst_misfit
+from lisa_noise.models.instrument.excess import (
+    LOW_FREQUENCIES,
+    Excess,
+    Misfit,
+    proposals,
+    worst_misfit,
+)
 from lisa_noise.models.instrument.model import InstrumentModel
 from lisa_noise.models.instrument.terms import NOISES, PIVOTS, Background, Foreground, Noise, Term
 from lisa_noise.models.interface import Model
@@ -58,6 +64,8 @@ class InstrumentBuilder(ModelBuilder):
         The start and stop of the whole record [s].
     """
 
+    rigid = True
+
     def __init__(self, data: Conditioned, settings: FitSettings, span: tuple[float, float]) -> None:
         self.settings, self.span = settings, span
         self.band = settings.fmin, settings.fmax
@@ -71,7 +79,9 @@ class InstrumentBuilder(ModelBuilder):
         else:
             log.info("The data have no light travel times, so the arms are fitted")
             self.dips = find_nulls(data.periodogram)
-            self.candidates = start.possible_arms(data, self.dips, channels, generations)
+            self.candidates = start.possible_arms(
+                data.periodogram, self.dips, channels, generations
+            )
         self.centred = False  # whether the scales and the table of arms are those of the last fit
 
     def fine_edges(self, data: Periodogram) -> np.ndarray:
@@ -130,7 +140,10 @@ class InstrumentBuilder(ModelBuilder):
         spectral = _instrument(model)
         if not (self.centred or _is_centred(model)):
             self.centred = True
-            yield Refinement(_stiffened(_centred(model)))
+            centred = _centred(model)
+            if not _is_definite(centred, fine):  # a loud excess has followed the arms into a null
+                centred = _centred(model, arms_too=False)
+            yield Refinement(_stiffened(centred))
         self.centred = False  # this step ends if a rival wins
         rivals = list(self._rivals(model, fine))
         if rivals:
@@ -155,7 +168,8 @@ class InstrumentBuilder(ModelBuilder):
             return
         base = _stiffened(model)
         overlaps = self.band[0] < FOREGROUND_BAND[1] and self.band[1] > FOREGROUND_BAND[0]
-        if settings.foreground and overlaps and "foreground" not in spectral.kinds:
+        may_be_foreground = overlaps and misfit.low < LOW_FREQUENCIES
+        if settings.foreground and may_be_foreground and "foreground" not in spectral.kinds:
             term = Foreground("foreground", _unit(spectral), self._pivot("foreground"))
             yield _with_term(base, term), FOREGROUND_EVIDENCE
 
@@ -183,6 +197,7 @@ class InstrumentBuilder(ModelBuilder):
             self.settings.instrument.per_link,
             self.settings.instrument.curve_sigma,
             arm_fit="known" if self.known else "free",
+            signed_curves=self.settings.background,
         )
         if self.settings.background:
             scale, slope = OMEGA_OF_TESTMASS * _unit(spectral), self.settings.instrument.slope
@@ -227,7 +242,8 @@ def _rebuilt(
     values = before.values(model.start) | dict(changes or {})
     weights = penalty_weights(before.effects, model.prior)
     prior = prior_of(spectral.effects, spectral.sizes, weights)
-    return Model(spectral, prior, spectral.theta(values), model.edges)
+    theta = spectral.theta(spectral.values(prior.mean) | values)
+    return Model(spectral, prior, theta, model.edges)
 
 
 def _with_term(model: Model, term: Term) -> Model:
@@ -264,18 +280,30 @@ def _is_centred(model: Model) -> bool:
     return all(np.abs(values[name]).max() < NEAR_GUESS for name in values if "links" not in name)
 
 
-def _centred(model: Model) -> Model:
+def _is_definite(model: Model, fine: Sequence[TimeSlice]) -> bool:
+    """Whether the spectrum is positive definite. Only an excess can make it otherwise."""
+    if "excess" not in _instrument(model).kinds:
+        return True
+    with np.errstate(invalid="ignore"):
+        spectra = (model.spectral.evaluate(model.start, one.bins.f, one.stretch) for one in fine)
+        return all(np.isfinite(inverse_factor(spectrum)[1]).all() for spectrum in spectra)
+
+
+def _centred(model: Model, arms_too: bool = True) -> Model:
     """Return the same spectrum, with the fitted levels in the scales and the arms in the table."""
     spectral = _instrument(model)
     values, terms = spectral.values(model.start), []
     changes: dict[str, np.ndarray] = {}
     for term, label in zip(spectral.terms, spectral.labels, strict=True):
-        own = {name.partition(": ")[2]: values[name] for name in values if name.startswith(label)}
-        rescaled, own = term.rescaled(own)
+        names = {name.partition(": ")[2]: name for name in values if name.startswith(label)}
+        rescaled, own = term.rescaled(
+            {short: values[name] for short, name in names.items()},
+            {short: spectral.effects[name] for short, name in names.items()},
+        )
         terms.append(rescaled)
         changes |= {f"{label}: {name}": value for name, value in own.items()}
     centred = replace(spectral, terms=tuple(terms))
-    if spectral.arm_fit != "known":
+    if arms_too and spectral.arm_fit != "known":
         arms = spectral.arms.lengthened(spectral.arm_changes(model.start))
         centred = replace(centred, arms=arms, arm_fit="linear")
         changes |= {name: 0 * value for name, value in values.items() if name.startswith("arms")}

@@ -38,6 +38,7 @@ FALSE_ALARM = 1e-7  # per window. Clean data then cost a search in about one fit
 FINE_BINS_PER_CELL = 4  # the search's cells are this much wider than the fine bins
 LOUDEST_CELL = 20.0  # whitened power is clipped here, so that the quietest place does not decide
 NULL_REACH = 0.03  # relative: nearer to a null, the noise is under a hundredth of that beside it
+LOW_FREQUENCIES = 1e-2  # the foreground and test-mass noise show most below this [Hz]
 WINDOW_OVER_SIGMA = 2.8  # the flat window that best matches a Gaussian
 WIDEST_BUMP = 1.0  # its standard deviation in ln f
 BUMP_REACH = 5  # standard deviations, within which its shape is free
@@ -127,16 +128,24 @@ class Excess(Term):
         entries = np.eye(self.size)
         known_shape = self.template != "flat" and np.isinf(self.width)
         covariance = Effect("weights", entries, LEVEL_OVER_GUESS, first_sigma=1.0)
+        size = {"covariance": covariance}
         if self.centre is not None:
-            covariance = Effect("weights", entries, 1.0, mean=self.centre)
+            size = {"covariance": Effect("weights", entries, 1.0, mean=self.centre)}
+        elif self.only is not None:
+            # Where a bump's tail fills a null, its logarithm trades against its shape along a
+            # straight line, which the optimiser follows in a few steps.
+            held = Effect("weights", entries, SMALL, mean=1.0)
+            size = {"covariance": held, "gain": Effect("gain", entries, np.log(LEVEL_OVER_GUESS))}
         return {
-            "covariance": covariance,
+            **size,
             "trend": Effect("curve", trend, WIDE, first_sigma=SMALL if known_shape else 1.0),
             "detail": Effect("curve", detail, WIDE, first_sigma=SMALL),
             **changes_of_gain(freedom),
         }
 
-    def rescaled(self, values: dict[str, np.ndarray]) -> tuple[Self, dict[str, np.ndarray]]:
+    def rescaled(
+        self, values: dict[str, np.ndarray], effects: dict[str, Effect]
+    ) -> tuple[Self, dict[str, np.ndarray]]:
         """Set the prior of its covariance from the first fit's `values`, once.
 
         The data say nothing of the part that a known noise can hide. That part may be as large as
@@ -144,7 +153,8 @@ class Excess(Term):
         """
         if self.centre is not None:
             return self, values
-        fitted, centre = values["covariance"], np.zeros(len(self.patterns))
+        fitted = values["covariance"] * np.exp(values.get("gain", 0.0))
+        centre = np.zeros(len(self.patterns))
         factor = float(np.abs(fitted).max())
         if self.enters != "channels":
             variances, axes = np.linalg.eigh(np.tensordot(fitted, self.patterns, 1))
@@ -226,10 +236,11 @@ def proposals(misfit: Misfit, channels: int, only_alike: bool) -> Iterator[Exces
     """
     pivot = float(np.sqrt(misfit.low * misfit.high))
     excess = partial(Excess, "excess", 1.0, pivot, channels=channels)
-    yield from (excess("all links alike", template, np.inf) for template in ("oms", "testmass"))
+    templates = ("oms", "testmass") if misfit.low < LOW_FREQUENCIES else ("oms",)
+    yield from (excess("all links alike", template, np.inf) for template in templates)
     if only_alike:
         return
-    yield from (excess("links", template, np.inf) for template in ("oms", "testmass"))
+    yield from (excess("links", template, np.inf) for template in (*templates, "flat"))
     yield excess("channels", "flat", np.inf)
     width = misfit.width if misfit.width < WIDEST_BUMP else np.inf
     yield from (excess("channels", "flat", width, only=channel) for channel in range(channels))

@@ -8,7 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lisa_noise.instrument.links import namespace
-from lisa_noise.linalg.algebra import Array, RealImag, inverse_factor
+from lisa_noise.linalg.algebra import (
+    Array,
+    Entries,
+    RealImag,
+    entries,
+    gram,
+    inverse_factor_entries,
+    materialise,
+    product,
+    stacked,
+)
 from lisa_noise.linalg.packing import packed_congruence, unpacked
 from lisa_noise.models.instrument.arms import Nodes
 from lisa_noise.models.instrument.terms import (
@@ -59,10 +69,15 @@ class Budget(ExplicitFormula):
 
     kinds: tuple[str, ...]
     generation: str
+    signed_curves: bool
 
     def __call__(self, theta: Array, tables: Tables) -> RealImag:
         """Return S, (p, p, frequency)."""
         return self.total(self.parts(theta, tables))
+
+    def curve(self, kind: str, spline: Array) -> Array:
+        """Return the curve of a term of this `kind`, from the values of its `spline`."""
+        return curve_of(kind, spline, self.signed_curves)
 
     def parts(self, theta: Array, tables: Tables) -> list[Part]:
         """Return each term apart. On known or linear arms, `theta` may have an axis of draws."""
@@ -106,7 +121,7 @@ class Budget(ExplicitFormula):
         for kind, table, own, part in zip(self.kinds, tables.terms, of_terms, parts, strict=True):
             factor = table.scale * np.exp(own[0])
             weights, by_mix = _with_slope(partial(weights_of, kind, kinds=self.kinds), own[1])
-            curve, by_spline = _with_slope(partial(curve_of, kind), part.spline)
+            curve, by_spline = _with_slope(partial(self.curve, kind), part.spline)
             chain_rule = partial(_by_own_parameters, factor * by_mix, curve, by_spline)
             of_spectrum.append(chain_rule(part.matrix, table.responses))
             if table.slopes is None:
@@ -129,7 +144,7 @@ class Budget(ExplicitFormula):
     def _sums(self, parts: Sequence[Part]) -> tuple[RealImag, RealImag | None]:
         """Return S on the table's arms, and its first-order change if they are fitted."""
         terms = [
-            (curve_of(kind, part.spline)[..., None, None, :], part)
+            (self.curve(kind, part.spline)[..., None, None, :], part)
             for kind, part in zip(self.kinds, parts, strict=True)
         ]
         spectrum = unpacked(sum(curve * part.matrix for curve, part in terms))
@@ -179,11 +194,14 @@ def _completing_square(spectrum: RealImag, change: RealImag) -> RealImag:
     """Return D S^-1 D / 4, with which S + D is a square again, however far a null moves."""
     xp, (*draws, p, _, size) = namespace(spectrum.re), spectrum.re.shape
 
-    def flat(matrix: RealImag) -> RealImag:
-        return RealImag(*(xp.moveaxis(x, (-3, -2), (0, 1)).reshape(p, p, -1) for x in matrix))
+    def flat(matrix: RealImag) -> Entries:
+        parts = (xp.moveaxis(x, (-3, -2), (0, 1)).reshape(p, p, -1) for x in matrix)
+        return entries(RealImag(*parts))
 
-    half = flat(change).dot(inverse_factor(flat(spectrum))[0].adjoint()).scaled(0.5)
-    square = half.dot(half.adjoint())
+    whitener, _ = inverse_factor_entries(flat(spectrum))
+    half = materialise(product(whitener, flat(change.scaled(0.5))))
+    adjoint = [[entry.conj() for entry in column] for column in zip(*half, strict=True)]
+    square = stacked(gram(adjoint, adjoint))
     return RealImag(*(xp.moveaxis(x.reshape(p, p, *draws, size), (0, 1), (-3, -2)) for x in square))
 
 

@@ -34,7 +34,6 @@ from lisa_noise.models.instrument.terms import (
     NOISES,
     Freedom,
     Term,
-    curve_of,
     weights_of,
 )
 from lisa_noise.models.interface import CHUNK, TIME_NODES, NullDraws, Sparsity, SpectralModel
@@ -70,11 +69,14 @@ class InstrumentModel(SpectralModel):
     arm_fit: Literal["known", "free", "linear"]
     drifting: bool = False
     only: str | None = None  # the one component that this stands for
+    # Whether a noise curve may be negative. It then trades against a background along a straight
+    # line, however wide its prior is, and the posterior stays nearly Gaussian.
+    signed_curves: bool = False
 
     @property
     def formula(self) -> Budget:
         """The sum of the terms."""
-        return Budget(self.kinds, self.arms.generation)
+        return Budget(self.kinds, self.arms.generation, self.signed_curves)
 
     @property
     def time_dependent(self) -> bool:
@@ -142,7 +144,7 @@ class InstrumentModel(SpectralModel):
         weights = []
         for term, start in zip(self.terms, self._local_starts, strict=False):
             gain, mix, offset, _ = np.hsplit(local[:, start:], np.cumsum([1, term.size, 1]))
-            factor = term.scale * np.exp(gain) * curve_of(term.kind, offset)
+            factor = term.scale * np.exp(gain) * self.formula.curve(term.kind, offset)
             weights.append(factor * weights_of(term.kind, mix, self.kinds))
         return weights
 
@@ -172,7 +174,7 @@ class InstrumentModel(SpectralModel):
         local, curves = theta @ self.local_map(Stretch.instant(self.times.start)).T, {}
         for term, stop in zip(self.terms[: len(NOISES)], self._local_starts[1:], strict=False):
             basis = self._basis(term, np.append(term.pivot, f))
-            curve = curve_of(term.kind, local[:, stop - len(basis) : stop] @ basis)
+            curve = self.formula.curve(term.kind, local[:, stop - len(basis) : stop] @ basis)
             curves[term.kind] = curve[:, 1:] / curve[:, :1]
         return curves
 

@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from lisa_noise.bins import TimeSlice, rebin
-from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import OMS_ASD, TESTMASS_ASD
 from lisa_noise.instrument import tdi
 from lisa_noise.instrument.links import ARM_OF_LINK, NOMINAL_ARM
@@ -15,14 +14,14 @@ from lisa_noise.models.instrument.arms import WEEK, Arms, table_times
 from lisa_noise.models.instrument.terms import NOISES, link_responses
 from lisa_noise.models.interface import Model
 from lisa_noise.models.nulls import Dip, find_nulls
-from lisa_noise.periodogram import Periodogram, periodogram
-from lisa_noise.series import TimeSeries
+from lisa_noise.periodogram import Periodogram
 
 GUESS_BINS = 200
 # Test-mass over OMS power, relative to the textbook's. The first wins where the band cannot tell.
 LEVEL_RATIOS = 10.0 ** np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3, 3])
 CLEARLY_BETTER = 1e-3  # in the mean absolute log residual
 LOWEST_NULLS = (1, 2, 3, 4)  # which null of its comb the band's lowest may be
+NULL_FLANKS = 0.4  # relative: the part of the band that a known null is looked for in
 SAME_NULL = 0.02  # relative: no null moves further between two time slices
 # Arms at rest would be a saddle, since the floor of a null is quadratic in their rates [s/week].
 FIRST_RATES = np.array([1e-3, -1e-3, 0.5e-3])
@@ -62,13 +61,13 @@ def _total_power(fine: TimeSlice) -> tuple[np.ndarray, np.ndarray]:
 
 
 def possible_arms(
-    data: Conditioned, dips: Sequence[Dip], channels: np.ndarray, generations: Sequence[str]
+    data: Periodogram, dips: Sequence[Dip], channels: np.ndarray, generations: Sequence[str]
 ) -> list[Arms]:
     """Return arms that would put a null at the lowest of the `dips` of `data`, or nominal ones.
 
     A whole slice cannot tell whether a null rose or fell, so its two halves are compared.
     """
-    stretch, middle = data.periodogram.stretch, _middle(data.periodogram)
+    stretch, middle = data.stretch, _middle(data)
     t = table_times(stretch.t0, stretch.stop)
     nominal = [Arms(t, np.full((len(t), 6), NOMINAL_ARM), one, channels) for one in generations]
     if not dips:
@@ -120,20 +119,30 @@ def _lengths(dip: Dip, number: int, channels: np.ndarray) -> np.ndarray:
 
 
 def _dip_near(frequency: float, data: Periodogram) -> Dip | None:
-    near = (dip for dip in find_nulls(data) if abs(dip.centre / frequency - 1) < SAME_NULL)
+    first, last = np.searchsorted(data.f, frequency * np.array([1 - NULL_FLANKS, 1 + NULL_FLANKS]))
+    around = replace(data, f=data.f[first:last], d=data.d[:, first:last])
+    near = (dip for dip in find_nulls(around) if abs(dip.centre / frequency - 1) < SAME_NULL)
     return next(near, None)
 
 
-def _halves(data: Conditioned) -> list[Periodogram]:
-    """Return periodograms that weight the first and the second half of the data."""
-    assert data.window is not None
-    share = np.cumsum(data.window**2) / np.sum(data.window**2)
-    late = np.sin(np.pi / 2 * share) ** 2
-    halves = [
-        TimeSeries(data.values * ramp, data.dt, data.t0, data.channels, data.window * ramp)
-        for ramp in (1 - late, late)
+def _halves(data: Periodogram) -> list[Periodogram]:
+    """Return periodograms that weight the earlier and the later half of the data.
+
+    The weights are 1 -+ sin(2 pi (t - middle) df), which mix each Fourier bin with its neighbours.
+    """
+    middle = (_middle(data) - data.t0) * data.df
+    sine = np.sin(2 * np.pi * (np.linspace(0, 1, len(data.window)) - middle))
+    turn = np.exp(2j * np.pi * middle)
+    with_sine = (data.d[:, :-2] / turn - data.d[:, 2:] * turn) / 2j
+    return [
+        replace(
+            data,
+            f=data.f[1:-1],
+            d=data.d[:, 1:-1] + sign * with_sine,
+            window=data.window * (1 + sign * sine),
+        )
+        for sign in (-1, 1)
     ]
-    return [periodogram(half, *data.band) for half in halves]
 
 
 def _middle(data: Periodogram) -> float:

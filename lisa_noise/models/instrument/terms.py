@@ -41,8 +41,6 @@ POLARISATION_SIGMA = 0.5  # the degree of polarisation cannot exceed 1
 SEASON_SIGMA = 0.3  # of each yearly harmonic: the power swings by a factor of 3 to 10
 SMALL = 0.01  # where the evidence starts from, for what is probably absent
 
-RELATIVE_TO_LEVEL = ("links", "links drift", "links step", "polarisation", "seasons", "ageing")
-
 # The foreground's curve is a quadratic spline in f, so it is firm at the lowest frequencies and
 # ever freer towards the knee. Four years of subtracting binaries move that from 4 to 2 mHz.
 FOREGROUND_KNOTS = 4e-4 * np.arange(10)  # [Hz]
@@ -82,9 +80,11 @@ def weights_of(kind: str, x: Array, kinds: Collection[str]) -> Array:
     return x
 
 
-def curve_of(kind: str, spline: Array) -> Array:
-    """Return the curve of a term of this `kind`, from the values of its `spline`."""
-    return positive(spline, CURVE_FLOOR) if kind in NOISES else namespace(spline).exp(spline)
+def curve_of(kind: str, spline: Array, signed: bool) -> Array:
+    """Return the curve of a term of this `kind`, from its `spline`. A `signed` one has no floor."""
+    if kind not in NOISES:
+        return namespace(spline).exp(spline)
+    return 1 + spline if signed else positive(spline, CURVE_FLOOR)
 
 
 def link_responses(kind: str, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
@@ -162,8 +162,10 @@ class Term(ABC):
         """Return its `shapes`, less their values at the pivot."""
         return self.shapes(f, band) - self.shapes(np.array([self.pivot]), band)
 
-    def rescaled(self, values: dict[str, np.ndarray]) -> tuple[Self, dict[str, np.ndarray]]:
-        """Move its mean level from the `values` of its effects into its scale.
+    def rescaled(
+        self, values: dict[str, np.ndarray], effects: dict[str, Effect]
+    ) -> tuple[Self, dict[str, np.ndarray]]:
+        """Move its mean level from the `values` of its `effects` into its scale.
 
         Its priors are shares of the scale, so they then mean what they say.
         """
@@ -171,7 +173,10 @@ class Term(ABC):
             return self, values
         level = 1 + values["level"]
         factor = max(float(level[0]), LEVEL_FLOOR)
-        moved = {name: values[name] / factor for name in RELATIVE_TO_LEVEL if name in values}
+        added_to_level = "curve" if effects["level"].target == "offset" else "weights"
+        moved = {
+            name: x / factor for name, x in values.items() if effects[name].target == added_to_level
+        }
         moved["level"] = level / factor - 1
         return replace(self, scale=self.scale * factor), values | moved
 
