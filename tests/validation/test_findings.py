@@ -42,6 +42,15 @@ def test_clean_data_list_nothing(change):
     assert [check.status for check in section(findings).checks] == ["pass"] * 3
 
 
+def test_departures_need_no_arms_but_they_need_tdi():
+    series = simulate.run(replace(WEEK, days=2, inject=Injections(bumps=[Bump(0.01, "Z")]))).series
+    (bump,) = find(replace(series, light_travel_times=None), None).departures
+    assert (bump.kind, bump.channels) == ("excess", ("Z",))
+    values = np.random.default_rng(0).standard_normal((3, 2**14))
+    findings = find(TimeSeries(values, 4.0), None)
+    assert findings.departures is None and "lack the nulls" in findings.why_not
+
+
 @pytest.mark.parametrize(("frequency", "channel"), [(0.01, "X"), (1e-3, "Y")])
 def test_a_bump_is_listed_once_with_its_channel(frequency, channel):
     findings = found_with(bumps=[Bump(frequency, channel)])

@@ -23,7 +23,7 @@ def instrument_of(fit: lisa_noise.Fit) -> InstrumentModel:
 
 
 def physical_fit(data: Conditioned, response: Response | None) -> lisa_noise.Fit:
-    """Fit the instrument model to one stretch. The arms are the `response`'s or the data's."""
+    """Fit the instrument model to one stretch. Without any arms, it fits those too."""
     if response is not None:
         data = replace(data, light_travel_times=response.light_travel_times)
     return quick_fit(data, model="instrument")

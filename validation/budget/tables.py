@@ -68,7 +68,9 @@ def _rows(fit: lisa_noise.Fit) -> Iterator[Row]:
     spectral, named = instrument_of(fit), fit.parameters
     for term in spectral.terms:
         name, pivot = NAMES[term.kind], f"at {_frequency(term.pivot)}"
-        if term.kind in NOISES:
+        if term.kind in NOISES and np.quantile(named[term.kind], 1 - CREDIBILITY) == 0:
+            yield name, "not measured", "", "the excess hides it"
+        elif term.kind in NOISES:
             yield name, _estimate(named[term.kind]), UNITS[term.kind], f"rms of the links, {pivot}"
             if spectral.per_link:
                 yield from _link_rows(term.kind, named)

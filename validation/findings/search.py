@@ -8,6 +8,7 @@ import numpy as np
 from lisa_noise.basis import find_convention, is_tdi, rotate_series, rotation
 from lisa_noise.conditioning import Conditioned, condition
 from lisa_noise.constants import DAY, LINKS, XYZ
+from lisa_noise.models.nulls import find_nulls
 from lisa_noise.records import Line
 from lisa_noise.series import TimeSeries
 from simulate.response import Response
@@ -23,6 +24,7 @@ from validation.findings.records import Episode, Findings, p_value
 # usual start-up transient, and only the log mentions it.
 START_UP = 1000.0  # [s]
 START_UP_SHARE = 0.01  # of the record
+AROUND_A_NULL = (0.03, 0.09)  # TDI 1.5 and 2 both vanish at 60 mHz, over LISA's arms [Hz]
 
 
 def find(
@@ -40,8 +42,7 @@ def find(
         The data. If they are conditioned already, that is not done again. A, E and T are rotated
         to X, Y and Z, in which moving arms change nothing but the nulls.
     response : Response or None
-        The instrument's arms. Without them, those of `series` are used. With neither, no
-        departures are listed.
+        The instrument's arms. Without them, those of `series` are used, or else they are fitted.
     lines : sequence of Line
         A fit's lines, to be listed and then left out of the searches.
     fmin, fmax : float
@@ -64,9 +65,12 @@ def find(
         in_time = most_significant_first(timed + _cut_out(conditioned))
     found = Findings(None, in_time, levels=band_levels(data, conditioned.band))
 
+    if data.channels != XYZ:
+        return replace(found, why_not="The known model needs X, Y and Z, or A, E and T.")
     has_arms = response is not None or conditioned.light_travel_times is not None
-    if data.channels != XYZ or not has_arms:
-        why = "The known model needs X, Y, Z or A, E, T, and their arms: see --orbits."
+    should_have_a_null = data.f[0] < AROUND_A_NULL[0] and data.f[-1] > AROUND_A_NULL[1]
+    if not has_arms and should_have_a_null and not find_nulls(data):
+        why = "The data lack the nulls of TDI. If they are LISA's, give their arms with --orbits."
         return replace(found, why_not=why)
     if len(data.f) < 4 * CELL_BINS:
         return replace(found, why_not="The band holds too few Fourier bins to fit the known model.")
