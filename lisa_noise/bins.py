@@ -1,6 +1,6 @@
 """Averages of the periodogram in time and frequency, which is all that the likelihood needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ FINE_BINS = 4096
 LINEAR_SHARE = 10.0  # of the bins lie evenly in f, for each e-fold's worth that lie evenly in ln f
 NULL_SHARE = 0.7  # the same for each e-fold of distance from a null
 NULL_CORE = 0.003  # of a null's frequency: LISA's channels have their nulls about this far apart
+GUARD_WEIGHT = 0.1  # Fourier bins: too little to move a fit that is definite anyway
 SATURATION_ROUNDS = 4  # in which density is moved from cells that have more than one bin already
 
 
@@ -42,6 +43,16 @@ class Bins(NamedTuple):
         """Apply the linear `function` to the power and to the floor."""
         floor = None if self.floor is None else function(self.floor)
         return self._replace(power=function(self.power), floor=floor)
+
+    def guarded(self, f: float) -> "Bins":
+        """Put a light copy of the first bin at `f` [Hz], so that S must be definite there too."""
+        index = np.append(0, np.arange(len(self.f)))
+        copied = self.transformed(lambda matrix: matrix.at(..., index))
+        return copied._replace(f=np.append(f, self.f), weight=np.append(GUARD_WEIGHT, self.weight))
+
+    def of_channels(self, channels: Sequence[int]) -> "Bins":
+        """Return the bins as if only `channels` had been recorded."""
+        return self.transformed(lambda matrix: matrix.at(*np.ix_(channels, channels)))
 
 
 class TimeSlice(NamedTuple):

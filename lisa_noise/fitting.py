@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from lisa_noise.basis import BASES, assumed_convention, find_convention, rotation
-from lisa_noise.bins import edges_around
 from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.errors import InputError, require_known, require_one_of
@@ -30,9 +29,6 @@ from lisa_noise.inference.solution import Solution
 from lisa_noise.inference.update import solve_again
 from lisa_noise.linalg.blas import one_blas_thread
 from lisa_noise.models.builder import BuilderFunction, FunctionBuilder, ModelBuilder
-from lisa_noise.models.interface import CHUNK, Model
-from lisa_noise.models.lines.profiles import Lines
-from lisa_noise.models.prior import Prior
 from lisa_noise.notebook.methods import Interactive
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.result import store
@@ -133,28 +129,13 @@ class Fit(Interactive):
         earlier = [one.delayed(t0 - self.span[0]) for one in self.fitted_slices]
         read = SliceReader(data, t0, self.model_channels, settings, len(earlier) > 1)
         with one_blas_thread():
-            if self.model.spectral.kinked:
-                again = read.conditioned((t0, t0 + duration))
-                settings = _seeded(settings, seed, again.periodogram.d)
-                fitted, chains, continuum, slices = _fit_akima(again, settings, self.model)
-            else:
-                solution, slices, is_alike = solve_again(read, earlier, self.model)
-                fitted = solution.mode.model
+            solution, slices, is_alike = solve_again(read, earlier, self.model)
+            if seed is None:
                 powers = np.array([one.bins.power.re for one in solution.slices])
-                settings = _seeded(settings, seed, powers)
-                alike = self.chains if is_alike else None
-                chains = sample(solution.mode, solution.slices, settings, alike)
-                continuum = _continuum(solution, chains, settings)
-        return replace(
-            self,
-            continuum=continuum,
-            fitted_slices=tuple(slices),
-            chains=_reported(chains),
-            settings=settings,
-            span=(t0, t0 + duration),
-            model=fitted,
-            view=None,
-        )
+                seed = zlib.crc32(powers.tobytes(), settings.seed)
+            alike = self.chains if is_alike else None
+            sampled = _sampled(solution, slices, replace(settings, seed=seed), alike)
+        return replace(self, **sampled, span=(t0, t0 + duration), view=None)
 
 
 def load(path: PathLike) -> Fit:
@@ -208,39 +189,30 @@ def fit(
         options["model"] = model
     settings = _resolved(settings, options)
     span = span_of(data, start, stop)
-    dt = None if isinstance(data, Periodogram) else data.dt
     if settings.aet_convention is None and not isinstance(data, Periodogram):
         settings = replace(settings, aet_convention=find_convention(data))
     if settings.basis and set(BASES[settings.basis]) != set(data.channels):
         convention = assumed_convention(data.channels, settings.aet_convention)
         settings = replace(settings, aet_convention=convention)
     channels = tuple(data.channels) if settings.basis is None else BASES[settings.basis]
-    akima = function is None and settings.model == "akima"
     # A, E and T each mix three different nulls, so our own models work on X, Y and Z.
-    unmix = function is None and not akima and set(channels) == set(AET)
+    unmix = function is None and settings.follows_nulls and set(channels) == set(AET)
     model_channels = XYZ if unmix else channels
-    bounds = [span] if akima or isinstance(data, Periodogram) else slice_bounds(span, settings)
+    sliced = settings.follows_nulls and not isinstance(data, Periodogram)
+    bounds = slice_bounds(span, settings) if sliced else [span]
     read = SliceReader(data, data.t0, model_channels, settings, len(bounds) > 1)
+    make_builder = partial(_builder, function, settings, span)
 
     with one_blas_thread():
-        if akima:
-            fitted, chains, continuum, slices = _fit_akima(read.conditioned(span), settings)
-        else:
-            make_builder = partial(_builder, function, settings, span)
-            solution, slices = solve_record(read, bounds, make_builder, settings.finds_lines)
-            fitted, chains = solution.mode.model, sample(solution.mode, solution.slices, settings)
-            continuum = _continuum(solution, chains, settings)
+        solution, slices = solve_record(read, bounds, make_builder, settings.finds_lines)
+        sampled = _sampled(solution, slices, settings)
     return Fit(
-        continuum=continuum,
-        fitted_slices=tuple(slices),
-        chains=_reported(chains),
-        settings=settings,
+        **sampled,
         channels=channels,
         model_channels=model_channels,
         to_channels=rotation(model_channels, channels, settings.aet_convention),
         span=span,
-        dt=dt,
-        model=fitted,
+        dt=None if isinstance(data, Periodogram) else data.dt,
     )
 
 
@@ -291,42 +263,30 @@ def _builder(
         from lisa_noise.models.instrument.builder import InstrumentBuilder
 
         return InstrumentBuilder(data, settings, span)
+    if settings.model == "akima":
+        from lisa_noise.akima.builder import AkimaBuilder
+
+        return AkimaBuilder(data.periodogram, settings)
     from lisa_noise.models.evolving.builder import EvolvingBuilder
 
     return EvolvingBuilder(data.periodogram, settings)
 
 
-def _continuum(solution: Solution, chains: Chains, settings: FitSettings) -> Exact:
-    model = solution.mode.model
-    grid = resolving_grid(model.edges, settings.fmin, settings.fmax)
-    return Exact(model.spectral, chains.pooled, grid)
-
-
-def _seeded(settings: FitSettings, seed: int | None, new: np.ndarray) -> FitSettings:
-    """Set `seed`, or else one that follows from the present seed and the `new` numbers."""
-    return replace(
-        settings, seed=zlib.crc32(new.tobytes(), settings.seed) if seed is None else seed
-    )
-
-
-def _reported(chains: Chains) -> Chains:
+def _sampled(
+    solution: Solution,
+    slices: list[FittedSlice],
+    settings: FitSettings,
+    alike: Chains | None = None,
+) -> dict[str, Any]:
+    """Draw from the posterior, and return the fields of a `Fit` that the data decide."""
+    model, chains = solution.mode.model, sample(solution.mode, solution.slices, settings, alike)
     if not chains.diagnostics.converged:
         log.warning("The fit has not converged. %s", chains.diagnostics.message)
-    return chains
-
-
-def _fit_akima(
-    data: Conditioned, settings: FitSettings, earlier: Model | None = None
-) -> tuple[Model, Chains, Exact, list[FittedSlice]]:
-    """Fit the paper's model in the paper's stages, to one slice and without lines."""
-    from lisa_noise.akima import infer
-
-    periodogram = data.periodogram
-    spectral, chains = infer(periodogram, settings, earlier)
-    nulls = [null.frequency.mean() for null in spectral.nulls(chains.pooled)]
-    edges = edges_around(periodogram, CHUNK, nulls, 4 * periodogram.df)
-    centre = chains.pooled.mean(axis=0)
-    model = Model(spectral, Prior.normal(np.zeros(len(centre)), 1.0), centre, edges)
-    continuum = Exact(spectral, chains.pooled, resolving_grid(edges, settings.fmin, settings.fmax))
-    fitted = FittedSlice(periodogram.stretch, Lines.none(periodogram), data.transients, data.gaps)
-    return model, chains, continuum, [fitted]
+    grid = resolving_grid(model.edges, settings.fmin, settings.fmax)
+    return {
+        "continuum": Exact(model.spectral, chains.pooled, grid),
+        "fitted_slices": tuple(slices),
+        "chains": chains,
+        "settings": settings,
+        "model": model,
+    }

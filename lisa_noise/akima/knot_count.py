@@ -7,13 +7,15 @@ moves are ours.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lisa_noise.akima import spline
-from lisa_noise.akima.blocks import Block, locate_nulls, place_knots, psd_block
-from lisa_noise.bins import Bins
+from lisa_noise.akima.builder import AkimaBuilder
+from lisa_noise.akima.model import akima_of
+from lisa_noise.bins import Bins, average, unbinned
 from lisa_noise.errors import InputError
 from lisa_noise.inference.likelihood import whittle_terms
 from lisa_noise.inference.samplers.chains import diagnose
@@ -29,8 +31,10 @@ from lisa_noise.inference.samplers.eryn_parts import (
 )
 from lisa_noise.linalg.algebra import Array, RealImag
 from lisa_noise.linalg.runtime import jax, jit, jnp
+from lisa_noise.models.interface import Model
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.records import Diagnostics
+from lisa_noise.settings import FitSettings
 from lisa_noise.settings.paper import AkimaSettings
 
 BINS = 64
@@ -79,6 +83,24 @@ class _Problem(NamedTuple):
     high: np.ndarray
     most: int  # inner knots
     bins: Bins
+
+    @classmethod
+    def of(cls, model: Model, bins: Bins, outer: int, most: int) -> "_Problem":
+        """The `outer` knots at each end of the Akima `model` are fixed."""
+        spectral = akima_of(model)
+        low = np.array([spectral.knots[outer - 1], spectral.low[0]])
+        high = np.array([spectral.knots[-outer], spectral.high[0]])
+        return cls(spectral.knots[np.r_[:outer, -outer:0]], low, high, most, bins)
+
+    def start(self, model: Model, size: tuple[int, int], rng: np.random.Generator) -> State:
+        """`size` = (temperature, walker) splines with every count, near the start of `model`."""
+        spectral = akima_of(model)
+        level = partial(np.interp, xp=spectral.knots, fp=spectral.physical(model.start))
+        x = rng.uniform(self.low[0], self.high[0], (*size, self.most))
+        fixed, inner = np.tile(level(self.fixed_x), (*size, 1, 1)), np.stack([x, level(x)], -1)
+        alive = np.arange(self.most) < rng.integers(self.most + 1, size=(*size, 1))
+        inds = {"fixed": np.ones((*size, 1), bool), "inner": alive}
+        return State({"fixed": fixed, "inner": inner}, inds=inds)
 
     def log_psd(self, coords: dict, alive: np.ndarray, at: np.ndarray) -> np.ndarray:
         """The splines at the points `at`, as (temperature, walker, point)."""
@@ -205,12 +227,10 @@ def count_knots(
             "steps, 4 walkers and 1 temperature."
         )
     settings = replace(settings or AkimaSettings(), bins=BINS, nulls=())
-    block = psd_block(
-        data, place_knots((data.f[0], data.f[-1]), settings), locate_nulls(data, settings), settings
-    )
-    problem, state = _start(
-        block, settings.ghosts + 1, most - 2, (temperatures, walkers), np.random.default_rng(seed)
-    )
+    builder = AkimaBuilder(data, FitSettings(fmin=data.f[0], fmax=data.f[-1], akima=settings))
+    model = builder.first_guess(unbinned(data))
+    problem = _Problem.of(model, average(data, model.edges), settings.ghosts + 1, most - 2)
+    state = problem.start(model, (temperatures, walkers), np.random.default_rng(seed))
     limits = {"fixed": (1, 1), "inner": (0, problem.most)}
     ladder = np.geomspace(1, 1 / HOTTEST, temperatures)
     with seeded(seed):
@@ -238,25 +258,3 @@ def count_knots(
             counts.append(2 + each.branches["inner"].nleaves[0])
     kept = np.array(counts[steps // 2 :]).T
     return KnotCount(kept, diagnose(kept[..., None].astype(float), 1.05, 100))
-
-
-def _start(
-    block: Block, outer: int, most: int, size: tuple[int, int], rng: np.random.Generator
-) -> tuple[_Problem, Any]:
-    """Walkers with every count, near the data's level. `outer` knots at each end are fixed."""
-    shape, level = block.shape, block.shape.physical(block.model.start)
-    fixed = np.r_[:outer, -outer:0]
-    low, high = (
-        np.array([shape.knots[outer - 1], shape.low[0]]),
-        np.array([shape.knots[-outer], shape.high[0]]),
-    )
-    x = rng.uniform(low[0], high[0], (*size, most))
-    coords = {
-        "fixed": np.tile(level[fixed], (*size, 1, 1)),
-        "inner": np.stack([x, np.interp(x, shape.knots, level)], axis=-1),
-    }
-    inds = {
-        "fixed": np.ones((*size, 1), bool),
-        "inner": np.arange(most) < rng.integers(most + 1, size=(*size, 1)),
-    }
-    return _Problem(shape.knots[fixed], low, high, most, block.bins), State(coords, inds=inds)

@@ -15,11 +15,13 @@ from scipy.special import ndtr, ndtri
 from lisa_noise.akima import spline
 from lisa_noise.linalg.algebra import Array, RealImag, materialise, stacked
 from lisa_noise.linalg.runtime import jax, jnp
-from lisa_noise.models.interface import Formula, NullDraws, SpectralModel
+from lisa_noise.models.cores import Cores
+from lisa_noise.models.interface import Formula, Model, NullDraws, SpectralModel
+from lisa_noise.models.prior import Prior
 from lisa_noise.stretch import Stretch
 
 
-class Design(NamedTuple):
+class Grid(NamedTuple):
     """What the formula needs to know of the frequencies and of the `AkimaModel`."""
 
     f: Array  # (frequency,) [Hz]
@@ -44,12 +46,15 @@ class AkimaModel(SpectralModel):
 
     definite: ClassVar[bool] = False
     kinked: ClassVar[bool] = True
+    own_sampler: ClassVar[str | None] = "lisa_noise.akima.sampling"
 
     channels: int
     knots: np.ndarray  # (knot,): ln(f / Hz), ghosts included
     orders: np.ndarray  # (null,)
     low: np.ndarray  # (parameter,): the bounds of the uniform priors
     high: np.ndarray
+    ghosts: int = 3  # on each side
+    null_cores: tuple = ()  # the fields of `Cores`, as the data show them
 
     @property
     def formula(self) -> Formula:
@@ -61,10 +66,18 @@ class AkimaModel(SpectralModel):
         """The number of parameters of one PSD."""
         return len(self.knots) + 4 * len(self.orders)
 
-    def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Design:
+    def precompute(self, f: np.ndarray, stretch: Stretch | None = None) -> Grid:
         """The splines' basis at `f` [Hz]. The model is stationary and has no window in it."""
         basis = spline.basis(self.knots, np.log(f))
-        return Design(f, basis, self.knots, self.orders, self.low, self.high)
+        return Grid(f, basis, self.knots, self.orders, self.low, self.high)
+
+    def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
+        """Those that the data show. The paper's bound on q makes the model's own far wider."""
+        return Cores(*self.null_cores) if self.null_cores else Cores.none()
+
+    def prior(self) -> Prior:
+        """Unit normals, which are uniform between `low` and `high`."""
+        return Prior.normal(np.zeros_like(self.low), 1.0)
 
     def physical(self, theta: np.ndarray) -> np.ndarray:
         """The paper's parameters (..., parameter), from the sampled ones."""
@@ -80,6 +93,14 @@ class AkimaModel(SpectralModel):
         psds, pairs = np.split(index, [self.channels * self.psd_size])
         pairs = pairs.reshape(-1, 2, size)
         return psds.reshape(-1, self.psd_size)[:, :size], pairs[:, 0], pairs[:, 1]
+
+    def funnels(self) -> np.ndarray:
+        """At each end of each spline, the last two knots and the first two ghosts.
+
+        The slope at the end follows the ghosts only where they lie in line with the last knot.
+        """
+        splines = np.concatenate(self.knot_indices())
+        return np.concatenate([splines, splines[:, ::-1]])[:, -self.ghosts - 2 :][:, :4]
 
     def null_parameters(self, theta: np.ndarray) -> np.ndarray:
         """(..., channel, null, 4): f0 [Hz], q, f_low [Hz] and f_high [Hz]."""
@@ -110,7 +131,7 @@ class AkimaModel(SpectralModel):
 
 
 @dataclass(frozen=True, eq=False)
-class CoherencyShape(AkimaModel):
+class CoherencyModel(AkimaModel):
     """One pair's parameters alone, for data that have been divided by their fixed PSDs."""
 
     @property
@@ -124,21 +145,27 @@ class CoherencyShape(AkimaModel):
         return real[:0], real, imaginary
 
 
-def psd_parts(values: Array, design: Design) -> tuple[Array, list[tuple[Array, Array]]]:
+def akima_of(model: Model | None) -> AkimaModel:
+    """The family of spectra of an Akima `model`."""
+    assert model is not None and isinstance(model.spectral, AkimaModel)
+    return model.spectral
+
+
+def psd_parts(values: Array, grid: Grid) -> tuple[Array, list[tuple[Array, Array]]]:
     """From one channel's parameters: the spline g, and each null's ln L and taper (frequency,)."""
-    size, f = len(design.knots), design.f
-    g, nulls = design.coefficients(values[:size]), values[size:].reshape(-1, 4)
+    size, f = len(grid.knots), grid.f
+    g, nulls = grid.coefficients(values[:size]), values[size:].reshape(-1, 4)
     centre, quality, low, high = nulls.T
     ends = jnp.stack([low, high])
-    at_ends = (g @ spline.basis(design.knots, jnp.log(ends.ravel()))).reshape(ends.shape)
-    floor = jnp.mean(at_ends - _rise(ends, centre, quality, design.orders), axis=0)  # ln S_min
+    at_ends = (g @ spline.basis(grid.knots, jnp.log(ends.ravel()))).reshape(ends.shape)
+    floor = jnp.mean(at_ends - _rise(ends, centre, quality, grid.orders), axis=0)  # ln S_min
     parts = []
-    for k, order in enumerate(design.orders):
+    for k, order in enumerate(grid.orders):
         rising = (f - low[k]) * (1 / (centre - low))[k]
         falling = (high[k] - f) * (1 / (high - centre))[k]
         taper = _sine_squared(jnp.maximum(jnp.minimum(rising, falling), 0))
         parts.append((floor[k] + _rise(f, centre[k], quality[k], order), taper))
-    return g @ design.basis, parts
+    return g @ grid.basis, parts
 
 
 def _rise(f: Array, centre: Array, quality: Array, order: Array) -> Array:
@@ -155,15 +182,15 @@ def _sine_squared(u: Array) -> Array:
     return 0.5 + 0.5 * x * series
 
 
-def log_psd(values: Array, design: Design) -> Array:
+def log_psd(values: Array, grid: Grid) -> Array:
     """ln S (frequency,), from one channel's parameters."""
-    g, nulls = materialise(psd_parts(values, design))
+    g, nulls = materialise(psd_parts(values, grid))
     return materialise(g + sum(taper * (lorentzian - g) for lorentzian, taper in nulls))
 
 
-def coherency(values: Array, design: Design) -> RealImag:
+def coherency(values: Array, grid: Grid) -> RealImag:
     """r tanh|r| / |r|, from one pair's parameters."""
-    re, im = (design.coefficients(part) @ design.basis for part in values.reshape(2, -1))
+    re, im = (grid.coefficients(part) @ grid.basis for part in values.reshape(2, -1))
     modulus = jnp.sqrt(re**2 + im**2 + 1e-300)
     return RealImag(re, im).scaled(jnp.tanh(modulus) / modulus)
 
@@ -182,15 +209,15 @@ def _assembled(roots: list[Array], coherencies: list[RealImag]) -> RealImag:
 class _MatrixFormula:
     channels: int
 
-    def __call__(self, theta: Array, design: Design) -> RealImag:
-        knots = len(design.knots)
-        psd_size = knots + 4 * len(design.orders)
-        psds, pairs = jnp.split(design.physical(theta), [self.channels * psd_size])
-        roots = jnp.exp(jax.vmap(log_psd, (0, None))(psds.reshape(-1, psd_size), design) / 2)
-        rho = jax.vmap(coherency, (0, None))(pairs.reshape(-1, 2 * knots), design)
+    def __call__(self, theta: Array, grid: Grid) -> RealImag:
+        knots = len(grid.knots)
+        psd_size = knots + 4 * len(grid.orders)
+        psds, pairs = jnp.split(grid.physical(theta), [self.channels * psd_size])
+        roots = jnp.exp(jax.vmap(log_psd, (0, None))(psds.reshape(-1, psd_size), grid) / 2)
+        rho = jax.vmap(coherency, (0, None))(pairs.reshape(-1, 2 * knots), grid)
         roots, rho = materialise((roots, rho))
         return _assembled(list(roots), [rho.at(k) for k in range(len(rho.re))])
 
 
-def _coherency_formula(theta: Array, design: Design) -> RealImag:
-    return _assembled([jnp.ones_like(design.f)] * 2, [coherency(design.physical(theta), design)])
+def _coherency_formula(theta: Array, grid: Grid) -> RealImag:
+    return _assembled([jnp.ones_like(grid.f)] * 2, [coherency(grid.physical(theta), grid)])

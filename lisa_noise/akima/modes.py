@@ -6,8 +6,11 @@ import numpy as np
 import scipy.sparse
 
 from lisa_noise.akima.blocks import Block
+from lisa_noise.akima.model import akima_of
+from lisa_noise.bins import Bins
 from lisa_noise.inference.mode import Mode, find_mode
 from lisa_noise.inference.quasi_newton import FIRST_RUNS
+from lisa_noise.models.interface import Model
 from lisa_noise.models.prior import Penalty
 
 ROUGHLY = len(FIRST_RUNS) + 1  # runs of the optimiser, for a mode that is only a start
@@ -28,10 +31,10 @@ def log_posterior(mode: Mode) -> float:
 
 def psd_mode(block: Block) -> Mode:
     """The best of a few starts: tapers that span the gaps between nulls make a lower mode."""
-    starts = [block.model.start]
-    for reach in REACHES if len(block.shape.orders) else ():
+    spectral, starts = akima_of(block.model), [block.model.start]
+    for reach in REACHES if len(spectral.orders) else ():
         starts.append(block.model.start.copy())
-        null_parameters = starts[-1][len(block.shape.knots) :].reshape(-1, 4)
+        null_parameters = starts[-1][len(spectral.knots) :].reshape(-1, 4)
         null_parameters[:, 2:] = -reach, reach
     models = (replace(block.model, start=start) for start in starts)
     best = max(
@@ -40,9 +43,8 @@ def psd_mode(block: Block) -> Mode:
     return find_mode(best.model, block.bins)
 
 
-def stiff_knots(block: Block) -> int:
+def stiff_knots(knots: np.ndarray, bins: Bins) -> int:
     """How many knots, from the lowest ghost up, lie where the channels nearly cancel."""
-    bins, knots = block.bins, block.shape.knots
     piece = np.searchsorted(knots, np.log(bins.f))
     for knot in np.unique(piece):
         power = np.tensordot(bins.weight * (piece == knot), bins.power.joined(), 1)
@@ -53,25 +55,26 @@ def stiff_knots(block: Block) -> int:
     return len(knots)
 
 
-def full_mode(block: Block) -> Mode:
-    """From the blocked PSDs and no coherence, to matrices that are singular to one part in 1e6.
+def full_start(model: Model, bins: Bins) -> Model:
+    """Take `model` from no coherence to matrices that are singular to one part in 1e6.
 
     The data first get a white floor, which is lowered. Knots that followed each channel's own noise
     on the way would block the last steps, by hundreds of nats, so the channels' splines are held
     parallel there until the end.
     """
-    shape, power = block.shape, block.bins.power
-    psds, real, imaginary = (index[:, : stiff_knots(block)] for index in shape.knot_indices())
-    values = shape.physical(block.model.start)
+    spectral, power = akima_of(model), bins.power
+    stiff = stiff_knots(spectral.knots, bins)
+    psds, real, imaginary = (index[:, :stiff] for index in spectral.knot_indices())
+    values = spectral.physical(model.start)
     values[psds] = values[psds].mean(axis=0)
-    theta = shape.sampled(values)
+    theta = spectral.sampled(values)
     # The ties are on the slopes of each spline's distance from the mean of its kind.
-    unit = np.diag(shape.high - shape.low) / np.sqrt(2 * np.pi)  # of a knot's value, by theta
+    unit = np.diag(spectral.high - spectral.low) / np.sqrt(2 * np.pi)  # of a knot's value, by theta
     distances = [unit[index] - unit[index].mean(axis=0) for index in (psds, real)]
     rows = np.diff(np.concatenate([*distances, unit[imaginary]]), axis=1).reshape(-1, len(theta))
     for floor, tie in PATH:
-        raised = power._replace(re=power.re * (1 + floor * np.eye(shape.channels)[..., None]))
+        raised = power._replace(re=power.re * (1 + floor * np.eye(spectral.channels)[..., None]))
         ties = Penalty(scipy.sparse.csr_array(rows), np.ones((len(rows), 1)), np.array([tie]))
-        tied = replace(block.model, start=theta, prior=replace(block.model.prior, penalty=ties))
-        theta = find_mode(tied, block.bins._replace(power=raised), iterations=ROUGHLY).theta
-    return find_mode(replace(block.model, start=theta), block.bins)
+        tied = replace(model, start=theta, prior=replace(model.prior, penalty=ties))
+        theta = find_mode(tied, bins._replace(power=raised), iterations=ROUGHLY).theta
+    return replace(model, start=theta)

@@ -15,8 +15,7 @@ from lisa_noise.linalg.algebra import Array, RealImag
 
 def block_terms(spectrum: RealImag, bins: Bins, channels: tuple[int, ...]) -> Array:
     """ln L of each bin, as if only `channels` had been recorded."""
-    block = np.ix_(channels, channels)
-    return whittle_terms(spectrum.at(*block), bins.transformed(lambda matrix: matrix.at(*block)))
+    return whittle_terms(spectrum.at(*np.ix_(channels, channels)), bins.of_channels(channels))
 
 
 def blocked_terms(spectrum: RealImag, bins: Bins) -> Array:

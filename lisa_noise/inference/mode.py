@@ -130,9 +130,6 @@ def find_mode(
     iterations : int
         The most steps that it may take.
     """
-    if model.spectral.kinked:
-        peak = quasi_newton.maximise(model, data, iterations)
-        return Mode(replace(model, start=peak.theta), *peak[1:])
     likelihood = Likelihood(model.spectral, data)
     prior, size = model.prior, len(model.start)
     position = _Step(model.start, likelihood(model.start), 0.0, 0.0)
@@ -140,6 +137,9 @@ def find_mode(
         raise InputError(
             "The model's spectrum is not finite and positive definite at its starting point."
         )
+    if model.spectral.kinked:
+        peak = quasi_newton.maximise(model, data, tolerance, iterations)
+        return Mode(replace(model, start=peak.theta), *peak[1:])
     tolerance = max(tolerance, TOLERANCE_PER_PARAMETER * size)
     newton_decrement, gains = np.inf, list[float]()
     expansions = _Expansions(likelihood)

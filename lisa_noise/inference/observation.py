@@ -84,7 +84,9 @@ class Observation:
     def continuum(self, model: Model) -> RealImag:
         """Return the spectrum of `model` at the Fourier bins, (p, p, frequency)."""
         if self.last_seen is None or self.last_seen[0] is not model:
-            smooth = model.spectral.evaluate(model.start, self.periodogram.f, self.stretch)
+            smooth = model.spectral.whitening_spectrum(
+                model.start, self.periodogram.f, self.stretch
+            )
             self.last_seen = model, smooth
         return self.last_seen[1]
 

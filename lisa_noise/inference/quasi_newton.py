@@ -44,8 +44,8 @@ def log_posterior(posterior: Posterior, theta: Array) -> tuple[Array, Array]:
     )
 
 
-def maximise(model: Model, data: Binned, max_runs: int) -> Peak:
-    """Runs of BFGS, each from the Fisher matrix, until one gains nothing. The prior is held."""
+def maximise(model: Model, data: Binned, tolerance: float, max_runs: int) -> Peak:
+    """Runs of BFGS, each from the Fisher matrix, until one gains under `tolerance` [nats]."""
     likelihood, posterior = Likelihood(model.spectral, data), Posterior.of(model, data)
     prior_precision = model.prior.precision()
 
@@ -60,8 +60,9 @@ def maximise(model: Model, data: Binned, max_runs: int) -> Peak:
         covariance = scipy.linalg.cho_solve(factor, np.eye(len(theta)))
         before = value
         theta, value = _run(posterior, theta, covariance, steps, LONGEST_STEP * model.prior.sigma)
-        converged = steps == LONG_RUN and bool(value - before < SETTLED * np.sqrt(len(theta) / 2))
         runs += 1
+        settled = SETTLED * np.sqrt(len(theta) / 2) if steps == LONG_RUN else 0.0
+        converged = runs >= len(FIRST_RUNS) and bool(value - before < max(tolerance, settled))
     return Peak(theta, precision(theta), value - posterior.log_prior(theta), converged, runs)
 
 

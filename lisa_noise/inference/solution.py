@@ -170,8 +170,11 @@ def coarse_slice(model: Model, fine: TimeSlice) -> TimeSlice:
     spectral, theta = model.spectral, model.start
     edges = spectral.bin_edges(theta, fine) if spectral.places_its_bins else model.edges
     independent = spectral.cores(theta, fine.stretch).reweighted(fine.bins)
-    guess = partial(spectral.evaluate, theta, stretch=fine.stretch)
-    return TimeSlice(fine.stretch, edges, rebin_whitened(independent, edges, guess))
+    guess = partial(spectral.whitening_spectrum, theta, stretch=fine.stretch)
+    bins = rebin_whitened(independent, edges, guess)
+    if not spectral.definite:
+        bins = bins.guarded(fine.bins.f[0])
+    return TimeSlice(fine.stretch, edges, bins)
 
 
 def log_likelihood_of(model: Model, fine: Sequence[TimeSlice]) -> float:

@@ -205,6 +205,13 @@ def inverse_factor(spectrum: RealImag) -> tuple[RealImag, Array]:
     return stacked(white), log_det
 
 
+def definite_or_diagonal(spectrum: RealImag) -> RealImag:
+    """`spectrum`, without its cross-spectra at the frequencies where it is indefinite."""
+    with np.errstate(all="ignore"):
+        definite = np.min(factorised(entries(spectrum))[1], axis=0) > 0
+    return spectrum.scaled(definite | np.eye(len(spectrum.re), dtype=bool)[..., None])
+
+
 def whitened(spectrum: RealImag, other: RealImag) -> RealImag:
     """The Hermitian `other` in the frame where `spectrum` is the identity."""
     white, _ = inverse_factor_entries(entries(spectrum))

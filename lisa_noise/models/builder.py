@@ -12,7 +12,7 @@ from lisa_noise.errors import InputError
 from lisa_noise.linalg.runtime import double_precision
 from lisa_noise.models.cores import Cores
 from lisa_noise.models.interface import FunctionModel, Model
-from lisa_noise.models.nulls import find_nulls
+from lisa_noise.models.nulls import Dip, find_nulls
 from lisa_noise.periodogram import Periodogram
 
 type BuilderFunction = Callable[[Periodogram], Model]
@@ -92,7 +92,7 @@ class FunctionBuilder(ModelBuilder):
                 f"The model's builder returned a {type(model).__name__}, but a lisa_noise.Model "
                 "is needed. See Model.from_function."
             )
-        self.cores = _cores_in(data)
+        self.cores = cores_of(find_nulls(data), data.kernel_width)
         if isinstance(model.spectral, FunctionModel):
             model = replace(model, spectral=replace(model.spectral, null_cores=self.cores))
         self.model = model
@@ -106,10 +106,9 @@ class FunctionBuilder(ModelBuilder):
         return self.model
 
 
-def _cores_in(data: Periodogram) -> Cores:
-    """Return the cores of the nulls that `data` show, with no model."""
-    dips = find_nulls(data)
+def cores_of(dips: Sequence[Dip], kernel_width: float) -> Cores:
+    """Return the cores of `dips`, seen through a window's kernel of this rms width [Hz]."""
     frequency = np.ravel([dip.frequencies for dip in dips])
     width = np.ravel([dip.widths for dip in dips])
-    drift = np.sqrt(np.maximum(width**2 - data.kernel_width**2, 0))
-    return Cores(frequency, drift, data.kernel_width)
+    drift = np.sqrt(np.maximum(width**2 - kernel_width**2, 0))
+    return Cores(frequency, drift, kernel_width)

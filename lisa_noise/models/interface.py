@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from lisa_noise.bins import TimeSlice
 from lisa_noise.errors import InputError
-from lisa_noise.linalg.algebra import Array, RealImag
+from lisa_noise.linalg.algebra import Array, RealImag, definite_or_diagonal
 from lisa_noise.linalg.runtime import device_put, jax, jit, jnp
 from lisa_noise.models.cores import Cores
 from lisa_noise.models.prior import Prior
@@ -80,6 +80,7 @@ class SpectralModel(ABC):
     definite: ClassVar[bool] = True  # positive definite for every theta
     kinked: ClassVar[bool] = False  # whether the slopes of S by theta jump
     places_its_bins: ClassVar[bool] = False  # by `bin_edges`; else it keeps the `Model`'s edges
+    own_sampler: ClassVar[str | None] = None  # a module whose `sample` steers the shared samplers
 
     @property
     @abstractmethod
@@ -122,6 +123,10 @@ class SpectralModel(ABC):
         """Return the places where S nearly vanishes during the `stretch`."""
         return Cores.none()
 
+    def funnels(self) -> np.ndarray:
+        """Return (funnel, 4) parameters whose posterior narrows where the last 3 lie in line."""
+        return np.zeros((0, 4), int)
+
     def bin_edges(self, theta: np.ndarray, fine: TimeSlice) -> np.ndarray:
         """Return edges [Hz] that resolve S in the slice `fine`, as many for every slice."""
         raise NotImplementedError("Only a model that places its bins has this method.")
@@ -155,6 +160,11 @@ class SpectralModel(ABC):
         ]
         parts = np.concatenate(chunks, axis=-1).swapaxes(0, 1)
         return RealImag(*parts.reshape(2, *np.shape(theta)[:-1], *parts.shape[2:]))
+
+    def whitening_spectrum(self, theta: np.ndarray, f: np.ndarray, stretch: Stretch) -> RealImag:
+        """Return `evaluate` for one `theta`, but only its PSDs wherever it is indefinite."""
+        spectrum = self.evaluate(theta, f, stretch)
+        return spectrum if self.definite else definite_or_diagonal(spectrum)
 
     def spectrum(self, theta: np.ndarray, t: np.ndarray, f: np.ndarray) -> RealImag:
         """Return S at the times `t` [s] and frequencies `f` [Hz], with no window in it.

@@ -175,6 +175,14 @@ class FitSettings:
             )
 
     @property
+    def follows_nulls(self) -> bool:
+        """Whether the fit follows the nulls of X, Y and Z from slice to slice.
+
+        The paper's model takes the record as one stretch, and in the channels that were asked for.
+        """
+        return self.model != "akima"
+
+    @property
     def finds_lines(self) -> bool:
         """Whether the fit looks for lines. A matrix model that may not adapt has none."""
         return self.lines and (self.model != "matrix" or self.matrix.adapt)

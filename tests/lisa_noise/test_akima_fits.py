@@ -1,10 +1,11 @@
 """Whole fits of the Akima model. Those to LISA data are in test_reproduce.py."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import lisa_noise
-from lisa_noise.settings import NutsSettings
 from lisa_noise.settings.paper import AkimaSettings, ErynSettings
 from validation.reproduce import difficulty
 
@@ -53,9 +54,11 @@ def test_blocks_in_processes_under_eryn(series, tmp_path):
 
 
 def test_the_full_likelihood_under_nuts_agrees_with_the_gaussian_at_its_mode(series):
-    fit = lisa_noise.fit(series, sampler="nuts", nuts=NutsSettings(chains=2), **SMALL)
+    """Narrow priors keep the ghost knots' funnels short. NUTS is often lost in long ones."""
+    narrow = SMALL | {"akima": replace(SMALL["akima"], amplitude=(0.5, 50), coherency=(-2, 2))}
+    fit = lisa_noise.fit(series, sampler="nuts", **narrow)
     assert_right(fit)
-    quick = lisa_noise.fit(series, sampler="laplace", **SMALL)
+    quick = lisa_noise.fit(series, sampler="laplace", **narrow)
     sampled, gaussian = (each.draws(F[1], 200)[:, 0, 0, 0].real for each in (fit, quick))
     assert abs(sampled.mean() - gaussian.mean()) < sampled.std()
     assert 0.6 < sampled.std() / gaussian.std() < 1.6
@@ -70,8 +73,22 @@ def test_one_channel(series):
     np.testing.assert_allclose(fit.spectrum(F)[:, 0, 0], 2, rtol=0.2)
 
 
-def test_a_stored_fit_is_updated_and_names_its_parameters(series, tmp_path):
-    first = lisa_noise.fit(series, likelihood="blocked", sampler="laplace", **SMALL)
+@pytest.mark.parametrize("likelihood", ["blocked", "full"])
+def test_a_line_and_gaps_are_taken_out_as_for_any_model(series, likelihood):
+    """The line has about ten times the noise's power, and a twentieth of the samples is missing."""
+    values = series.values + np.outer([4, 10], np.sin(2 * np.pi * 0.2113 * np.arange(series.size)))
+    values[:, (np.arange(series.size) + 200) % 400 < 20] = np.nan
+    data = lisa_noise.TimeSeries(values, dt=1.0)
+    fit = lisa_noise.fit(data, likelihood=likelihood, sampler="laplace", **SMALL)
+    assert len(fit.gaps) == 20 and np.isfinite(fit.draws([0.2113], 5)).all()
+    loudest = max(fit.lines, key=lambda line: sum(line.power))
+    assert abs(loudest.frequency - 0.2113) < fit.df
+    assert_right(fit)
+
+
+@pytest.mark.parametrize("likelihood", ["blocked", "full"])
+def test_a_stored_fit_is_updated_and_names_its_parameters(series, tmp_path, likelihood):
+    first = lisa_noise.fit(series, likelihood=likelihood, sampler="laplace", **SMALL)
     first.save(tmp_path / "fit.nc")
     louder = lisa_noise.TimeSeries(3 * series.values, dt=1.0)
     second = lisa_noise.load(tmp_path / "fit.nc").update(louder)

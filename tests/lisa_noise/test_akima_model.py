@@ -9,25 +9,21 @@ from scipy.interpolate import Akima1DInterpolator
 
 import simulate
 from lisa_noise.akima import spline
-from lisa_noise.akima.blocks import (
-    coherency_block,
-    full_block,
-    joined,
-    locate_nulls,
-    place_knots,
-    psd_block,
-)
+from lisa_noise.akima.blocks import Block, coherency_blocks, psd_blocks
+from lisa_noise.akima.builder import AkimaBuilder, locate_nulls, place_knots
 from lisa_noise.akima.model import AkimaModel
 from lisa_noise.akima.modes import psd_mode
-from lisa_noise.bins import unbinned
+from lisa_noise.bins import TimeSlice, average, unbinned
 from lisa_noise.errors import InputError
 from lisa_noise.inference.blocked import block_terms, blocked_terms
 from lisa_noise.inference.likelihood import Likelihood, whittle, whittle_terms
 from lisa_noise.inference.mode import find_mode
 from lisa_noise.inference.posterior import Posterior
 from lisa_noise.inference.quasi_newton import log_posterior
+from lisa_noise.inference.solution import coarse_slice
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.periodogram import periodogram
+from lisa_noise.settings import FitSettings
 from lisa_noise.settings.paper import AkimaSettings, ErynSettings
 
 BAND = (1e-4, 0.1)
@@ -42,16 +38,20 @@ def data():
     )
 
 
+def guessed(data, settings=DEFAULT):
+    model = AkimaBuilder(data, FitSettings(akima=settings)).first_guess(unbinned(data))
+    return model, average(data, model.edges)
+
+
+def first_psd(data, settings=DEFAULT):
+    return psd_blocks(*guessed(data, settings))[0]
+
+
 @pytest.fixture(scope="module")
 def whole(data):
-    """The full block, and a lopsided point where it is positive definite."""
-    nulls = locate_nulls(data, DEFAULT)
-    blocks = [psd_block(data.select([i]), KNOTS, nulls.of(i), DEFAULT) for i in range(3)]
-    blocks += [coherency_block(data.select([0, 1]), np.ones((2, len(data.f))), KNOTS, DEFAULT)] * 3
-    theta = np.concatenate([block.model.start for block in blocks]) + np.random.default_rng(
-        0
-    ).normal(0, 0.02, 162)
-    return full_block(data, joined(blocks, 3), theta, nulls, DEFAULT), theta
+    """The whole model, and a lopsided point where it is positive definite."""
+    model, bins = guessed(data)
+    return Block("", model, bins), model.start + np.random.default_rng(0).normal(0, 0.02, 162)
 
 
 def plain_psd(values, f):
@@ -89,9 +89,13 @@ def test_the_knots_are_the_papers():
 
 def test_the_matrix_follows_the_equations(data, whole):
     block, theta = whole
-    values, f = block.shape.physical(theta), data.f[::7]
-    assert (len(theta), block.shape.psd_size, list(block.shape.orders)) == (162, 26, [2, 4, 2])
-    spectrum = block.shape.evaluate(theta, f).joined()
+    values, f = block.model.spectral.physical(theta), data.f[::7]
+    assert (len(theta), block.model.spectral.psd_size, list(block.model.spectral.orders)) == (
+        162,
+        26,
+        [2, 4, 2],
+    )
+    spectrum = block.model.spectral.evaluate(theta, f).joined()
     psds = [plain_psd(own, f) for own in values[:78].reshape(3, 26)]
     for i in range(3):
         np.testing.assert_allclose(spectrum[:, i, i], psds[i], rtol=1e-9)
@@ -106,7 +110,7 @@ def test_the_matrix_follows_the_equations(data, whole):
 def test_every_prior_draw_has_coherencies_below_one(data, whole):
     spectrum = (
         whole[0]
-        .shape.evaluate(np.random.default_rng(0).normal(size=(50, 162)), data.f[::50])
+        .model.spectral.evaluate(np.random.default_rng(0).normal(size=(50, 162)), data.f[::50])
         .joined()
     )
     assert np.all(
@@ -116,9 +120,9 @@ def test_every_prior_draw_has_coherencies_below_one(data, whole):
 
 def test_the_preset_has_the_papers_uniform_priors(data):
     paper = AkimaSettings("paper")
-    block = psd_block(data.select([0]), KNOTS, locate_nulls(data, paper).of(0), paper)
+    block = first_psd(data, paper)
     prior = block.model.prior
-    values = block.shape.physical(
+    values = block.model.spectral.physical(
         np.random.default_rng(0).normal(prior.mean, prior.sigma, (4000, 26))
     )
     for index, (low, high) in {
@@ -136,9 +140,7 @@ def test_priors_and_nulls_can_be_set(data):
     settings = AkimaSettings(
         "paper", knots=5, amplitude=(1e-50, 1e-30), quality_4=(5, 500), nulls=((0.06, 4),)
     )
-    shape = psd_block(
-        data.select([0]), place_knots(BAND, settings), locate_nulls(data, settings).of(0), settings
-    ).shape
+    shape = first_psd(data, settings).model.spectral
     np.testing.assert_allclose(shape.low[10:13], [np.log(1e-50), 0.057, 5])
     np.testing.assert_allclose(shape.high[10:13], [np.log(1e-30), 0.063, 500])
 
@@ -147,9 +149,7 @@ def test_by_default_the_nulls_are_deeper_than_the_paper_allows(data):
     modes = {}
     for preset in ("default", "paper"):
         settings = AkimaSettings(preset)
-        modes[preset] = psd_mode(
-            psd_block(data.select([0]), KNOTS, locate_nulls(data, settings).of(0), settings)
-        )
+        modes[preset] = psd_mode(first_psd(data, settings))
     free, bound = (
         mode.model.spectral.null_parameters(mode.theta)[0, :, 1] for mode in modes.values()
     )
@@ -159,8 +159,9 @@ def test_by_default_the_nulls_are_deeper_than_the_paper_allows(data):
 
 def test_binning_moves_the_likelihood_little_across_the_posterior(data):
     one = data.select([0])
-    block = psd_block(one, KNOTS, locate_nulls(data, DEFAULT).of(0), DEFAULT)
+    block = first_psd(data)
     mode = psd_mode(block)
+    coarse = coarse_slice(mode.model, TimeSlice(one.stretch, one.f, unbinned(one))).bins
     held = replace(
         mode,
         precision=mode.precision + np.diag(1e6 * np.isin(np.arange(26), [0, 1, 2, 3, 11, 12, 13])),
@@ -169,8 +170,8 @@ def test_binning_moves_the_likelihood_little_across_the_posterior(data):
     errors = [
         np.diff(
             [
-                whittle(block.shape.evaluate(theta, bins.f), bins)
-                for bins in (block.bins, unbinned(one))
+                whittle(block.model.spectral.evaluate(theta, bins.f), bins)
+                for bins in (coarse, unbinned(one))
             ]
         )
         for theta in thetas
@@ -183,14 +184,14 @@ def test_the_fisher_matrix_is_the_dense_one(whole):
     f, weight = block.bins.f, block.bins.weight
     steps = 1e-7 * np.eye(162)
     slopes = (
-        block.shape.evaluate(theta + steps, f).joined()
-        - block.shape.evaluate(theta - steps, f).joined()
+        block.model.spectral.evaluate(theta + steps, f).joined()
+        - block.model.spectral.evaluate(theta - steps, f).joined()
     ) / 2e-7
-    relative = np.linalg.inv(block.shape.evaluate(theta, f).joined()) @ slopes
+    relative = np.linalg.inv(block.model.spectral.evaluate(theta, f).joined()) @ slopes
     dense = np.einsum("afij,bfji,f->ab", relative, relative, weight, optimize=True).real
     scale = np.sqrt(np.diag(dense) + 1)
     np.testing.assert_allclose(
-        (Likelihood(block.shape, block.bins).expansion(theta).fisher - dense)
+        (Likelihood(block.model.spectral, block.bins).expansion(theta).fisher - dense)
         / np.outer(scale, scale),
         0,
         atol=1e-4,
@@ -201,11 +202,12 @@ def test_a_complex_coherency_is_recovered_with_its_sign(data):
     rng, true = np.random.default_rng(0), 0.3 + 0.5j
     first, own = (rng.normal(size=(2, len(data.f), 2)) @ [1, 1j]) / np.sqrt(2)
     d = np.array([true * first + np.sqrt(1 - abs(true) ** 2) * own, first]) * [[2], [5]]
-    block = coherency_block(
-        replace(data.select([0, 1]), d=d), np.array([[4.0], [25.0]]), KNOTS, DEFAULT
-    )
+    model, bins = guessed(replace(data.select([0, 1]), d=d))
+    (block,) = coherency_blocks(model, bins, np.outer([4.0, 25.0], np.ones(len(bins.f))))
     mode = find_mode(block.model, block.bins)
-    found = block.shape.evaluate(mode.theta, np.array([0.01, 0.03, 0.08])).joined()[:, 0, 1]
+    found = block.model.spectral.evaluate(mode.theta, np.array([0.01, 0.03, 0.08])).joined()[
+        :, 0, 1
+    ]
     assert (
         mode.converged and np.abs(found - true).max() < 0.06
     )  # four standard errors for 2,000 bins a knot
@@ -262,12 +264,7 @@ def test_settings_that_do_not_suit_the_data_are_refused(data):
     with pytest.raises(InputError, match="in hertz"):
         locate_nulls(data, AkimaSettings(nulls=((30.0, 2),)))
     with pytest.raises(InputError, match="data's units"):
-        psd_block(
-            replace(data.select([0]), d=data.d[:1] * 2.8e14),
-            KNOTS,
-            locate_nulls(data, DEFAULT),
-            AkimaSettings("paper"),
-        )
+        guessed(replace(data, d=data.d * 2.8e14), AkimaSettings("paper"))
 
 
 def test_a_shape_without_nulls_has_none():

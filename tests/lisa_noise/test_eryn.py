@@ -14,13 +14,14 @@ from arviz_stats.base import array_stats
 from scipy import stats
 from scipy.interpolate import Akima1DInterpolator
 
-from lisa_noise.akima.blocks import locate_nulls, place_knots, psd_block
+from lisa_noise.akima.blocks import psd_blocks
+from lisa_noise.akima.builder import AkimaBuilder
 from lisa_noise.akima.knot_count import count_knots
 from lisa_noise.akima.modes import psd_mode
-from lisa_noise.bins import average
+from lisa_noise.bins import average, unbinned
 from lisa_noise.errors import InputError
 from lisa_noise.inference.mode import find_mode
-from lisa_noise.inference.samplers import eryn, eryn_checkpoints, sample
+from lisa_noise.inference.samplers import eryn, eryn_checkpoints, nuts, sample
 from lisa_noise.inference.samplers.mixture import FREEDOM, Mixture
 from lisa_noise.linalg.runtime import jnp
 from lisa_noise.models.interface import Model
@@ -73,13 +74,13 @@ def test_eryn_samples_a_users_model_rightly(options):
 def test_the_mixture_proposal_keeps_its_mixture(step):
     random = np.random.RandomState(0)
     mixture = Mixture.of(
-        np.array([1.0, 3.0]), np.array([[-1.0], [2.0]]), np.array([[[0.3]], [[2.0]]])
+        np.array([[1.0, 3.0]]), np.array([[[-1.0], [2.0]]]), np.array([[[[0.3]], [[2.0]]]])
     )
     parts = stats.t(FREEDOM, -1, 0.3), stats.t(FREEDOM, 2, 2)
     x = np.concatenate(
         [part.rvs(size, random) for part, size in zip(parts, (50_000, 150_000), strict=True)]
     )[:, None]
-    moved, factors = mixture.propose(x, np.full(len(x), step), random)
+    (moved,), (factors,) = mixture.propose(x[None], np.full((1, len(x)), step), random)
     assert (
         stats.kstest(moved[:, 0], lambda at: (parts[0].cdf(at) + 3 * parts[1].cdf(at)) / 4).pvalue
         > 1e-3
@@ -92,15 +93,15 @@ def test_the_mixture_proposal_keeps_its_mixture(step):
 
 def test_eryn_and_nuts_agree_on_a_block():
     data, akima = noise(1 + (3e-3 / F) ** 2 + (F / 0.02) ** 2), AkimaSettings(knots=5, bins=32)
-    block = psd_block(data, place_knots((1e-4, 0.1), akima), locate_nulls(data, akima), akima)
+    model = AkimaBuilder(data, FitSettings(akima=akima)).first_guess(unbinned(data))
+    (block,) = psd_blocks(model, average(data, model.edges))
     mode, found = psd_mode(block), []
-    for sampler in ("eryn", "nuts"):
+    for sampler in (eryn, nuts):
         settings = FitSettings(
-            sampler=sampler,
             eryn=ErynSettings(burn=1000, steps=1000),
             nuts=NutsSettings(max_rhat=1.05),
         )
-        chains = sample(mode, block.bins, settings)
+        chains = sampler.sample(mode, block.bins, settings)
         assert chains.diagnostics.converged
         values = np.dstack([chains.theta - mode.theta, chains.log_likelihood])
         values = np.dstack([values, np.abs(values[..., :-1])])

@@ -47,7 +47,7 @@ def own(settings: FitSettings) -> Estimator:
             raise error.__cause__ if isinstance(error.__cause__, InputError) else error from None
 
     def in_time(record: Record, _: Response | None) -> lisa_noise.Fit | None:
-        return None if settings.model == "akima" else fit(record)
+        return fit(record) if settings.follows_nulls else None
 
     return Estimator(
         name, lambda dataset: fit(dataset.conditioned), in_time, takes_conditioned=True

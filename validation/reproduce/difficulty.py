@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from lisa_noise.akima.model import AkimaModel
+from lisa_noise.akima.model import akima_of
 from lisa_noise.akima.sampling import judged_frequencies, judged_spectra
 from lisa_noise.fitting import Fit
 from lisa_noise.inference.samplers.chains import thinned
 from lisa_noise.inference.samplers.diagnostics import rhat_and_ess
 from lisa_noise.linalg.matrices import coherency, definite, smallest_eigenvalue
-from lisa_noise.result.summary import Exact
 from validation.content import Curve, Figure, Panel, Section, Table
 
 PAIRS = 100  # of draws from two chains, whose midpoints are tested
@@ -23,14 +22,14 @@ TEXT = (
 
 def section(fit: Fit) -> Section:
     """The report's section on a `fit` of the Akima model under the full likelihood."""
-    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.spectral, AkimaModel)
-    shape, theta = fit.continuum.spectral, fit.chains.theta
+    spectral, theta = akima_of(fit.model), fit.chains.theta
     f = judged_frequencies(fit.fmin + fit.df, fit.fmax)
-    rhat = np.array([_rhat(part) for part in np.moveaxis(judged_spectra(shape, theta, f), -1, 0)])
+    by_frequency = np.moveaxis(judged_spectra(spectral, theta, f), -1, 0)
+    rhat = np.array([_rhat(part) for part in by_frequency])
     eigenvalue = smallest_eigenvalue(coherency(fit.spectrum(f)))
     ends = thinned(theta[:2], PAIRS, axis=1)
     drawn, halfway = (
-        definite(shape.evaluate(points, f).joined()).all(axis=-1)
+        definite(spectral.evaluate(points, f).joined()).all(axis=-1)
         for points in (ends, ends.mean(axis=0))
     )
     rows = (

@@ -5,10 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from lisa_noise.akima.model import AkimaModel, psd_parts
+from lisa_noise.akima.model import akima_of, psd_parts
 from lisa_noise.bins import average, edges_around
 from lisa_noise.linalg.runtime import double_precision, jax
-from lisa_noise.result.summary import Exact
 from validation.checks.comparison import Entry
 from validation.content import Curve, Figure, Panel
 from validation.estimators.welch import welch
@@ -95,19 +94,19 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
 
 def _components(entry: Entry) -> Figure:
     fit = entry.fit
-    assert isinstance(fit.continuum, Exact) and isinstance(fit.continuum.spectral, AkimaModel)
-    shape = fit.continuum.spectral
+    spectral = akima_of(fit.model)
     theta = fit.theta[np.argmax(np.nan_to_num(fit.chains.log_likelihood, nan=0))]
-    values, nulls = shape.physical(theta)[: shape.psd_size], shape.null_parameters(theta)[0]
-    knots = np.exp(shape.knots), np.exp(values[: len(shape.knots)])
+    values = spectral.physical(theta)[: spectral.psd_size]
+    nulls = spectral.null_parameters(theta)[0]
+    knots = np.exp(spectral.knots), np.exp(values[: len(spectral.knots)])
 
     def panel(f: np.ndarray, title: str, xlog: bool) -> Panel:
         with double_precision():
-            spline, parts = jax.tree.map(np.asarray, psd_parts(values, shape.precompute(f)))
+            spline, parts = jax.tree.map(np.asarray, psd_parts(values, spectral.precompute(f)))
         lowest = 0.4 * f[0] if xlog else f[0]  # the first knot is at half the band's start
         shown = (knots[0] > lowest) & (knots[0] < 1.01 * f[-1])
         curves = [
-            Curve("PSD", 1e3 * f, shape.evaluate(theta, f).re[0, 0], colour=COLOURS[0]),
+            Curve("PSD", 1e3 * f, spectral.evaluate(theta, f).re[0, 0], colour=COLOURS[0]),
             Curve("Akima spline", 1e3 * f, np.exp(spline), "dashed", colour="#111111"),
             Curve("knots", 1e3 * knots[0][shown], knots[1][shown], "markers", colour="#111111"),
         ]

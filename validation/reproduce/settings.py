@@ -58,9 +58,9 @@ class ReproduceSettings:
         return replace(scenario, extended_precision=self.extended_precision)
 
     def fit(self, likelihood: str) -> FitSettings:
-        """The Akima model with the paper's priors, and the sampler that suits `likelihood`."""
+        """The Akima model as in the paper, with no lines, and the sampler for `likelihood`."""
         akima = AkimaSettings("paper", max_draws=self.full_draws)
-        base = FitSettings("akima", seed=self.seed, akima=akima, eryn=self.eryn)
+        base = FitSettings("akima", seed=self.seed, lines=False, akima=akima, eryn=self.eryn)
         if likelihood == "blocked":
             return replace(base, likelihood="blocked", sampler="eryn" if self.sample else "laplace")
         return replace(base, sampler="nuts" if self.sample else "laplace")

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 import simulate
-from lisa_noise.akima.blocks import Block, locate_nulls, place_knots, psd_block
+from lisa_noise.akima.blocks import Block, psd_blocks
+from lisa_noise.akima.builder import AkimaBuilder
 from lisa_noise.akima.knot_count import count_knots
 from lisa_noise.akima.modes import psd_mode
+from lisa_noise.bins import average, unbinned
 from lisa_noise.conditioning import prepare
 from lisa_noise.constants import DAY
 from lisa_noise.inference.mode import Mode
@@ -114,8 +116,8 @@ def _one_day(settings: ReproduceSettings, base: FitSettings) -> Block:
         1, settings.start_day, settings.seed, "constant", "spectral", noise=noise
     )
     data = prepare(simulate.run(day).series, base.fmin, base.fmax)
-    knots = place_knots((base.fmin, base.fmax), akima)
-    return psd_block(data.select([0]), knots, locate_nulls(data, akima).of(0), akima)
+    model = AkimaBuilder(data, replace(base, akima=akima)).first_guess(unbinned(data))
+    return psd_blocks(model, average(data, model.edges))[0]
 
 
 def _repeated(block: Block, mode: Mode, settings: FitSettings, f: np.ndarray) -> _Runs:
@@ -124,7 +126,7 @@ def _repeated(block: Block, mode: Mode, settings: FitSettings, f: np.ndarray) ->
     eryn.announce([(block.model, block.bins)] * REPEATS, settings)
     chains = eryn.run_in_processes([(mode, block.bins, one) for one in seeded])
     draws = np.array([thinned(one.pooled, DRAWS) for one in chains])
-    log_psd = np.log(block.shape.evaluate(draws, f).re[:, :, 0, 0])
+    log_psd = np.log(block.model.spectral.evaluate(draws, f).re[:, :, 0, 0])
     low, median, high = np.quantile(log_psd, [0.05, 0.5, 0.95], axis=1)
     name = (
         f"{plan.walkers} x {plan.temperatures}, {plan.burn} + {plan.steps}, from the {plan.start}"

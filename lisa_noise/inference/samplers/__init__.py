@@ -13,7 +13,7 @@ def sample(mode: Mode, bins: Binned, settings: FitSettings, alike: Chains | None
 
     `alike` are draws from nearly the same posterior, from which `laplace` takes its narrowing.
     """
-    sampler = import_module(f"{__name__}.{settings.sampler}")
-    if settings.sampler == "laplace" and alike is not None:
+    sampler = import_module(mode.model.spectral.own_sampler or f"{__name__}.{settings.sampler}")
+    if settings.sampler == "laplace" and alike is not None and alike.narrowing is not None:
         return sampler.sample(mode, bins, settings, alike.narrowing)
     return sampler.sample(mode, bins, settings)

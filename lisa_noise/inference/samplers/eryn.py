@@ -43,7 +43,7 @@ KEPT_WALKERS = 32
 KEPT_DRAWS = 250  # a long run is thinned to between one and two times as many draws
 ARCHIVE = 3000  # recent points per temperature that the proposals are fitted to
 # Burn-in starts again if, at the present rate, the run would have to be this many times longer.
-STALLED = 3.0
+STALLED = 2.0
 STEP_COST = 7e-4  # CPU time that Eryn and the moves spend on a step [s]
 WALKER_COST = 2e-6  # and on each walker in it [s]
 LONG_RUN = 600.0  # CPU time that deserves a warning [s]
@@ -184,7 +184,8 @@ class _ErynRun:
         if plan.moves == "stretch":
             self.moves = [(StretchMove(), 1.0)]
         elif archive is not self.moves_fitted_to:
-            proposals = scaled_moves(self.mode, archive, plan.walkers, self.settings.seed)
+            explores = self.progress.steps + ROUND <= plan.burn / 2
+            proposals = scaled_moves(self.mode, archive, plan.walkers, self.settings.seed, explores)
             densities = self._log_prior, self.log_likelihood
             self.moves = [(Metropolis(draw, *densities), share) for draw, share in proposals]
             self.moves_fitted_to = archive

@@ -1,11 +1,12 @@
 """Proposals scaled to the posterior. None looks at another walker, so each is a chain of its own.
 
 Ridges and second modes mostly involve a few neighbouring parameters, such as the knots at one end
-of a spline. So most moves change one such window, by a mixture fitted to what the other parameters
-do not predict of it. They work on each parameter's prior probability, not on the parameter: for a
-uniform prior that is the scale on which ridges are straight, right up to its bounds.
+of a spline. So most moves change one such window, by a mixture that is fitted to earlier draws.
+They work on each parameter's prior probability, not on the parameter: for a uniform prior that is
+the scale on which ridges are straight, right up to its bounds.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,109 +14,116 @@ from scipy.special import ndtr, ndtri
 
 from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.samplers.eryn_parts import Proposal, Random
-from lisa_noise.inference.samplers.mixture import Mixture, fit_mixture
+from lisa_noise.inference.samplers.mixture import fit_mixture
 from lisa_noise.models.prior import Prior
 
 # These sizes and shares were tuned for the fewest steps on the Akima model's blocks.
-WINDOW, COMPONENTS = 7, 8  # parameters, and components of their mixture; windows overlap by half
-FOCUS, FOCUS_COMPONENTS = 5, 16  # the same for one more window, on the slowest parameters
-WINDOWS, FOCUSED, WHOLE, REDRAW = 0.54, 0.33, 0.07, 0.06  # how often each kind of move is made
+WINDOW, COMPONENTS = 7, 6  # parameters, and components of their mixture; windows overlap by half
+FUNNEL_COMPONENTS = 12
+WINDOWS, FUNNELS, WHOLE, REDRAW = 0.62, 0.28, 0.04, 0.06  # how often each kind of move is made
+NECK = 1e-3  # of the prior's range: the width at which a funnel stops narrowing
 SMALLEST_STEP = 0.05  # half of all steps are log-uniform from here to 1, and the others are 1
 LEAST_SPREAD = 0.03  # of a parameter, over its width at the mode: keeps covariances regular
+COVARIANCE_FLOOR = 1e-4  # of a component, over its window's: the thinnest ridge that is followed
 LOOSE = 0.3  # a parameter whose spread is this share of its prior's is redrawn most often
 FAR_OUT = 4.5  # [prior sigma]: farther out, the normal CDF loses too many digits
 POINTS_PER_PARAMETER = 10  # that an archive needs before it replaces the Gaussian at the mode
 
 
 class _Scale(NamedTuple):
-    """Each parameter's normal CDF under the prior, or its normal score if the mode is far out."""
+    """Each parameter's normal CDF under the prior, or its normal score if the mode is far out.
+
+    The last of each funnel's parameters is replaced by the arcsinh of their second difference,
+    which gives the neck as much room as the mouth.
+    """
 
     prior: Prior
     bounded: np.ndarray  # (parameter,) bool
+    funnels: np.ndarray  # (funnel, 4): indices
+    explores: bool  # whether to sample as if the prior were flat in those arcsinhs
 
     def of(self, x: np.ndarray) -> np.ndarray:
         score = (x - self.prior.mean) / self.prior.sigma
-        return np.where(self.bounded, ndtr(score), score)
+        u, (_, i, j, k) = np.where(self.bounded, ndtr(score), score), self.funnels.T
+        u[..., k] = np.arcsinh((u[..., i] - 2 * u[..., j] + u[..., k]) / NECK)
+        return u
 
-    def moved(
-        self, x: np.ndarray, window: np.ndarray, to: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """`x` with `window` at the scaled values `to`, and ln Jacobian: -inf past a bound."""
-        mean, sigma = self.prior.mean[window], self.prior.sigma[window]
-        before, bounded = (x[..., window] - mean) / sigma, self.bounded[window]
-        after = np.where(bounded, ndtri(to), to)
+    def moved(self, x: np.ndarray, u: np.ndarray, to: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`x` taken from the scaled values `u` to `to`, and ln Jacobian: -inf past a bound."""
+        _, i, j, k = self.funnels.T
+        with np.errstate(over="ignore"):
+            bend = to[..., k]
+            widening = np.log(np.cosh(bend) / np.cosh(u[..., k])).sum(axis=-1)
+            to[..., k] = NECK * np.sinh(bend) + 2 * to[..., j] - to[..., i]
+        before = (x - self.prior.mean) / self.prior.sigma
+        after = np.where(self.bounded, ndtri(to), to)
         inside = np.isfinite(after).all(axis=-1)
         after[~inside] = before[~inside]
-        moved = x.copy()
-        moved[..., window] = mean + sigma * after
-        return moved, np.where(inside, (after**2 - before**2) @ bounded / 2, -np.inf)
+        jacobian = (after**2 - before**2) @ self.bounded / 2 + (0 if self.explores else widening)
+        return self.prior.mean + self.prior.sigma * after, np.where(inside, jacobian, -np.inf)
 
 
 def scaled_moves(
-    mode: Mode, archive: np.ndarray, walkers: int, seed: int
+    mode: Mode, archive: np.ndarray, walkers: int, seed: int, explores: bool
 ) -> list[tuple[Proposal, float]]:
-    """Proposals and their shares, from the `archive` (temperature, step and walker, parameter)."""
+    """Proposals and their shares, from the `archive` (temperature, step and walker, parameter).
+
+    With `explores` they overweight the necks of funnels, so that later mixtures know of those.
+    That serves only in burn-in.
+    """
     rng, prior, size = np.random.default_rng(seed), mode.model.prior, len(mode.theta)
     enough = max(POINTS_PER_PARAMETER * size, 2 * walkers, 100)
     if archive.shape[1] < enough:
         unit = rng.standard_normal((len(archive), 3 * enough, size))
         archive = mode.theta + unit @ mode.root().T
-    spread = archive[0].std(axis=0)
-    scale = _Scale(prior, np.abs(mode.theta - prior.mean) < FAR_OUT * prior.sigma)
+    redraw, funnels = _redraw_move(prior, archive[0].std(axis=0)), mode.model.spectral.funnels()
+    bounded = np.abs(mode.theta - prior.mean) < FAR_OUT * prior.sigma
+    scale = _Scale(prior, bounded, funnels, explores)
+    least = np.diag(LEAST_SPREAD * np.diag(mode.precision) ** -0.5)
+    floor = np.diag(np.diag(scale.of(mode.theta + least) - scale.of(mode.theta)) ** 2)
     archive = scale.of(archive)
-    least = LEAST_SPREAD * np.diag(mode.precision) ** -0.5
-    floor = scale.of(mode.theta + least) - scale.of(mode.theta)
-    precisions = np.linalg.inv([np.cov(x.T) + np.diag(floor**2) for x in archive])
-    moves = [
-        (_window_move(window, scale, archive, precisions, components, rng), share)
-        for window, components, share in _windows(archive[0], walkers)
-    ]
-    return [*moves, (_redraw_move(prior, spread), REDRAW)]
-
-
-def _windows(cold: np.ndarray, walkers: int) -> list[tuple[np.ndarray, int, float]]:
-    """Each window's parameters, components and share of the moves. Slow parameters get more."""
-    everything = np.arange(cold.shape[1])
-    jumps = np.mean((cold[walkers:] - cold[:-walkers]) ** 2, axis=0)
-    # This follows the autocorrelation time. Independent draws jump by twice their variance.
-    slowness = 1 / np.clip(jumps / (cold.var(axis=0) + np.finfo(float).tiny), 0.02, 2)
-    count = max(round(2 * len(everything) / WINDOW) - 1, 1)
-    firsts = np.linspace(0, max(len(everything) - WINDOW, 0), count).round().astype(int)
-    windows = [everything[first : first + WINDOW] for first in firsts]
-    shares = np.sqrt([slowness[window].max() for window in windows])
-    shares *= WINDOWS / shares.sum()
+    covariance = np.array([np.cov(x.T) + floor for x in archive])
+    move = partial(_window_move, scale, archive, covariance, rng)
+    everything, count = np.arange(size), max(round(2 * size / WINDOW) - 1, 1)
+    firsts = np.linspace(0, max(size - WINDOW, 0), count).round().astype(int)
     return [
-        *((window, COMPONENTS, share) for window, share in zip(windows, shares, strict=True)),
-        (np.sort(np.argsort(-slowness)[:FOCUS]), FOCUS_COMPONENTS, FOCUSED),
-        (everything, 1, WHOLE),
+        *((move(everything[first:][:WINDOW], COMPONENTS), WINDOWS / count) for first in firsts),
+        *((move(one, FUNNEL_COMPONENTS, drags=True), FUNNELS / len(funnels)) for one in funnels),
+        (move(everything, 1), WHOLE),
+        (redraw, REDRAW),
     ]
 
 
 def _window_move(
-    window: np.ndarray,
     scale: _Scale,
     archive: np.ndarray,
-    precisions: np.ndarray,
-    components: int,
+    covariance: np.ndarray,
     rng: np.random.Generator,
+    window: np.ndarray,
+    components: int,
+    drags: bool = False,
 ) -> Proposal:
-    spreads = np.linalg.inv(precisions[:, window[:, None], window])
-    # (temperature, parameter, window): from x to what the others do not predict of the window.
-    unpredicted = precisions[:, :, window] @ spreads
-    mixtures: list[Mixture] = [
-        fit_mixture(residuals, 1e-4 * spread, components, rng)
-        for residuals, spread in zip(archive @ unpredicted, spreads, strict=True)
-    ]
-    smallest = SMALLEST_STEP * min(WINDOW / spreads.shape[-1], 1) ** 0.5
+    """Redraw what the other parameters do not predict of `window`, and leave those in place.
+
+    A move that `drags` redraws the window outright, and the others follow their regression on it.
+    """
+    own = np.eye(covariance.shape[-1])[window]
+    if drags:
+        spread = own @ covariance @ own.T
+        take, put = own.T, np.linalg.solve(spread, own @ covariance)
+    else:
+        precision = np.linalg.inv(covariance)
+        spread = np.linalg.inv(own @ precision @ own.T)
+        take, put = precision @ own.T @ spread, own
+    mixture = fit_mixture(archive @ take, COVARIANCE_FLOOR * spread, components, rng)
+    smallest = SMALLEST_STEP * min(WINDOW / len(window), 1) ** 0.5
 
     def draw(x: np.ndarray, random: Random) -> tuple[np.ndarray, np.ndarray]:
         steps = smallest ** np.maximum(random.uniform(-1, 1, x.shape[:2]), 0)
-        scaled, factors = scale.of(x), np.empty(x.shape[:2])
-        to = scaled[..., window]
-        for t, residuals in enumerate(scaled @ unpredicted):
-            proposed, factors[t] = mixtures[t].propose(residuals, steps[t], random)
-            to[t] += proposed - residuals
-        moved, jacobian = scale.moved(x, window, to)
+        scaled = scale.of(x)
+        taken = scaled @ take
+        proposed, factors = mixture.propose(taken, steps, random)
+        moved, jacobian = scale.moved(x, scaled, scaled + (proposed - taken) @ put)
         return moved, factors + jacobian
 
     return draw

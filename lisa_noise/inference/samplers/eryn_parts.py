@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 
 with matplotlib.rc_context():  # importing Eryn changes the font size
-    from eryn.ensemble import EnsembleSampler
+    from eryn import ensemble
     from eryn.moves import MHMove, Move, ReversibleJumpMove, StretchMove
     from eryn.state import State
 
@@ -48,6 +48,12 @@ def seeded(*seed: int) -> Iterator[None]:
             yield
         finally:
             np.random.set_state(before)  # noqa: NPY002
+
+
+class EnsembleSampler(ensemble.EnsembleSampler):
+    """Eryn's, less the copy of the generator's state that it makes after every step."""
+
+    random_state = None
 
 
 class Density:

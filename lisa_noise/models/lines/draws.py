@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from lisa_noise.linalg.algebra import RealImag
+from lisa_noise.linalg.algebra import RealImag, definite_or_diagonal
 from lisa_noise.linalg.matrices import cholesky, whitening
 from lisa_noise.models.lines.profiles import Lines
 
@@ -94,7 +94,7 @@ def _errors(
     spread = np.sinh(NODES * np.arcsinh(lines.reach(lines.width[k]) / unit))
     f = np.clip(lines.frequency[k] + unit * spread, *band)
     weight = np.gradient(f) / lines.df / lines.inflation
-    smooth = continuum(f)
+    smooth = definite_or_diagonal(continuum(f))
     # Turns of a by one radian, in the frame that whitens the continuum under the line.
     colour = cholesky(smooth.joined()[len(f) // 2])
     white_a = np.linalg.solve(colour, a)
