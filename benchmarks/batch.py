@@ -39,7 +39,7 @@ def main(sizes: list[int]) -> None:
         )
         series = simulate.run(scenario).series
         data = condition(series)
-        builder = SplineBuilder(data.periodogram, lisa_noise.FitSettings())
+        builder = SplineBuilder(data, lisa_noise.FitSettings())
         solution, _ = solve_record(_always(data), [(0, 0)], _always(builder), True)
         run = nuts.NutsRun(solution.mode, solution.slices, lisa_noise.FitSettings().nuts, rng)
         run.warm_up()

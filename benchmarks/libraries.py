@@ -54,7 +54,7 @@ def window_adaptation(posterior: Any, coordinates: Any, z: Any, seed: Any) -> An
 def main() -> None:
     series = simulate.run(simulate.Scenario(fidelity="spectral", seed=202)).series
     settings, data = lisa_noise.FitSettings(), condition(series)
-    builder = SplineBuilder(data.periodogram, settings)
+    builder = SplineBuilder(data, settings)
     solution, _ = solve_record(lambda _: data, [(0, 0)], lambda _: builder, True)
     theta = lisa_noise.fit(series).chains.theta
 

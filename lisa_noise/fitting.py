@@ -269,7 +269,7 @@ def _builder(
         return AkimaBuilder(data.periodogram, settings)
     from lisa_noise.models.evolving.builder import EvolvingBuilder
 
-    return EvolvingBuilder(data.periodogram, settings)
+    return EvolvingBuilder(data, settings)
 
 
 def _sampled(

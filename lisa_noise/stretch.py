@@ -46,6 +46,12 @@ class Window:
         return float(np.sqrt(np.sum(slope**2) / np.sum(self.samples**2)) / (2 * np.pi))
 
     @cached_property
+    def kernel_kurtosis(self) -> float:
+        """The kernel's fourth moment over its squared variance: 75 for the default window."""
+        powers = [np.sum(np.diff(self.samples, order) ** 2) for order in range(3)]
+        return float(powers[0] * powers[2] / powers[1] ** 2) if powers[1] else 3.0
+
+    @cached_property
     def leakage_rule(self) -> tuple[np.ndarray, np.ndarray]:
         """Offsets [Fourier bins], and weights that sum to 1, for folding with the kernel.
 

@@ -3,7 +3,8 @@
 Given a spectrum, the holes are Gaussian. With their conditional mean filled in, the whitened
 Fourier bins r have the covariance K = I - H, where H is the whitened spectrum of the holes'
 uncertainty: the share of each bin that is lost. The gradient of the exact likelihood is Whittle's
-with r r^H - K in place of r r^H - I, and K is the information that the bin still holds.
+with r r^H - K in place of r r^H - I. The share J of its information that the bin still holds is K
+where little is lost, and falls as K^2 where most is.
 """
 
 from dataclasses import dataclass
@@ -22,9 +23,9 @@ MAX_ROUNDS = 12  # of filling in turn with a running mean; each lowers the leaka
 SETTLED = 1.0  # per channel: the most that ln det S falls anywhere in the last of those rounds
 ROUGH, EXACT = 0.2, 0.5  # chi-squared by which a fill may miss: per gap at first, and then in all
 BELOW_BAND = 100.0  # times its amplitude: more would leave a long gap without any constraint
-LEAST_KEPT = 0.02  # K is computed to about this accuracy, so it is raised to this before dividing
-# Where less than this is kept, the loss is confined to a narrow feature. A change of S within it
-# shows in few bins, whose information falls as K^2 and no longer as K.
+LEAST_KEPT = 0.02  # K is computed to a fraction of this, so it is raised to this before dividing
+# Where less than this is kept, the gaps have mixed louder frequencies into a quiet one. Those act
+# as added noise, under which the information falls as K^2 and no longer as K.
 CROWDED = 0.5
 SMALL_LOSS = 0.04  # below this tr H, K^(-1/2) is I + H / 2 to better than 1e-3
 
@@ -32,11 +33,12 @@ SMALL_LOSS = 0.04  # below this tr H, K^(-1/2) is I + H / 2 to better than 1e-3
 class Remainder(NamedTuple):
     """What the holes leave of the Fourier bins in the band, for a spectrum S = L L^H."""
 
+    residual: np.ndarray  # (p, bin): r
     white: np.ndarray  # (p, bin): K^(-1/2) r, which has unit covariance if S is right
     kept: np.ndarray  # (p, bin): the diagonal of K
-    floor: np.ndarray  # (p, p, bin): L (K^(-1/2) - I) L^H, and more where K is small
-    shortfall: np.ndarray  # (p, p, bin): the power that L `white` lacks where K was raised
-    gain: np.ndarray  # (p, p, bin): K^(-1/2)
+    gain: np.ndarray  # (p, p, bin): J^(-1/2)
+    floor: np.ndarray  # (p, p, bin): L (J^(-1/2) - I) L^H
+    excess: np.ndarray  # (p, p, bin): L (K J^-1 - I) L^H, by which L J^(-1/2) r is louder than S
     precision: Precision  # of the holes
 
 
@@ -150,20 +152,21 @@ def _remainder(
     lost = np.einsum("ikf,jkf->ijf", np.einsum("ijf,jkf->ikf", root, error), root.conj())
     kept = 1 - np.einsum("iif->if", lost).real
     gain = np.eye(len(root))[..., None] + lost / 2
-    floor, shortfall = error / 2, np.zeros_like(error)
+    white, floor, excess = times(gain, residual), error / 2, np.zeros_like(error)
 
     lossy = np.flatnonzero(np.abs(1 - kept).sum(axis=0) > SMALL_LOSS)
     losses, directions = np.linalg.eigh(lost[..., lossy].transpose(2, 0, 1))
     shares = np.clip(1 - losses, 0, 1)
     raised = np.maximum(shares, LEAST_KEPT)
+    information = raised * np.minimum(raised / CROWDED, 1)
     coloured = np.linalg.solve(root[..., lossy].transpose(2, 0, 1), directions)
 
     def matrix(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.einsum("fik,fk,fjk->ijf", vectors, values, vectors.conj())
 
-    gain[..., lossy] = matrix(directions, raised**-0.5)
+    white[:, lossy] = times(matrix(directions, raised**-0.5), residual[:, lossy])
     kept[:, lossy] = np.einsum("iif->if", matrix(directions, shares)).real
-    information = raised * np.minimum(raised / CROWDED, 1)
+    gain[..., lossy] = matrix(directions, information**-0.5)
     floor[..., lossy] = matrix(coloured, information**-0.5 - 1)
-    shortfall[..., lossy] = matrix(coloured, 1 - shares / raised)
-    return Remainder(times(gain, residual), kept, floor, shortfall, gain, precision)
+    excess[..., lossy] = matrix(coloured, np.maximum(shares / information - 1, 0))
+    return Remainder(residual, white, kept, gain, floor, excess, precision)

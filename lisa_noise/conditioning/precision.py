@@ -19,10 +19,13 @@ from scipy.linalg import lapack
 SMALL_GROUP = 256  # unknowns (samples x channels): a block this small is inverted in a millisecond
 LARGE_GROUP = 900  # unknowns that gaps may have together if they lie within CLOSE of each other
 CLOSE = 1e-3  # of the record: ten minutes of a week
-COUPLED = 0.1  # correlation with a neighbouring gap below which a direction counts as free
+# The correlation with a neighbouring gap below which a direction counts as free. With a gap every
+# hour, 0.1 would misjudge the share of a bin that is lost by 0.03, where that is all that is left.
+COUPLED = 0.03
 SKETCH = 96  # the most coupled directions that a gap can have: one of LISA has about 25
-CLUSTER_UNKNOWNS = 16_000  # of gaps that are solved for together: the time grows as the square
-CLUSTER_DIRECTIONS = 3000  # and of their coupled directions: the time grows as the cube
+# A week with a gap of 100 s every hour fits into one cluster of gaps that are solved for together.
+CLUSTER_UNKNOWNS = 30_000  # the time grows as the square
+CLUSTER_DIRECTIONS = 6000  # that are coupled: the time grows as the cube
 MAX_STEPS = 100  # of conjugate gradients
 
 

@@ -1,9 +1,10 @@
 """The Fourier bins of a record with gaps, with the missing samples integrated out under a model.
 
-`conditioning.filling` gives, in the frame where S = I, the residual r of each bin and the share K
-of it that is left. A Whittle likelihood of the data K^(-1/2) r, with the floor K^(-1/2) - I added
-to both its model and its power, then has the gradient r r^H - K of the exact likelihood, and K
-times the information of a whole bin. Where all is lost, it only limits S from above.
+`conditioning.filling` gives, in the frame where S = I, the residual r of each bin, the share K of
+its power that is left, and the share J of its information. Take the power to be
+I + J^(-1/2) (r r^H - K) J^(-1/2), and add the floor J^(-1/2) - I to both it and the model.
+Whittle's likelihood then has the gradient r r^H - K of the exact one, and J times the information
+of a whole bin. Where all is lost, it only limits S from above.
 """
 
 from dataclasses import dataclass, replace
@@ -26,19 +27,19 @@ SETTLED = 3.0  # nats by which a new spectrum may differ in the part of the data
 class Gapless:
     """A record's Fourier bins, with its holes integrated out under one spectrum."""
 
-    periodogram: Periodogram  # its expectation is that spectrum, if that is the true one
+    periodogram: Periodogram  # it expects that spectrum plus `excess`, if that is the true one
     lost: np.ndarray  # (frequency,): tr(I - K)
     log_determinant: np.ndarray  # (frequency,): of that spectrum
     floor: RealImag  # (p, p, frequency)
-    shortfall: RealImag  # (p, p, frequency)
+    excess: RealImag  # (p, p, frequency): zero unless most of a bin is lost
     precision: Precision  # of the holes
-    steps: tuple[np.ndarray, ...]  # L^-1, K^(-1/2) and L, each (p, p, frequency)
+    steps: tuple[np.ndarray, ...]  # L^-1, J^(-1/2) and L, each (p, p, frequency)
 
     @property
     def bins(self) -> Bins:
         """One for each Fourier bin."""
         f, weight, power, _ = unbinned(self.periodogram)
-        return Bins(f, weight, power.plus(self.shortfall), self.floor)
+        return Bins(f, weight, power.minus(self.excess), self.floor)
 
     def serves(self, spectrum: RealImag) -> bool:
         """Return whether integrating out under `spectrum` would give much the same."""
@@ -59,13 +60,13 @@ def without_gaps(data: Conditioned, spectrum: RealImag) -> Gapless:
     white, log_determinant = algebra.inverse_factor(spectrum)
     root, lower = scale * white.complex(), algebra.lower_factor(spectrum).complex()
     left = _remainder(data, root)
-    d = times(lower, left.white)
+    d = times(lower, times(left.gain, left.residual))
     return Gapless(
         replace(data.periodogram, d=d, inflation=inflation(data.window)),
         np.sum(1 - left.kept, axis=0),
         log_determinant,
         RealImag(left.floor.real, left.floor.imag).scaled(scale**2),
-        RealImag(left.shortfall.real, left.shortfall.imag).scaled(scale**2),
+        RealImag(left.excess.real, left.excess.imag).scaled(scale**2),
         left.precision,
         (root, left.gain, lower),
     )

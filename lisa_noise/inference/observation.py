@@ -71,8 +71,9 @@ class Observation:
         smooth = self.continuum(model)
         if self.find_lines:  # first, or the holes would try to cancel a loud line
             before = self.lines
+            background = self.expected(smooth)
             searchable = model.spectral.cores(model.start, self.stretch).outside(f)
-            self.lines = line_search.search(self.periodogram, smooth, self.lines, searchable)
+            self.lines = line_search.search(self.periodogram, background, self.lines, searchable)
             self.lines_moved = gain_moved(before, self.lines)
         gaps_moved = has_holes and self._integrate_gaps_out(self.lines.added_to(smooth, f))
         if len(self.lines) or gaps_moved or not self.is_raw:
@@ -80,6 +81,10 @@ class Observation:
             self.fine = self._binned(bins._replace(floor=self.raw.floor))
             self.is_raw = not len(self.lines)
         return gaps_moved or self.lines_moved
+
+    def expected(self, spectrum: RealImag) -> RealImag:
+        """Return what `periodogram` should be under `spectrum`: more, where gaps hide that."""
+        return spectrum if self.gapless is None else spectrum.plus(self.gapless.excess)
 
     def continuum(self, model: Model) -> RealImag:
         """Return the spectrum of `model` at the Fourier bins, (p, p, frequency)."""

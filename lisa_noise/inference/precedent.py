@@ -47,6 +47,7 @@ class Precedent:
     continuum: RealImag  # (p, p, frequency): the model's spectrum
     lines: Lines
     root: np.ndarray  # (p, p, frequency): it whitens the continuum and the lines
+    background: RealImag  # (p, p, frequency): what lines must stand out from
     recipe: Recipe | None
     gapless: Gapless | None
 
@@ -57,7 +58,8 @@ class Precedent:
         continuum = observation.continuum(model)
         root = inverse_factor(lines.added_to(continuum, f))[0].complex()
         stretch, edges, recipe = observation.stretch, observation.edges, observation.data.recipe
-        return cls(model, stretch, f, edges, continuum, lines, root, recipe, observation.gapless)
+        spectra = continuum, lines, root, observation.expected(continuum)
+        return cls(model, stretch, f, edges, *spectra, recipe, observation.gapless)
 
     def applied_to(self, series: TimeSeries, lines: Lines, settings: FitSettings) -> Seen | None:
         """Return `series` as the model sees it, or None if it holds anything new.
@@ -75,7 +77,7 @@ class Precedent:
         else:
             gapless = self.gapless.of_filled(data)
             periodogram, raw = gapless.periodogram, gapless.bins
-            white = times(self.root, periodogram.d)
+            white = times(self._gapless_root, periodogram.d)
         if settings.finds_lines:
             lines = self._lines(periodogram, white, lines)
             if not _are_alike(self.lines, lines):
@@ -98,8 +100,12 @@ class Precedent:
         """Fit the `latest` lines again and look for new ones, unless there is no sign of any."""
         power = np.sum(white.real**2 + white.imag**2, axis=0) * self._searchable
         if len(latest) or line_search.may_hold_lines(data, power):
-            return line_search.search(data, self.continuum, latest, self._searchable)
+            return line_search.search(data, self.background, latest, self._searchable)
         return latest
+
+    @cached_property
+    def _gapless_root(self) -> np.ndarray:
+        return inverse_factor(self.lines.added_to(self.background, self.f))[0].complex()
 
     @cached_property
     def _searchable(self) -> np.ndarray:

@@ -40,10 +40,11 @@ class Levels(NamedTuple):
 def levels_of(observation: Observation, model: Model) -> Levels:
     """Return the levels of a slice that `model` has been fitted to."""
     data, stretch = observation.periodogram, observation.stretch
-    smooth = model.spectral.evaluate(model.start, data.f, stretch)
+    smooth = observation.continuum(model)
     whitener, log_det = inverse_factor(smooth)
-    if len(observation.lines):
-        whitener, _ = inverse_factor(observation.lines.added_to(smooth, data.f))
+    if len(observation.lines) or observation.gapless is not None:
+        expected = observation.expected(observation.lines.added_to(smooth, data.f))
+        whitener, _ = inverse_factor(expected)
     white = whitener.dot(RealImag(data.d.real[:, None], data.d.imag[:, None]))
     white = (white.re + 1j * white.im)[:, 0]
     usable = model.spectral.cores(model.start, stretch).outside(data.f)

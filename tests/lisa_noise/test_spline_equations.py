@@ -98,6 +98,60 @@ def test_the_fast_formula_is_the_documented_one(channels, observed, has_floor):
     assert np.abs(ratio - np.eye(observed)).max() < 1e-6
 
 
+def displacements(null, f, kurtosis):
+    """A rule for xi with the documented moments up to the fourth: (weight, xi) pairs."""
+    golden = (1 + np.sqrt(5)) / 2
+    corners = [np.roll([0, a, b * golden], k) for a in (1, -1) for b in (1, -1) for k in range(3)]
+    icosahedron = np.sqrt(3 / (1 + golden**2)) * np.array(corners)  # even in every direction
+    root = np.linalg.cholesky(covariance(null.log_width, null.drift_correlation))
+    leakage = np.sqrt(kurtosis) * KERNEL_WIDTH / f * np.array([-1, 0, 1])
+    weights = np.array([0.5, kurtosis - 1, 0.5]) / kurtosis / len(corners)
+    return [(w, root @ z + nu) for z in icosahedron for w, nu in zip(weights, leakage, strict=True)]
+
+
+def with_triangle_null(root, null, f, kurtosis):
+    phase, path_phase = np.pi * f / FIRST_NULL, np.pi * f / (2 * FIRST_NULL)
+    delta = SHIFT_UNIT * null.shift
+    slope = np.cos(phase * (1 - delta)) * phase * (1 - np.exp(-((3 * f / FIRST_NULL) ** 2)))
+    distance = min(abs(f / (2 * FIRST_NULL) - 1), 1)
+    g = path_phase * np.cos(path_phase) * np.cos(np.pi / 2 * distance) ** 2
+    spectrum = np.zeros((3, 3), complex)
+    for weight, xi in displacements(null, f, kurtosis):
+        at, sines = delta + xi, np.sin(phase * (1 - delta)) - xi * slope
+        x = [
+            (np.sin(path_phase) - g * at[i]) * root[i] - g * (at[k] - at[j]) * (root[j] - root[k])
+            for i, j, k in [(0, 1, 2), (1, 2, 0), (2, 0, 1)]
+        ]
+        x = sines[:, None] * x
+        spectrum += weight * x @ x.conj().T
+    return spectrum
+
+
+@pytest.mark.parametrize("separation", [0.1, 5.0])  # of the zeros: within their width, or far apart
+def test_the_triangle_null_is_the_documented_mean_over_displacements(separation):
+    rng, kurtosis = np.random.default_rng(1), 75.0
+    frame = np.eye(3) + 0.3 * rng.normal(size=(3, 3))
+    factors = np.array([[FIRST_NULL, True, False], [2 * FIRST_NULL, True, True]])
+    knots = basis.even_knots(KNOTS)
+    model = SplineModel(FMIN, FMAX, LINEARITY, KERNEL_WIDTH, frame, KNOTS, *knots, factors)
+    model = replace(model, triangle=True, kernel_kurtosis=kurtosis)
+    theta = 0.5 * rng.normal(size=model.size)
+    parameters = model.unpack(theta)
+    (null,) = parameters.channel_nulls
+    null.shift[:] *= separation
+    null.log_width[:] -= 7
+    parameters.delay[:] = 0
+    cores = FIRST_NULL * np.outer([1, 2, 3], 1 + np.linspace(-8e-3, 8e-3, 33))
+    f = np.append(np.geomspace(FMIN, FMAX, 20), cores)
+
+    fast = model.evaluate(theta, f).joined()
+    roots = [smooth_root(parameters, frame, one) for one in f]
+    slow = [with_triangle_null(g, null, one, kurtosis) for g, one in zip(roots, f, strict=True)]
+
+    # The fast formula takes the kernel's fourth moment at the paths' zero, and not at f.
+    assert np.abs(np.linalg.solve(slow, fast) - np.eye(3)).max() < 0.03
+
+
 def test_each_parameter_is_named_for_what_it_does():
     factors = np.array([[FIRST_NULL, True, False], [2 * FIRST_NULL, True, True]])
     knots = basis.even_knots(KNOTS)

@@ -11,6 +11,7 @@ from lisa_noise.conditioning import prepare
 from lisa_noise.linalg.scan import outer, scan, windows
 from lisa_noise.models.nulls import find_nulls
 from lisa_noise.models.spline.factors import choose_factors
+from validation.checks import scores
 
 
 def stock_half_day():
@@ -42,6 +43,17 @@ def test_nulls_that_the_stock_instrument_partly_fills_are_whitened():
     assert smallest_p_value(fit, data) > 1e-3
     without_floor = lisa_noise.fit(series, sampler="laplace", matrix={"adapt": False})
     assert smallest_p_value(without_floor, data) < 1e-6
+
+
+def test_the_triangle_null_is_kept_only_where_it_holds():
+    run = simulate.run(simulate.Scenario(fidelity="spectral", days=3, dt=4, orbits="keplerian"))
+    f = prepare(run.series).f
+    truth = run.truth.spectrum(f)
+    for gains, is_triangle in (np.ones(3), True), (np.array([1, -1, 2]), False):
+        series = lisa_noise.TimeSeries(gains[:, None] * run.series.values, run.series.dt)
+        fit = lisa_noise.fit(series, sampler="laplace")
+        assert fit.model.spectral.triangle == is_triangle
+        assert scores.kl(fit.spectrum(f), truth * np.outer(gains, gains)) < 120
 
 
 def test_a_forest_of_lines_beside_a_null_does_not_move_it():

@@ -37,7 +37,7 @@ class EvolvingBuilder(SplineBuilder):
 
     def following(self, model: Model, data: Periodogram) -> Model:
         """Move the nulls of the slice before to where `data` have their dips."""
-        spline = replace(spline_of(model), kernel_width=data.kernel_width)
+        spline = spline_of(model).under(data.stretch)
         theta = model.start.copy()
         dip = min(find_nulls(data), key=lambda dip: dip.order, default=None)  # the sharpest
         if dip is not None:

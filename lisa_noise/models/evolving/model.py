@@ -82,7 +82,7 @@ class EvolvingModel(SpectralModel):
         """Return the spline model's arrays under the window of `stretch`, and the nodes in time."""
         assert stretch is not None
         _, nodes, weights = _time_nodes(stretch)
-        spline = replace(self.spline, kernel_width=stretch.kernel_width).precompute(f)
+        spline = self.spline.under(stretch).precompute(f)
         with np.errstate(divide="ignore"):
             log_leakage = np.log(stretch.kernel_width * self._inverse_coupled_zeros)
         return SliceArrays(spline, nodes, weights, np.maximum(log_leakage, NO_LEAKAGE))

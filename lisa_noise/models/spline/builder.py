@@ -8,17 +8,19 @@ import numpy as np
 
 from lisa_noise.basis import CONVENTIONS
 from lisa_noise.bins import TimeSlice, fine_edges
-from lisa_noise.constants import AET
+from lisa_noise.conditioning import Conditioned
+from lisa_noise.constants import AET, XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.models.builder import ModelBuilder, Refinement
 from lisa_noise.models.interface import Model
-from lisa_noise.models.nulls import find_nulls
+from lisa_noise.models.nulls import Dip, find_nulls
 from lisa_noise.models.spline import knot_search
 from lisa_noise.models.spline.factors import SPREAD, NullFactor, choose_factors
 from lisa_noise.models.spline.knot_search import Misfit
 from lisa_noise.models.spline.model import SplineModel
 from lisa_noise.models.spline.prior import prior_of
 from lisa_noise.models.spline.start import Hypothesis, first_guess
+from lisa_noise.models.spline.triangle import PATHS
 from lisa_noise.periodogram import Periodogram
 from lisa_noise.settings import FitSettings
 
@@ -28,6 +30,7 @@ AT_A_NULL = 2 * SPREAD  # a misfit this near, relative to the null's frequency, 
 # A null that is wider than this share of its frequency may be filled rather than drifting. In a
 # week, LISA's nulls drift by under half of it.
 WIDE_NULL = 1e-3
+BLUR_PER_GAP = 2.0  # Fourier bins: a gap takes one from a null of second order, or two of fourth
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +38,8 @@ log = logging.getLogger(__name__)
 class SplineBuilder(ModelBuilder):
     """Builds the default model for one time slice."""
 
-    def __init__(self, data: Periodogram, settings: FitSettings) -> None:
+    def __init__(self, first_slice: Conditioned, settings: FitSettings) -> None:
+        data = first_slice.periodogram
         size = len(data.d) ** 2 * settings.matrix.knots
         if size > knot_search.MAX_PARAMETERS:
             raise InputError(
@@ -45,9 +49,12 @@ class SplineBuilder(ModelBuilder):
             )
         self.settings = settings.matrix
         self.band = settings.fmin, settings.fmax
-        factors = tuple(choose_factors(data, find_nulls(data)))
+        found = choose_factors(data, find_nulls(data))
+        factors = tuple((factor, _behind_gaps(dip, first_slice)) for factor, dip in found)
         self.projections = _projections(data.channels) if factors else [None]
-        self.hypothesis = Hypothesis(factors, projection=self.projections[0])
+        with_nulls = len(data.d) if self.projections[0] is None else len(XYZ)
+        triangle = with_nulls == len(PATHS) and _may_be_triangle(factors, self.band)
+        self.hypothesis = Hypothesis(factors, triangle, projection=self.projections[0])
         self.tried: set[str] = set()
         centres = ", ".join(f"{factor.centre:.4g} Hz" for factor, _ in factors)
         log.info("Null factors: %s", centres or "none")
@@ -113,6 +120,8 @@ class SplineBuilder(ModelBuilder):
             yield "coupled channels", replace(present, factors=factors), COUPLING_GAIN
         if failing or wide:
             yield "a floor", replace(present, has_floor=True), FLOOR_GAIN
+        if spline.triangle and spline.triangle_factor in failing:
+            yield "any coupling", replace(present, triangle=False), COUPLING_GAIN
 
     def _guess(self, fine: TimeSlice, hypothesis: Hypothesis) -> Model:
         spline, theta = first_guess(fine, hypothesis, self.band, self.settings.knots)
@@ -133,6 +142,21 @@ def _projections(channels: tuple[str, ...]) -> list[np.ndarray | None]:
     return [matrix[rows] for matrix in CONVENTIONS.values()]
 
 
+def _behind_gaps(dip: Dip, data: Conditioned) -> Dip:
+    """Return `dip`, as sharp as the window allows if the gaps in `data` can explain its width."""
+    gaps = np.count_nonzero(np.diff(data.holes, prepend=-2) > 1)
+    if dip.widths.mean() > BLUR_PER_GAP * gaps * data.periodogram.df:
+        return dip
+    return replace(dip, widths=np.full(len(dip.widths), data.periodogram.kernel_width))
+
+
+def _may_be_triangle(factors: Sequence[tuple[NullFactor, Dip]], band: tuple[float, float]) -> bool:
+    """Whether there is one factor of each kind, and they share one zero in the `band` [Hz]."""
+    if [factor.coupled for factor, _ in factors] != [False, True]:
+        return False
+    return len(factors[1][0].zeros_near(*band)) == 1
+
+
 def _fails(spline: SplineModel, factor: NullFactor, misfits: list[Misfit]) -> bool:
     """Whether the model fails at a zero of `factor`."""
     zeros = spline.zeros(factor)
@@ -141,4 +165,5 @@ def _fails(spline: SplineModel, factor: NullFactor, misfits: list[Misfit]) -> bo
 
 def _stands_alone(spline: SplineModel, factor: NullFactor) -> bool:
     """Whether no coupled factor vanishes where `factor` does."""
-    return not any(spline.vanishes_at(spline.coupled_factors, z) for z in spline.zeros(factor))
+    coupled = [other for other in spline.factors if other.coupled]
+    return not any(spline.vanishes_at(coupled, zero) for zero in spline.zeros(factor))

@@ -25,7 +25,15 @@ from lisa_noise.linalg.algebra import (
     unstacked,
 )
 from lisa_noise.linalg.runtime import jnp
-from lisa_noise.models.spline.parameters import SHIFT_UNIT, ChannelNull, CoupledNull, Floor, Layout
+from lisa_noise.models.spline.parameters import (
+    SHIFT_UNIT,
+    ChannelNull,
+    CoupledNull,
+    Floor,
+    Layout,
+    Parameters,
+)
+from lisa_noise.models.spline.triangle import TriangleGrid, with_triangle_null
 
 
 class ChannelGrid(NamedTuple):
@@ -54,6 +62,7 @@ class Grid(NamedTuple):
     frame: Array  # (p, p)
     coupled_factors: list[CoupledGrid]
     channel_factors: list[ChannelGrid]
+    triangle: TriangleGrid | None
     floor_scale: Array | None  # (p,): the unit of the floor's amplitudes, if there is a floor
     projection: Array | None  # (observed channel, p)
 
@@ -67,12 +76,31 @@ class Grid(NamedTuple):
 
 def formula(theta: Array, grid: Grid) -> RealImag:
     """Return S, (p, p, frequency), for the parameters `theta` (parameter,)."""
-    parameters, p = grid.layout.unpack(theta), len(grid.frame)
+    parameters = grid.layout.unpack(theta)
     is_smooth = not (parameters.coupled_nulls or parameters.channel_nulls or parameters.floors)
     if wide.serves(parameters.coefficients) and is_smooth and grid.projection is None:
         return _wide_formula(parameters.coefficients, parameters.delay, grid)
     root = smooth_root(parameters.coefficients, grid)
+    if grid.triangle is None:
+        spectrum = with_separate_nulls(root, parameters, grid)
+    else:
+        (null,), (factor,) = parameters.channel_nulls, grid.channel_factors
+        sines, slopes = channel_sines(null, factor, [ZERO] * len(root))
+        drift_root = covariance_root(null.log_width, null.drift_correlation)
+        smooth, shift = materialise(gram(root, root)), SHIFT_UNIT * null.shift
+        spectrum = with_triangle_null(smooth, shift, drift_root, sines, slopes, grid.triangle)
+    spectrum = with_delays(spectrum, parameters.delay, grid.ramp)
+    for floor in parameters.floors:
+        spectrum = with_floor(spectrum, floor, grid)
+    if grid.projection is not None:
+        rows = [list(map(real, row)) for row in unstacked(grid.projection)]
+        spectrum = sandwich(rows, materialise(spectrum))
+    return stacked(materialise(spectrum))
 
+
+def with_separate_nulls(root: Entries, parameters: Parameters, grid: Grid) -> Entries:
+    """Apply the coupled factors and then the channel factors to G G^H, where G is `root`."""
+    p = len(root)
     blur: list[Array] = [ZERO] * p
     offsets: list[Array] = [ZERO] * p
     for coupled, factor in zip(parameters.coupled_nulls, grid.coupled_factors, strict=True):
@@ -85,13 +113,7 @@ def formula(theta: Array, grid: Grid) -> RealImag:
 
     for null, sines in zip(parameters.channel_nulls, grid.channel_factors, strict=True):
         spectrum = with_channel_null(spectrum, null, sines, offsets)
-    spectrum = with_delays(spectrum, parameters.delay, grid.ramp)
-    for floor in parameters.floors:
-        spectrum = with_floor(spectrum, floor, grid)
-    if grid.projection is not None:
-        rows = [list(map(real, row)) for row in unstacked(grid.projection)]
-        spectrum = sandwich(rows, materialise(spectrum))
-    return stacked(materialise(spectrum))
+    return spectrum
 
 
 def _wide_formula(coefficients: Array, delay: Array, grid: Grid) -> RealImag:
@@ -152,13 +174,10 @@ def with_coupled_null(
     return materialise((result, blur))
 
 
-def with_channel_null(
-    spectrum: Entries, null: ChannelNull, factor: ChannelGrid, offsets: list[Array]
-) -> Entries:
-    """Multiply S_ij by the mean of s_i s_j, where s_i is the drifting sine of channel i.
-
-    A cross-spectrum therefore changes sign between the zeros of its two channels.
-    """
+def channel_sines(
+    null: ChannelNull, factor: ChannelGrid, offsets: list[Array]
+) -> tuple[list[Array], list[Array]]:
+    """Return each channel's sine s_i, and its derivative by ln f."""
     sines, slopes = [], []
     for shift, offset in zip(jnp.unstack(null.shift), offsets, strict=True):
         # The lag is a few hundredths of a radian, so short series do for its sine and cosine.
@@ -166,8 +185,18 @@ def with_channel_null(
         sin_lag, cos_lag = lag - lag**3 / 6, 1 - lag**2 / 2
         sines.append(factor.sine * cos_lag - factor.cosine * sin_lag)
         slopes.append((factor.cosine * cos_lag + factor.sine * sin_lag) * factor.drift_gain)
-    drift = unstacked(covariance(null.log_width, null.drift_correlation))
-    sines, slopes, drift = materialise((sines, slopes, drift))
+    return materialise((sines, slopes))
+
+
+def with_channel_null(
+    spectrum: Entries, null: ChannelNull, factor: ChannelGrid, offsets: list[Array]
+) -> Entries:
+    """Multiply S_ij by the mean of s_i s_j, where s_i is the drifting sine of channel i.
+
+    A cross-spectrum therefore changes sign between the zeros of its two channels.
+    """
+    sines, slopes = channel_sines(null, factor, offsets)
+    drift = materialise(unstacked(covariance(null.log_width, null.drift_correlation)))
 
     def entry(i: int, j: int) -> RealImag:
         mean_product = sines[i] * sines[j] + drift[i][j] * slopes[i] * slopes[j] + factor.leakage
@@ -176,12 +205,18 @@ def with_channel_null(
     return hermitian(len(spectrum), entry)
 
 
+def covariance_root(log_sigma: Array, correlation: Array) -> Array:
+    """Return a covariance's Cholesky factor, (p, p), from ln sigma and a unit triangle."""
+    p, xp = len(log_sigma), log_sigma.__array_namespace__()
+    below = np.eye(p * p)[np.ravel_multi_index(np.tril_indices(p, -1), (p, p))]
+    lower = np.eye(p) + (correlation @ below).reshape(p, p)
+    return lower * (xp.exp(log_sigma) / xp.linalg.norm(lower, axis=1))[:, None]
+
+
 def covariance(log_sigma: Array, correlation: Array) -> Array:
-    """Return a covariance, (p, p), from ln of its standard deviations and a unit triangle."""
-    p = len(log_sigma)
-    lower = jnp.eye(p).at[np.tril_indices(p, -1)].set(correlation)
-    lower *= (jnp.exp(log_sigma) / jnp.linalg.norm(lower, axis=1))[:, None]
-    return lower @ lower.T
+    """Return the covariance itself, (p, p)."""
+    root = covariance_root(log_sigma, correlation)
+    return root @ root.T
 
 
 def with_delays(spectrum: Entries, delay: Array, ramp: Array) -> Entries:

@@ -1,7 +1,7 @@
 """The spline model's structure: its knots, its frame and its null factors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -18,10 +18,12 @@ from lisa_noise.models.spline.formula import (
     CoupledGrid,
     Grid,
     coupling_matrix,
+    covariance_root,
     formula,
     smooth_root,
 )
 from lisa_noise.models.spline.parameters import SHIFT_UNIT, CoupledNull, Layout, Parameters
+from lisa_noise.models.spline.triangle import PATHS, TriangleGrid
 from lisa_noise.stretch import Stretch
 
 # These two are part of the formula, so stored fits depend on them. Both are fractions of a
@@ -50,6 +52,8 @@ class SplineModel(SpectralModel):
     factor_table: np.ndarray  # (factor, 3): the fields of each `NullFactor`
     has_floor: bool = False  # some noise is added after the null factors
     projection: np.ndarray | None = None  # (observed channel, p), if fewer than p are observed
+    triangle: bool = False  # the coupled factor's zeros follow from the channels' own
+    kernel_kurtosis: float = 3.0  # of the window; only a triangle null depends on it
 
     @property
     def formula(self) -> Formula:
@@ -69,7 +73,17 @@ class SplineModel(SpectralModel):
     @property
     def coupled_factors(self) -> list[NullFactor]:
         """The factors that go with `Parameters.coupled_nulls`."""
-        return [factor for factor in self.factors if factor.coupled]
+        return [factor for factor in self.factors if factor.coupled and not self.triangle]
+
+    @property
+    def triangle_factor(self) -> NullFactor:
+        """The coupled factor of a model with a triangle null. It has one zero."""
+        return next(factor for factor in self.factors if factor.coupled)
+
+    def under(self, stretch: Stretch) -> "SplineModel":
+        """Return the same model under the window of another `stretch`."""
+        kurtosis = stretch.window.kernel_kurtosis
+        return replace(self, kernel_width=stretch.kernel_width, kernel_kurtosis=kurtosis)
 
     def zeros(self, factor: NullFactor) -> np.ndarray:
         """Return the zeros [Hz] of `factor` that shape the spectrum in the band; at least one."""
@@ -129,10 +143,16 @@ class SplineModel(SpectralModel):
         kernel_width = self.kernel_width if windowed else 0.0
         coupled = [_coupled_grid(one, self.zeros(one), f) for one in self.coupled_factors]
         channel = [_channel_grid(one, f, kernel_width) for one in self.channel_factors]
+        triangle = self._triangle_grid(f, kernel_width) if self.triangle else None
         floor_scale = self.channel_scale if self.has_floor else None
-        return Grid(
-            self.basis(f), f / self.fmax, self.frame, coupled, channel, floor_scale, self.projection
-        )
+        nulls = coupled, channel, triangle
+        return Grid(self.basis(f), f / self.fmax, self.frame, *nulls, floor_scale, self.projection)
+
+    def _triangle_grid(self, f: np.ndarray, kernel_width: float) -> TriangleGrid:
+        zeros = self.zeros(self.triangle_factor)
+        sine, (slope,), _ = _coupled_grid(self.triangle_factor, zeros, f)
+        at_zero, kurtosis = kernel_width / zeros[0], np.float64(self.kernel_kurtosis)
+        return TriangleGrid(sine, slope, kernel_width / f, at_zero, kurtosis)
 
     def sparsity(self, f: np.ndarray) -> Sparsity:
         """Return one direction for each curve, and one for each of the other parameters.
@@ -161,6 +181,11 @@ class SplineModel(SpectralModel):
                 shifts = SHIFT_UNIT * np.sort(np.linalg.eigvals(coupled.matrix[k]))
                 width = np.hypot(shifts.imag, np.exp(coupled.log_width[k].mean()))
                 found.append(zero * np.array([1 + shifts.real, width]))
+        if self.triangle:
+            (null,) = parameters.channel_nulls
+            drifts = PATHS @ covariance_root(null.log_width, null.drift_correlation)
+            relative = [1 + SHIFT_UNIT * PATHS @ null.shift, np.linalg.norm(drifts, axis=1)]
+            found.append(self.zeros(self.triangle_factor) * relative)
         frequency, drift = np.hstack(found)
         return Cores(frequency, drift, stretch.kernel_width)
 
@@ -186,7 +211,7 @@ class SplineModel(SpectralModel):
         found = []  # the factor's zero [Hz], the order, and the frequencies (draw, channel) [Hz]
         for factor, null in zip(self.channel_factors, parameters.channel_nulls, strict=True):
             for zero in self.zeros(factor):
-                order = 4 if self.vanishes_at(self.coupled_factors, zero) else 2
+                order = 2 * sum(self.vanishes_at([other], zero) for other in self.factors)
                 found.append((zero, order, zero / (1 - SHIFT_UNIT * null.shift)))
         for factor, coupled in zip(self.coupled_factors, parameters.coupled_nulls, strict=True):
             for k, zero in enumerate(self.zeros(factor)):

@@ -22,7 +22,6 @@ DELAY_SIGMA, PHASE_SIGMA = 0.3, 0.1  # [rad]: anything larger is left to the spl
 SHIFT_SIGMA, COUPLING_SIGMA = 30.0, 20.0  # further off, a null would not be the dip that was found
 OFFSET_SIGMA = 0.1  # an offset is a width squared over a shift
 LOG_WIDTH_SIGMA = 1.0  # around the dips' own widths, which are known to a factor of two or three
-WIDTH_BEHIND_GAPS = 3.0  # kernel widths: from 1 to 8, give or take a standard deviation
 CORRELATION_SIGMA = 1.5  # makes a correlation about uniform from -1 to 1
 # A coupled null starts as wide as its zeros lie apart, which bounds its width from above.
 COUPLED_WIDTH_DROP = COUPLED_LOG_WIDTH_SIGMA = 1.5
@@ -68,11 +67,11 @@ def prior_of(
     start : ndarray, shape (parameter,)
         A first guess, on which the priors of the nulls' widths are centred.
     bins : Bins
-        The data, of which only the frequencies, the weights and the presence of gaps matter.
+        The data, of which only the frequencies and the weights matter.
     earlier : Prior, optional
         That of the same model before knots were added. Its centre and its weights are kept.
     """
-    mean, sigma = _normals(spline, spline.unpack(start), has_gaps=bins.floor is not None)
+    mean, sigma = _normals(spline, spline.unpack(start))
     rows = spline.unpack(np.eye(spline.size))  # rows.x[:, i] @ theta is theta's x[i]
     terms = [
         *_smoothness(spline, rows, spline.unpack(start), bins),
@@ -94,14 +93,16 @@ def prior_of(
 
 
 def zone_shares(rows: int, zones: int) -> np.ndarray:
-    """Return how much of each zone's weight falls on each row, (row, zone): ramps that sum to 1."""
-    place = np.linspace(0, zones - 1, rows)
+    """Return how much of each zone's weight falls on each row, (row, zone): ramps that sum to 1.
+
+    The outer zones are flat from their centres outwards. Otherwise the last row alone could be set
+    free, and a curve would spend its spare freedom on a kink at the band's edge.
+    """
+    place = np.clip(np.linspace(-0.5, zones - 0.5, rows), 0, zones - 1)
     return np.maximum(1 - np.abs(place[:, None] - np.arange(zones)), 0)
 
 
-def _normals(
-    spline: SplineModel, guess: Parameters, has_gaps: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _normals(spline: SplineModel, guess: Parameters) -> tuple[np.ndarray, np.ndarray]:
     """Return the means and the standard deviations of the independent normals."""
     means, sigmas = np.zeros((2, spline.size))
     mean, sigma = spline.unpack(means), spline.unpack(sigmas)
@@ -115,11 +116,7 @@ def _normals(
         null.shift[:] = SHIFT_SIGMA
         null.log_width[:] = LOG_WIDTH_SIGMA
         null.drift_correlation[:] = CORRELATION_SIGMA
-        log_width = guess.channel_nulls[k].log_width.mean()
-        if has_gaps:  # they blur a null, so the first guess is only an upper limit
-            typical = WIDTH_BEHIND_GAPS * spline.kernel_width / spline.channel_factors[k].centre
-            log_width = min(log_width, np.log(typical))
-        mean.channel_nulls[k].log_width[:] = log_width
+        mean.channel_nulls[k].log_width[:] = guess.channel_nulls[k].log_width.mean()
     for k, coupled in enumerate(sigma.coupled_nulls):
         coupled.matrix[:] = COUPLING_SIGMA
         coupled.phase[:] = PHASE_SIGMA

@@ -25,6 +25,7 @@ class Hypothesis:
     """What kind of nulls the spectrum has."""
 
     factors: tuple[tuple[NullFactor, Dip], ...]  # each with the dip that it starts from
+    triangle: bool = False  # the coupled factor's zeros follow from the channels' own
     has_floor: bool = False
     projection: np.ndarray | None = None  # the observed channels as sums of those that have nulls
 
@@ -38,7 +39,9 @@ def first_guess(
 ) -> tuple[SplineModel, np.ndarray]:
     """Return a model of the slice `fine` in the `band` [Hz], and parameters near its mode."""
     factors = [factor for factor, _ in hypothesis.factors]
-    bands = curves.band_averages(fine.bins, factors, band, BANDS_PER_KNOT * knots)
+    # Where gaps hide the spectrum, the power alone may be negative. The floor is an upper limit.
+    bins = fine.bins._replace(power=fine.bins.on_floor(fine.bins.power))
+    bands = curves.band_averages(bins, factors, band, BANDS_PER_KNOT * knots)
     frame = curves.choose_frame(bands)
     measured = curves.cholesky_curves(frame, bands)
 
@@ -53,7 +56,8 @@ def first_guess(
         key=lambda one: curves.description_length(one.basis(bands.f), measured, error),
     )
     coefficients = curves.smoothed(spline.basis(bands.f), measured)
-    spline = replace(spline, has_floor=hypothesis.has_floor)
+    spline = replace(spline, triangle=hypothesis.triangle, has_floor=hypothesis.has_floor)
+    spline = spline.under(fine.stretch)
     if hypothesis.projection is not None:
         spline, coefficients = _with_hidden_channel(spline, coefficients, hypothesis.projection)
 
@@ -61,7 +65,7 @@ def first_guess(
     spline.unpack(theta).coefficients[:] = coefficients
     _place_nulls(spline, theta, hypothesis)
     for floor in spline.unpack(theta).floors:
-        floor.log_level[:] = np.log(np.sqrt(_lowest_psd(spline, fine.bins)) / spline.channel_scale)
+        floor.log_level[:] = np.log(np.sqrt(_lowest_psd(spline, bins)) / spline.channel_scale)
     return spline, theta
 
 
@@ -93,7 +97,8 @@ def _place_nulls(spline: SplineModel, theta: np.ndarray, hypothesis: Hypothesis)
         shift, width = shift_and_width(dip)
         null.shift[:] = shift / SHIFT_UNIT
         null.log_width[:] = np.log(width)
-    for coupled, dip in zip(parameters.coupled_nulls, hypothesis.dips(coupled=True), strict=True):
+    coupled_dips = [] if hypothesis.triangle else hypothesis.dips(coupled=True)
+    for coupled, dip in zip(parameters.coupled_nulls, coupled_dips, strict=True):
         shift, width = shift_and_width(dip)
         coupled.matrix[:] = np.diag(shift) / SHIFT_UNIT
         # Until the coupling is known, one wide null stands for all the narrow ones.
