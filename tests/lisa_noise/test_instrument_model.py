@@ -142,7 +142,9 @@ def test_a_wider_prior_on_the_curves_widens_the_error_of_a_background():
     assert free.parameters["background"].std() > 1.2 * safe.parameters["background"].std()
 
 
-@pytest.mark.parametrize("frequency", [0.0043, 0.0297], ids=["nearly a line", "over a null"])
+@pytest.mark.parametrize(
+    "frequency", [0.0043, 0.037], ids=["nearly a line", "with a tail in a null"]
+)
 def test_an_awkward_bump_is_one_excess_in_its_channel(frequency):
     run = simulated(bumps=[Bump(frequency, "Y")])
     fit = fitted(run.series)

@@ -1,24 +1,20 @@
-"""Terms for whatever the physical ones leave over, and the search that proposes them.
+"""Terms for whatever the physical ones leave over.
 
 An excess has one free spectrum, and enters either the links or the channels, with any covariance.
 It is linear in that covariance, and may be negative. What it has in common with the known noises
 is then shared between them by the posterior, which widens the errors of their levels to match.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import permutations
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 import scipy.linalg
 
-from lisa_noise.bins import Bins, TimeSlice, rebin
 from lisa_noise.constants import LINKS
 from lisa_noise.instrument.links import EMITTER, RECEIVER
-from lisa_noise.linalg import scan
-from lisa_noise.linalg.algebra import RealImag, whitened
 from lisa_noise.models.instrument.arms import Nodes
 from lisa_noise.models.instrument.effects import Effect
 from lisa_noise.models.instrument.terms import (
@@ -31,17 +27,10 @@ from lisa_noise.models.instrument.terms import (
     correlated_responses,
     log_splines,
 )
-from lisa_noise.models.interface import Model
 from lisa_noise.models.spline.basis import b_splines
 
-FALSE_ALARM = 1e-7  # per window. Clean data then cost a search in about one fit in a thousand.
-FINE_BINS_PER_CELL = 4  # the search's cells are this much wider than the fine bins
-LOUDEST_CELL = 20.0  # whitened power is clipped here, so that the quietest place does not decide
-NULL_REACH = 0.03  # relative: nearer to a null, the noise is under a hundredth of that beside it
-LOW_FREQUENCIES = 1e-2  # the foreground and test-mass noise show most below this [Hz]
-WINDOW_OVER_SIGMA = 2.8  # the flat window that best matches a Gaussian
-WIDEST_BUMP = 1.0  # its standard deviation in ln f
 BUMP_REACH = 5  # standard deviations, within which its shape is free
+BUMP_SIGMA = 2.0  # moves a bump by two widths, or changes its width by a third or more
 BROAD_KNOTS = 4  # in a decade
 INDEPENDENT = 1e-6  # what is left of a pattern that the others span is rounding, far below this
 LEVEL_OVER_GUESS = 100.0  # how much larger than its first guess the covariance may turn out
@@ -96,6 +85,9 @@ class Excess(Term):
     channels: int  # how many there are
     only: int | None = None  # the one channel that it is in, if it is confined to one
     centre: np.ndarray | None = None  # of the covariance's prior, once a first fit has sized it
+    # Whether it has exactly its template's shape. A free curve would fit some of the data's
+    # scatter, and seem to tell it from a known noise of the same shape.
+    rigid: bool = False
 
     @property
     def size(self) -> int:
@@ -105,7 +97,7 @@ class Excess(Term):
     def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
         """Return the template with each of a basis of covariances."""
         f = np.abs(nodes.f)
-        template = np.exp(-(self._distance(f) ** 2) / 2)
+        template = np.exp(self.log_envelope(f))
         if self.template != "flat":
             template = template * TEXTBOOK_PSD[self.template](f)
         weights = nodes.weights * template
@@ -115,6 +107,8 @@ class Excess(Term):
 
     def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
         """Return a tilt, a change of width, and B-splines."""
+        if self.rigid:
+            return super().shapes(f, band)
         broad = np.vstack([np.log(f), np.zeros(len(f)), log_splines(f, band, BROAD_KNOTS)])
         u = np.clip(self._distance(f), -BUMP_REACH, BUMP_REACH)
         centres = np.arange(1.0 - BUMP_REACH, BUMP_REACH)
@@ -123,25 +117,29 @@ class Excess(Term):
 
     def effects(self, freedom: Freedom, band: tuple[float, float]) -> dict[str, Effect]:
         """Return the covariance, the curve, and the changes of its level in time."""
+        curve = {} if self.rigid else self._curve_effects(band)
+        return self._size_effects() | curve | changes_of_gain(freedom)
+
+    def _size_effects(self) -> dict[str, Effect]:
+        entries = np.eye(self.size)
+        if self.centre is not None:
+            return {"covariance": Effect("weights", entries, 1.0, mean=self.centre)}
+        if self.only is None:
+            return {"covariance": Effect("weights", entries, LEVEL_OVER_GUESS, first_sigma=1.0)}
+        # Where a bump's tail fills a null, its logarithm trades against its shape along a straight
+        # line, which the optimiser follows in a few steps.
+        return {
+            "covariance": Effect("weights", entries, SMALL, mean=1.0),
+            "gain": Effect("gain", entries, np.log(LEVEL_OVER_GUESS)),
+        }
+
+    def _curve_effects(self, band: tuple[float, float]) -> dict[str, Effect]:
         functions = np.eye(len(self.shapes(np.array([self.pivot]), band)))
         trend, detail = np.hsplit(functions, [2])
-        entries = np.eye(self.size)
-        known_shape = self.template != "flat" and np.isinf(self.width)
-        covariance = Effect("weights", entries, LEVEL_OVER_GUESS, first_sigma=1.0)
-        size = {"covariance": covariance}
-        if self.centre is not None:
-            size = {"covariance": Effect("weights", entries, 1.0, mean=self.centre)}
-        elif self.only is not None:
-            # Where a bump's tail fills a null, its logarithm trades against its shape along a
-            # straight line, which the optimiser follows in a few steps.
-            held = Effect("weights", entries, SMALL, mean=1.0)
-            size = {"covariance": held, "gain": Effect("gain", entries, np.log(LEVEL_OVER_GUESS))}
-        return {
-            **size,
-            "trend": Effect("curve", trend, WIDE, first_sigma=SMALL if known_shape else 1.0),
-            "detail": Effect("curve", detail, WIDE, first_sigma=SMALL),
-            **changes_of_gain(freedom),
-        }
+        tilt = Effect("curve", trend, WIDE, first_sigma=1.0 if self.template == "flat" else SMALL)
+        if np.isfinite(self.width):  # its place and width came from the same data, and may be off
+            tilt = Effect("curve", trend, BUMP_SIGMA)
+        return {"trend": tilt, "detail": Effect("curve", detail, WIDE, first_sigma=SMALL)}
 
     def rescaled(
         self, values: dict[str, np.ndarray], effects: dict[str, Effect]
@@ -149,7 +147,7 @@ class Excess(Term):
         """Set the prior of its covariance from the first fit's `values`, once.
 
         The data say nothing of the part that a known noise can hide. That part may be as large as
-        the largest entry seen, and is centred where the whole is a positive covariance.
+        the largest variance seen, and is centred where the whole is a positive covariance.
         """
         if self.centre is not None:
             return self, values
@@ -159,9 +157,13 @@ class Excess(Term):
         if self.enters != "channels":
             variances, axes = np.linalg.eigh(np.tensordot(fitted, self.patterns, 1))
             centre = np.tensordot(self.patterns, axes * np.abs(variances) @ axes.T, 2)
-            factor = max(factor, float(np.abs(variances).max()) / 2)
+            factor = max(factor, float(np.abs(variances).max()))
         sized = replace(self, scale=self.scale * factor, centre=centre / factor)
         return sized, values | {"covariance": fitted / factor}
+
+    def log_envelope(self, f: np.ndarray) -> np.ndarray:
+        """Return the logarithm of its Gaussian at `f` [Hz], which is zero for a broad spectrum."""
+        return -(self._distance(f) ** 2) / 2
 
     def resolving(self, f: np.ndarray) -> np.ndarray:
         """Return a density of points [1/Hz] at `f` [Hz]: one for each width, around a bump."""
@@ -178,71 +180,3 @@ class Excess(Term):
 
     def _distance(self, f: np.ndarray) -> np.ndarray:
         return np.log(f / self.pivot) / self.width
-
-
-class Misfit(NamedTuple):
-    """A band in which the data, whitened by the model, are not white."""
-
-    low: float  # [Hz]
-    high: float  # [Hz]
-    width: float  # in ln f, of a bump that would explain it
-    size: float  # the norm of their mean covariance less the identity
-
-
-def worst_misfit(model: Model, fine: Sequence[TimeSlice]) -> Misfit | None:
-    """Return the band in which `model` fails most clearly on the slices `fine`, if there is one."""
-    edges = fine[0].edges[::FINE_BINS_PER_CELL]
-    slices = [rebin(_white(model, one), edges) for one in fine]
-    weight = np.sum([bins.weight for bins in slices], axis=0)
-    total = np.sum([np.array(bins.power) * bins.weight for bins in slices], axis=0)
-    power = RealImag(*total / np.where(weight > 0, weight, 1))
-    power = power.scaled(1 / np.maximum(np.trace(power.re) / LOUDEST_CELL, 1))
-    if not np.isfinite(power.re).all():  # `model` is indefinite somewhere
-        return None
-    nulls = model.spectral.cores(model.start, fine[len(fine) // 2].stretch).frequency
-    clear = np.all(np.abs(slices[0].f / nulls[:, None] - 1) > NULL_REACH, axis=0)
-    # Any noise that is not TDI's is loudest at the nulls, so its shape is first sought elsewhere.
-    misfit = _worst_window(power, weight * clear, edges)
-    if misfit is not None:
-        return misfit
-    at_null = _worst_window(power, weight, edges)
-    return at_null and at_null._replace(width=max(at_null.width, NULL_REACH))
-
-
-def _worst_window(power: RealImag, weight: np.ndarray, edges: np.ndarray) -> Misfit | None:
-    found = scan.scan(power, weight, scan.windows(len(weight)))
-    significant = found.p_values < FALSE_ALARM
-    if not significant.any():
-        return None
-    # A loud bump has the same deviance in every window around it, but this score finds its width.
-    identity = np.eye(len(power.re))[..., None]
-    size = np.sqrt(np.sum((found.power.re - identity) ** 2 + found.power.im**2, axis=(0, 1)))
-    best = np.argmax(significant * found.count * size**2)
-    low, high = edges[found.spans[best]]
-    return Misfit(low, high, float(np.log(high / low)) / WINDOW_OVER_SIGMA, size[best])
-
-
-def _white(model: Model, fine: TimeSlice) -> Bins:
-    bins = model.spectral.cores(model.start, fine.stretch).reweighted(fine.bins)
-    spectrum = model.spectral.evaluate(model.start, bins.f, fine.stretch)
-    with np.errstate(invalid="ignore"):
-        return Bins(bins.f, bins.weight, whitened(spectrum, bins.power))
-
-
-def proposals(misfit: Misfit, channels: int, only_alike: bool) -> Iterator[Excess]:
-    """Yield the kinds of excess that might explain `misfit`, each with a scale of one.
-
-    With `only_alike`, yield those that a bend of a noise curve can hide.
-    """
-    pivot = float(np.sqrt(misfit.low * misfit.high))
-    excess = partial(Excess, "excess", 1.0, pivot, channels=channels)
-    templates = ("oms", "testmass") if misfit.low < LOW_FREQUENCIES else ("oms",)
-    yield from (excess("all links alike", template, np.inf) for template in templates)
-    if only_alike:
-        return
-    yield from (excess("links", template, np.inf) for template in (*templates, "flat"))
-    yield excess("channels", "flat", np.inf)
-    width = misfit.width if misfit.width < WIDEST_BUMP else np.inf
-    yield from (excess("channels", "flat", width, only=channel) for channel in range(channels))
-    if np.isfinite(width):
-        yield from (excess("links", "oms", width), excess("channels", "flat", width))

@@ -171,12 +171,19 @@ class InstrumentModel(SpectralModel):
 
     def curves(self, theta: np.ndarray, f: np.ndarray) -> dict[str, np.ndarray]:
         """Return the two noises' curves over the textbook's at `f` [Hz], each (draw, frequency)."""
-        local, curves = theta @ self.local_map(Stretch.instant(self.times.start)).T, {}
-        for term, stop in zip(self.terms[: len(NOISES)], self._local_starts[1:], strict=False):
-            basis = self._basis(term, np.append(term.pivot, f))
-            curve = self.formula.curve(term.kind, local[:, stop - len(basis) : stop] @ basis)
+        curves = {}
+        for k, term in enumerate(self.terms[: len(NOISES)]):
+            spline = self.splines(theta, np.append(term.pivot, f))[k]
+            curve = self.formula.curve(term.kind, spline)
             curves[term.kind] = curve[:, 1:] / curve[:, :1]
         return curves
+
+    def splines(self, theta: np.ndarray, f: np.ndarray) -> list[np.ndarray]:
+        """Return the spline in each term's curve at `f` [Hz], each (..., frequency)."""
+        local = theta @ self.local_map(Stretch.instant(self.times.start)).T
+        bases = [self._basis(term, f) for term in self.terms]
+        pairs = zip(bases, self._local_starts[1:], strict=False)
+        return [local[..., stop - len(basis) : stop] @ basis for basis, stop in pairs]
 
     def straightened(self, theta: np.ndarray, noises: Sequence[str] = NOISES) -> np.ndarray:
         """Return `theta` (parameter,) with the textbook's curves for these `noises`."""
