@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from lisa_noise.linalg.algebra import RealImag, definite_or_diagonal
-from lisa_noise.linalg.matrices import cholesky, whitening
+from lisa_noise.linalg.algebra import RealImag, definite_or_diagonal, inverse_factor
+from lisa_noise.linalg.matrices import cholesky
+from lisa_noise.linalg.packing import packed
+from lisa_noise.models.fisher import Linearisation
 from lisa_noise.models.lines.profiles import Lines
 
 NODES = np.linspace(-1, 1, 401)  # of the sum over Fourier bins, which are spread as their sinh
@@ -101,18 +103,13 @@ def _errors(
     turns = colour @ scipy.linalg.null_space(white_a.conj()[None]) * np.linalg.norm(white_a)
     turns = np.hstack([turns, 1j * turns])
     profile, slopes = _log_slopes(lines, k, f)
-    # Each parameter changes S by u a^H + a u^H: u is (frequency, channel, parameter).
-    scalings = a[:, None] * slopes.T[:, None] / 2
-    u = np.dstack([scalings, np.broadcast_to(turns, (len(f), *turns.shape))])
-    white, _ = whitening(lines.added_to(smooth, f).joined())
-    fisher = _rank_two_fisher(white @ u * profile[:, None, None], white @ a, weight)
+    # Each parameter changes S by u a^H + a u^H, with u (parameter, channel, frequency).
+    white = inverse_factor(lines.added_to(smooth, f))[0].complex()
+    white_line = np.einsum("ijf,j->if", white, a)
+    u = np.concatenate([slopes[:, None] * white_line / 2, np.einsum("ijf,jk->kif", white, turns)])
+    half = u[:, :, None] * (profile * white_line.conj())
+    changes = packed(half + half.conj().swapaxes(1, 2)).reshape(len(u), -1, len(f))
+    _, fisher = Linearisation(changes, np.zeros_like(changes[0]), weight, None).score_and_fisher()
     prior_sigma = np.concatenate([PRIOR_SIGMA, np.ones(turns.shape[1])])
     root = np.linalg.inv(np.linalg.cholesky(fisher + np.diag(prior_sigma**-2))).T
     return _Errors(root[:4], turns @ root[4:])
-
-
-def _rank_two_fisher(u: np.ndarray, v: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The sum of `weight` tr(dS_k dS_l), in closed form for whitened dS_k = u_k v^H + v u_k^H."""
-    along = np.einsum("fi,fik->fk", v.conj(), u)
-    across = np.einsum("f,fik,fil->kl", weight * np.vecdot(v, v).real, u.conj(), u, optimize=True)
-    return 2 * (across + (weight * along.T) @ along).real

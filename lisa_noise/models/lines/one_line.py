@@ -3,6 +3,9 @@
 A line of amplitude a raises the variance of one combination of the whitened channels from 1 to
 1 + q(f), with q = profile(f) a^H S^-1 a. Its likelihood is therefore Whittle's for a single
 channel. The direction of a and the profile are fitted in turn.
+
+The score and the Fisher matrix are those of every model. The steps are not `find_mode`'s: a line's
+power and widths span many decades, and are changed by factors.
 """
 
 from typing import NamedTuple
@@ -11,6 +14,7 @@ import numpy as np
 
 from lisa_noise.errors import InputError
 from lisa_noise.linalg.algebra import RealImag, inverse_factor
+from lisa_noise.models.fisher import Linearisation
 from lisa_noise.models.lines.profiles import Lines
 
 TURNS = 2  # of direction and profile; a third changes ln L by less than the tolerance
@@ -102,12 +106,14 @@ def _fit_profile(
 
     rows, gain = evaluate(profile)
     ratio = np.array([0, 0, 1, -1])  # the logarithm of the widths' ratio, in terms of the steps
+    prior_precision, weight = np.outer(ratio, ratio) / 2 + DAMPING * np.eye(4), np.ones(len(f))
     for _ in range(MAX_STEPS):
         slopes = rows / (1 + rows[0])  # of ln(1 + q), by ln power, frequency and ln widths
         share = profile.width[0] / profile.width.sum()
-        score = slopes @ (observed / (1 + rows[0]) - 1) + (1 - 2 * share) * ratio
-        fisher = slopes @ slopes.T + np.outer(ratio, ratio) / 2 + DAMPING * np.eye(4)
-        step = np.linalg.solve(fisher, score)
+        residual = observed / (1 + rows[0]) - 1
+        score, fisher = Linearisation(slopes[:, None], residual, weight, None).score_and_fisher()
+        score += (1 - 2 * share) * ratio
+        step = np.linalg.solve(fisher + prior_precision, score)
         while score @ step / 2 > TOLERANCE:
             trial = _moved(profile, step, lines.df)
             trial_rows, trial_gain = evaluate(trial)
