@@ -7,7 +7,9 @@ import pytest
 
 import lisa_noise
 import simulate
-from lisa_noise.conditioning import Conditioned, condition
+from lisa_noise.basis import find_convention
+from lisa_noise.conditioning import Conditioned
+from lisa_noise.inference.slicing import SliceReader, slice_bounds, span_of
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.readers import Record
 from validation import faults
@@ -142,17 +144,30 @@ def test_a_stationary_estimator_gets_one_week_at_a_time_and_the_record_is_never_
     assert len(results.data["scores"]) == 4 and max(days) < 7.01
 
 
-@pytest.mark.parametrize("days", [7, 14])
-def test_the_fit_the_checks_and_the_findings_share_one_conditioning(month, monkeypatch, days):
-    """A week is conditioned, and so is its independent realisation. Any fit will do."""
-    made, of = [], Conditioned.of
+@pytest.mark.parametrize(
+    ("days", "options", "stretches"),
+    [
+        (7, {}, 2),  # the week, and its independent realisation
+        (14, {}, 4),
+        (14, {"basis": "aet"}, 4),
+        (7, {"truthless": True}, 4),  # the week, its middle, and its two ends
+        (14, {"truthless": True, "basis": "aet"}, 8),
+    ],
+)
+def test_a_run_conditions_each_stretch_once(month, monkeypatch, days, options, stretches):
+    """The fit, the checks and the findings share it. The fit reads its slices, and no more."""
+    made, of, options = [], Conditioned.of, dict(options)
 
     def fit(data, settings):
-        for piece in [data] if days == 7 else [data.between(0, 7), data.between(7)]:
-            condition(piece, settings.fmin, settings.fmax)
-        return month.truth.over(data) if days == 7 else month.truth
+        find_convention(data)
+        read = SliceReader(data, data.t0, ("X", "Y", "Z"), settings, may_skip=False)
+        slices = [read(bounds) for bounds in slice_bounds(span_of(data), settings)]
+        return month.truth if len(slices) > 1 else month.truth.over(data)
 
+    if options.pop("truthless", False):
+        monkeypatch.setattr(simulate, "read_truth", lambda path: None)
     monkeypatch.setattr(lisa_noise, "fit", fit)
     monkeypatch.setattr(Conditioned, "of", lambda x, **record: made.append(x) or of(x, **record))
-    assert not failures(validate(data=month.path, stop=days, **LOW_BAND, **QUICK))
-    assert len({(one.t0, one.values[0, 1000]) for one in made}) == len(made) == 2 * days // 7
+    results = validate(data=month.path, stop=days, **options, **LOW_BAND, **QUICK)
+    assert "basis" in options or not failures(results)  # the truth is that of X, Y and Z
+    assert len(made) == stretches

@@ -154,17 +154,18 @@ def held_out(
     fmax: float,
     transients: bool = True,
     conditioned: Conditioned | None = None,
+    middle: Conditioned | None = None,
 ) -> Dataset:
     """The dataset of `series`, with its middle for a second estimate and its ends to test that on.
 
     LISA's spectrum drifts with its arms. The two ends together cancel that drift to first order,
-    where one would not.
+    where one would not. The whole and its `middle` are conditioned here, unless they are given.
     """
     whole = without_truth(series, response, fmin, fmax, transients, conditioned)
     first, last = kept_days(series.duration / DAY)
     try:
         training = without_truth(
-            series.between(first, last), response, fmin, fmax, transients=transients
+            series.between(first, last), response, fmin, fmax, transients, middle
         )
     except InputError:  # too short, or lost to a gap
         return whole

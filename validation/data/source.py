@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import simulate
-from lisa_noise.basis import BASES, is_tdi, rotate_series
+from lisa_noise.basis import is_tdi
 from lisa_noise.conditioning import check_band
-from lisa_noise.constants import AET, DAY
+from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
 from lisa_noise.files import scratch_folder
 from lisa_noise.inference.slicing import slice_days
@@ -68,39 +68,33 @@ class Source:
     @cached_property
     def spool(self) -> Spool:
         """Where our own fit of a long record leaves the weeks that it has conditioned."""
-        return Spool(self.record, self.band)
+        return Spool(self.record, self.band, self.tiles)
 
-    @property
-    def record_to_fit(self) -> Record | TimeSeries | Spool:
-        """For our own fit. Data that it must rotate first cannot share their conditioning."""
-        rotated = self.band.basis is not None or set(self.record.channels) == set(AET)
-        return self.record if rotated else self.spool
-
-    def pieces(self) -> Iterator[tuple[Days, TimeSeries]]:
-        """Each of the `tiles` with its data."""
-        return zip(self.tiles, reading.pieces(self.record, self.tiles), strict=True)
-
-    def training_record(self) -> Record:
-        """The long record with gaps in place of the held-out ends of every tile."""
+    @cached_property
+    def training(self) -> Spool:
+        """The same for the record with gaps in place of the held-out ends of every tile."""
         assert isinstance(self.record, Record)
         kept = [
             start - self.span[0] + np.array(dataset.kept_days(stop - start))
             for start, stop in self.tiles
         ]
-        return reading.masked(self.record, kept)
+        return Spool(reading.masked(self.record, kept), self.band, self.tiles)
+
+    def pieces(self) -> Iterator[tuple[Days, TimeSeries]]:
+        """Each of the `tiles` with its data."""
+        return zip(self.tiles, reading.pieces(self.record, self.tiles), strict=True)
 
     def dataset(self, series: TimeSeries, stored: bool) -> Dataset:
         """Condition one of the `pieces`. `stored` says that the estimate exists already."""
-        if self.band.basis:
-            series = rotate_series(series, BASES[self.band.basis])
-        done = self.spool.take(series) if len(self.tiles) > len(self.bounds) else None
-        conditioning = self.band.fmin, self.band.fmax, self.band.transients, done
+        series = self.spool.in_basis(series)
+        conditioning = self.band.fmin, self.band.fmax, self.band.transients, self.spool.take(series)
         truth, response = (self.truth, self.response) if is_tdi(series.channels) else (None, None)
         if truth is not None:
             return replace(dataset.with_truth(series, truth, *conditioning), fitted=not stored)
         if stored:
             return replace(dataset.without_truth(series, response, *conditioning), fitted=False)
-        return dataset.held_out(series, response, *conditioning)
+        middle = self.training.take(series) if len(self.tiles) > len(self.bounds) else None
+        return dataset.held_out(series, response, *conditioning, middle)
 
     def __str__(self) -> str:
         start, stop = self.span

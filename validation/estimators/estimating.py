@@ -11,6 +11,7 @@ from lisa_noise.series import TimeSeries
 from validation.checks.inspection import UnusableError, attempt
 from validation.data.dataset import Dataset
 from validation.data.source import Source
+from validation.data.spool import Spool
 from validation.estimators import Estimator
 
 log = logging.getLogger(__name__)
@@ -33,12 +34,16 @@ class Estimating:
             return cls(estimator)
         log.info("Estimating the whole record: %s", estimator.name)
         began = time.perf_counter()
-        record = source.record_to_fit if estimator.takes_conditioned else source.record
-        whole = _or_error(estimator.in_time, record, source.response)
+
+        def estimate(spool: Spool) -> Any:
+            record = spool if estimator.takes_conditioned else spool.record
+            return _or_error(estimator.in_time, record, source.response)
+
+        whole = estimate(source.spool)
         seconds, blind = time.perf_counter() - began, None
         if whole is not None and not isinstance(whole, UnusableError) and not source.has_truth:
             log.info("Estimating it again, without the held-out stretches")
-            blind = _or_error(estimator.in_time, source.training_record(), source.response)
+            blind = estimate(source.training)
         return cls(estimator, whole, blind, source.record.t0, seconds)
 
     def estimate(self, dataset: Dataset) -> Any:
