@@ -1,6 +1,6 @@
 """The tapered Fourier transform inside a band: all that a model sees of the data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.fft
@@ -59,10 +59,6 @@ class Periodogram:
         """The rms width of the window's kernel [Hz]."""
         return self.stretch.kernel_width
 
-    def select(self, indices: list[int]) -> "Periodogram":
-        """Keep only the channels at `indices`."""
-        return replace(self, d=self.d[indices], channels=tuple(self.channels[i] for i in indices))
-
 
 def periodogram(series: TimeSeries, fmin: float = 1e-4, fmax: float = 0.1) -> Periodogram:
     """Taper a series, unless it has a window already, and transform it.
@@ -108,9 +104,14 @@ def one_sided_scale(window: np.ndarray, dt: float) -> float:
 
 def band_bins(series: TimeSeries, fmin: float, fmax: float) -> slice:
     """Return the Fourier bins of `series` from `fmin` to `fmax` [Hz], counted from zero."""
-    first = max(int(np.ceil(fmin * series.duration * (1 - EDGE_TOLERANCE))), 1)
-    last = min(int(np.floor(fmax * series.duration * (1 + EDGE_TOLERANCE))), series.size // 2)
-    return slice(first, last + 1)
+    numbers = bin_numbers(series.duration, fmin, fmax)
+    return slice(numbers.start, min(numbers.stop, series.size // 2 + 1))
+
+
+def bin_numbers(duration: float, fmin: float, fmax: float) -> range:
+    """Return each k for which k / `duration` [s] lies from `fmin` to `fmax` [Hz]."""
+    first = max(int(np.ceil(fmin * duration * (1 - EDGE_TOLERANCE))), 1)
+    return range(first, int(fmax * duration * (1 + EDGE_TOLERANCE)) + 1)
 
 
 def coarse_window(window: np.ndarray) -> np.ndarray:

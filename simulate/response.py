@@ -151,12 +151,6 @@ class Response:
         """As `unit_spectra`, link by link: (len(f), 12, 3, 3), with the test masses first."""
         return self.tabulate(self._unit_noises, np.eye(12))
 
-    def null_drift(self) -> float:
-        """The rms change of the nulls' frequencies, as a share of them, in the fastest channel."""
-        t, weights = self._time_rule()
-        circuits = tdi.circuit_times(self.light_travel_times(t))
-        return float(np.sqrt(weights @ (circuits * self._first_nulls - 1) ** 2).max())
-
     def transfer(self, noises: Sequence[Source], f: np.ndarray, t: float) -> np.ndarray:
         """From all k independent noises to X, Y and Z at the time `t` [s]: (len(f), 3, k)."""
         delay = tdi.delays(f, self.light_travel_times(np.array([t]))[0])

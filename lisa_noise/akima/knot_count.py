@@ -26,7 +26,7 @@ from lisa_noise.inference.samplers.eryn_parts import (
     Jump,
     Random,
     State,
-    Walk,
+    SymmetricMove,
     seeded,
 )
 from lisa_noise.linalg.algebra import Array, RealImag
@@ -242,7 +242,7 @@ def count_knots(
             branch_names=list(limits),
             nleaves_max={name: pair[1] for name, pair in limits.items()},
             tempering_kwargs={"betas": ladder, "adaptive": False, "permute": False},
-            moves=[(Walk(problem.lift), 0.75), (Walk(problem.slide), 0.25)],
+            moves=[(SymmetricMove(problem.lift), 0.75), (SymmetricMove(problem.slide), 0.25)],
             rj_moves=Jump(problem.jump, limits),
             num_repeats_in_model=2,
             track_moves=False,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lisa_noise.linalg.matrices import whitener
-from lisa_noise.periodogram import EDGE_TOLERANCE
+from lisa_noise.periodogram import bin_numbers
 
 if TYPE_CHECKING:
     from lisa_noise.fitting import Fit
@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 def fourier_bins(fit: "Fit") -> np.ndarray:
     """Those of the fitted data that lie in the band [Hz]."""
     duration = fit.stop - fit.start
-    first = np.ceil(fit.fmin * duration * (1 - EDGE_TOLERANCE))
-    last = np.floor(fit.fmax * duration * (1 + EDGE_TOLERANCE))
-    return np.arange(first, last + 1) / duration
+    return np.array(bin_numbers(duration, fit.fmin, fit.fmax)) / duration
 
 
 def valid_spectrum(fit: "Fit", f: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError, require_one_of
+from lisa_noise.models.interface import TIME_NODES
 from lisa_noise.stretch import Stretch, Window, tukey
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 PIXEL_DURATION = 7680.0  # [s], as is usual for LISA (Cornish 2020, arXiv:2009.00043)
 FEWEST_TILES = 16  # in time, for the default tiles of a short record
 LOST_SAMPLES = 48  # that the fitted record may lack: decimation takes about 20 off either end
-TIME_NODES = 3  # exact for a fourth-order null that drifts evenly
 
 WDM_NODES = 12  # per layer: they give a fourth-order null's floor to 0.1%
 STFT_NODES = 2  # per Fourier bin, which is exact for a window of finite length

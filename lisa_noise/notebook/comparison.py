@@ -9,7 +9,7 @@ from lisa_noise.basis import is_tdi, rotate_spectrum
 from lisa_noise.constants import XYZ
 from lisa_noise.errors import InputError
 from lisa_noise.linalg.matrices import whitener
-from lisa_noise.periodogram import EDGE_TOLERANCE
+from lisa_noise.periodogram import bin_numbers
 from lisa_noise.result.result import Result
 from lisa_noise.settings import ConventionName
 
@@ -78,12 +78,11 @@ def compare(fit: Result, reference: Any) -> Comparison:
         )
     fmin = max(fit.fmin, getattr(reference, "fmin", 0))
     fmax = min(fit.fmax, getattr(reference, "fmax", np.inf))
-    first = int(np.ceil(fmin / fit.df * (1 - EDGE_TOLERANCE)))
-    last = int(fmax / fit.df * (1 + EDGE_TOLERANCE))
-    if first > last:
+    numbers = bin_numbers(1 / fit.df, fmin, fmax)
+    if not numbers:
         raise InputError("The two have no frequency in common, so they cannot be compared.")
-    stride = 1 + (last - first) // MOST_BINS
-    f = np.arange(first, last + 1, stride) * fit.df
+    stride = 1 + (len(numbers) - 1) // MOST_BINS
+    f = np.array(numbers[::stride]) * fit.df
 
     theirs = np.asarray(reference.spectrum(f))
     if isinstance(reference, Result):

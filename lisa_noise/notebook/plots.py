@@ -1,6 +1,5 @@
 """Plots of a fit, in the caller's own matplotlib style and on the caller's axes if given."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from lisa_noise.basis import rotate_series
+from lisa_noise.bins import average
 from lisa_noise.conditioning import condition
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError, require_one_of
@@ -157,12 +157,8 @@ def _measured(fit: Result, data: TimeSeries, f: np.ndarray) -> tuple[np.ndarray,
         fourier = without_gaps(conditioned, split(fit.spectrum(fourier.f))).periodogram
     edges = np.searchsorted(fourier.f, np.geomspace(f.min(), f.max(), DATA_POINTS + 1))
     edges = np.unique(edges // FEWEST_AVERAGED) * FEWEST_AVERAGED
-    parts = [slice(first, last) for first, last in pairwise(edges)]
-    matrices = [fourier.d[:, part] @ fourier.d[:, part].conj().T for part in parts]
-    means = (
-        np.reshape(matrices, (-1, len(fourier.d), len(fourier.d))) / np.diff(edges)[:, None, None]
-    )
-    return np.array([fourier.f[part].mean() for part in parts]), means
+    bins = average(fourier, np.r_[0, fourier.f[0] + (edges - 0.5) * fourier.df, np.inf])
+    return bins.f[1:-1], bins.power.joined()[1:-1]
 
 
 def _curve(ax: Axes, x: np.ndarray, y: np.ndarray, band: np.ndarray, label: str | None) -> Any:

@@ -12,7 +12,7 @@ import scipy  # its interpolate module is slow to import, and loads on first use
 
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.models.interface import CHUNK, NullDraws
-from lisa_noise.result.summary import Exact, Table
+from lisa_noise.result.summary import Exact, Table, resolving_grid
 from lisa_noise.stretch import Stretch
 
 NODES_PER_SLICE = 4  # exact for a fourth-order null whose drift bends a little within the slice
@@ -107,8 +107,8 @@ class Folded:
         base = self.continuum.grid
         nulls = np.concatenate([self.continuum.narrow_features(one) for one in self.instants])
         if not len(nulls):
-            return np.interp(np.linspace(0, len(base) - 1, CHUNK), np.arange(len(base)), base)
-        f = np.interp(np.linspace(0, len(base) - 1, 8 * CHUNK), np.arange(len(base)), base)
+            return resolving_grid(base, base[0], base[-1])
+        f = resolving_grid(base, base[0], base[-1], 8 * CHUNK)
         near_nulls = np.zeros(len(f))
         for null in nulls:
             near_nulls += np.arcsinh((f / null - 1) / NULL_CORE)

@@ -46,7 +46,7 @@ class Exact:
 
     @property
     def shape(self) -> SpectralModel:
-        """Another name for `spectral`."""
+        """The name under which release 0.2.0 documented `spectral`."""
         return self.spectral
 
     def component(self, term: SpectralModel) -> "Exact":

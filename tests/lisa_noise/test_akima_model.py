@@ -158,7 +158,7 @@ def test_by_default_the_nulls_are_deeper_than_the_paper_allows(data):
 
 
 def test_binning_moves_the_likelihood_little_across_the_posterior(data):
-    one = data.select([0])
+    one = replace(data, d=data.d[:1], channels=("X",))
     block = first_psd(data)
     mode = psd_mode(block)
     coarse = coarse_slice(mode.model, TimeSlice(one.stretch, one.f, unbinned(one))).bins
@@ -202,7 +202,7 @@ def test_a_complex_coherency_is_recovered_with_its_sign(data):
     rng, true = np.random.default_rng(0), 0.3 + 0.5j
     first, own = (rng.normal(size=(2, len(data.f), 2)) @ [1, 1j]) / np.sqrt(2)
     d = np.array([true * first + np.sqrt(1 - abs(true) ** 2) * own, first]) * [[2], [5]]
-    model, bins = guessed(replace(data.select([0, 1]), d=d))
+    model, bins = guessed(replace(data, d=d, channels=("X", "Y")))
     (block,) = coherency_blocks(model, bins, np.outer([4.0, 25.0], np.ones(len(bins.f))))
     mode = find_mode(block.model, block.bins)
     found = block.model.spectral.evaluate(mode.theta, np.array([0.01, 0.03, 0.08])).joined()[

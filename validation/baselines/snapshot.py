@@ -15,13 +15,13 @@ from lisa_noise.settings import FitSettings
 from validation.check import Band
 from validation.checks import scores
 from validation.checks.inspection import Inspected
+from validation.checks.judge import NULL_MARGIN
 from validation.data.dataset import Dataset
 
 JOINT = "all"  # the whole matrix, beside each channel's PSD
 INDEFINITE = 1e6  # [nats] for a bin where the estimate is indefinite: JSON has no infinity
 MEAN_DRAWS = 250  # a posterior mean is taken to rest on no more independent draws than this
 PARTS = 16  # interleaved sets of held-out bins, whose scatter gives the error of a change
-NULL_MARGIN = 0.015  # of a null's frequency: left out of held-out data, whose nulls lie elsewhere
 LIKELIHOOD_BINS = 2000  # about as many as a fit has
 
 

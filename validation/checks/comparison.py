@@ -46,7 +46,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ScoredFit:
     """A fit, and how it scores on the data it was made from."""
 
     name: str
@@ -115,20 +115,20 @@ class Entry:
         return self.name, self.kl, share, nulls, variance, normality, rhat, seconds
 
 
-def fitted(name: str, dataset: Dataset, settings: FitSettings) -> Entry:
+def fitted(name: str, dataset: Dataset, settings: FitSettings) -> ScoredFit:
     """Fit the conditioned data of `dataset`, and time that."""
     log.info("Fitting: %s", name)
     start = time.perf_counter()
     fit = lisa_noise.fit(dataset.conditioned, settings)
-    return Entry(name, fit, dataset, time.perf_counter() - start)
+    return ScoredFit(name, fit, dataset, time.perf_counter() - start)
 
 
-def table(entries: Sequence[Entry]) -> Table:
+def table(entries: Sequence[ScoredFit]) -> Table:
     """One row for each fit."""
     return Table(TITLE, COLUMNS, tuple(entry.row() for entry in entries), NOTE, summary=True)
 
 
-def figures(entries: Sequence[Entry]) -> tuple[Figure, ...]:
+def figures(entries: Sequence[ScoredFit]) -> tuple[Figure, ...]:
     """Where each fit loses its nats, if the truth is known."""
     f = entries[0].dataset.data.f
     name, unit = frequency_unit(f[-1])
@@ -154,7 +154,7 @@ def figures(entries: Sequence[Entry]) -> tuple[Figure, ...]:
     return (Figure("By quarter octave. Indefinite bins have no KL.", tuple(panels), 2),)
 
 
-def _findings(entry: Entry, key: str) -> list[Check]:
+def _findings(entry: ScoredFit, key: str) -> list[Check]:
     bad = entry.dataset.data.f[entry.indefinite]
     band = (float(bad[0]), float(bad[-1])) if len(bad) else None
     return [
@@ -213,5 +213,5 @@ def compare(
     if matrix_fit is None:
         entries.append(fitted("Matrix", dataset, quick))
     else:
-        entries.append(Entry("Matrix", matrix_fit, dataset, matrix_seconds))
+        entries.append(ScoredFit("Matrix", matrix_fit, dataset, matrix_seconds))
     return Section(TITLE, text, tuple(checks), (table(entries),), figures(entries))

@@ -1,33 +1,22 @@
 """Welch's estimate of the spectral matrix: what users have without a model."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lisa_noise.constants import DAY
 from lisa_noise.errors import InputError
-from lisa_noise.linalg.matrices import interpolated
+from lisa_noise.readers.estimate import NoiseEstimate
 from lisa_noise.series import TimeSeries
 
 SEGMENTS = 30  # side by side in the record, by default: near the best KL on a week of LISA data
 
 
-@dataclass(frozen=True, eq=False)
-class Welch:
-    """Averaged periodograms."""
+def welch(series: TimeSeries, segment_days: float | None = None) -> NoiseEstimate:
+    """Hann segments that overlap by half, each less its mean, and none that touches a gap.
 
-    f: np.ndarray  # (frequency,) [Hz]
-    matrices: np.ndarray  # (frequency, p, p)
-
-    def spectrum(self, f: np.ndarray) -> np.ndarray:
-        """(len(f), p, p). Below the first frequency that the segments resolve, the value there."""
-        return interpolated(f, self.f, self.matrices)
-
-
-def welch(series: TimeSeries, segment_days: float | None = None) -> Welch:
-    """Hann segments that overlap by half, each less its mean, and none that touches a gap."""
+    The estimate is flat beyond the frequencies that the segments resolve.
+    """
     size = (
         series.size // SEGMENTS if segment_days is None else round(segment_days * DAY / series.dt)
     )
@@ -52,4 +41,6 @@ def welch(series: TimeSeries, segment_days: float | None = None) -> Welch:
     segments = segments[:, whole] - segments[:, whole].mean(axis=-1, keepdims=True)
     d = scipy.fft.rfft(segments * hann)[..., 1:].transpose(2, 0, 1)  # (frequency, channel, segment)
     scale = 2 * series.dt / np.sum((windows * hann) ** 2)
-    return Welch(np.fft.rfftfreq(size, series.dt)[1:], d @ d.conj().swapaxes(1, 2) * scale)
+    f = np.r_[0, np.fft.rfftfreq(size, series.dt)[1:], 1 / series.dt]
+    matrices = np.pad(d @ d.conj().mT * scale, [(1, 1), (0, 0), (0, 0)], "edge")
+    return NoiseEstimate(f, matrices, series.channels)

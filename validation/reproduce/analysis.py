@@ -9,7 +9,7 @@ from lisa_noise.series import segment_bounds
 from lisa_noise.settings.paper import AkimaSettings
 from validation.check import Check
 from validation.checks import comparison
-from validation.checks.comparison import Entry, fitted
+from validation.checks.comparison import ScoredFit, fitted
 from validation.checks.judge import Judgement
 from validation.checks.nulls import match
 from validation.content import Section, Table
@@ -94,7 +94,7 @@ def run(settings: ReproduceSettings, out: Path) -> Results:
     )
 
 
-def _variants(dataset: Dataset, settings: ReproduceSettings) -> list[Entry]:
+def _variants(dataset: Dataset, settings: ReproduceSettings) -> list[ScoredFit]:
     """What the paper suggests or leaves out, at the mode: A/E/T, and nulls of any depth."""
     quick = replace(settings, sample=False)
     changes: dict[str, dict] = {"AET": {"basis": "aet"}, "q free": {"akima": AkimaSettings()}}
@@ -119,7 +119,7 @@ def _claims_section(found: list[Claim]) -> Section:
     )
 
 
-def _fits_section(entries: list[Entry], pairs: list[tuple[Entry, Entry]]) -> Section:
+def _fits_section(entries: list[ScoredFit], pairs: list[tuple[ScoredFit, ScoredFit]]) -> Section:
     checks = []
     causes = {
         "blocked": "Too few steps: raise eryn.max_steps.",

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lisa_noise.akima.model import akima_of
 from lisa_noise.basis import rotate_spectrum
 from lisa_noise.constants import AET, DAY, XYZ
 from lisa_noise.linalg.matrices import coherency, definite, psds
-from lisa_noise.result.summary import Exact
 from simulate.truth import Truth
 from validation.checks import blocked as blocked_checks
 from validation.checks import scores
-from validation.checks.comparison import KS_LEVEL, Entry
+from validation.checks.comparison import KS_LEVEL, ScoredFit
 from validation.data.dataset import Dataset
 from validation.estimators.welch import welch
 
@@ -36,7 +36,7 @@ class Claim:
         object.__setattr__(self, "holds", None if self.holds is None else bool(self.holds))
 
 
-def about_fits(pairs: Sequence[tuple[Entry, Entry]], matrix: Entry) -> list[Claim]:
+def about_fits(pairs: Sequence[tuple[ScoredFit, ScoredFit]], matrix: ScoredFit) -> list[Claim]:
     """From the blocked and full fits.
 
     Nulls and R-hat are the worst segment's, the rest the first's.
@@ -69,7 +69,7 @@ def about_fits(pairs: Sequence[tuple[Entry, Entry]], matrix: Entry) -> list[Clai
     ]
 
 
-def _nulls(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
+def _nulls(pairs: Sequence[tuple[ScoredFit, ScoredFit]]) -> list[Claim]:
     blocked, full = (np.max([pair[k].null_errors for pair in pairs], axis=0) for k in (0, 1))
     rule = "The worst of X, Y and Z is within the paper's figure."
     found = [
@@ -96,7 +96,7 @@ def _nulls(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
     ]
 
 
-def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
+def _convergence(pairs: Sequence[tuple[ScoredFit, ScoredFit]]) -> list[Claim]:
     def converges(k: int, id: str, text: str, paper: str, rule: str) -> Claim:
         found = [pair[k].fit.diagnostics for pair in pairs]
         rhat, ess = (
@@ -110,10 +110,9 @@ def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
         return Claim(id, text, paper, f"R-hat {rhat:.3f}, ESS {ess:,.0f}", rule, holds)
 
     full = pairs[0][1].fit
-    assert isinstance(full.continuum, Exact)
     theta = np.random.default_rng(0).standard_normal((PRIOR_DRAWS, full.theta.shape[1]))
     f = np.geomspace(full.fmin, full.fmax, 100)
-    usable = sum(definite(full.continuum.spectral.evaluate(one, f).joined()).all() for one in theta)
+    usable = sum(definite(akima_of(full.model).evaluate(one, f).joined()).all() for one in theta)
     return [
         converges(
             0,
@@ -143,7 +142,7 @@ def _convergence(pairs: Sequence[tuple[Entry, Entry]]) -> list[Claim]:
     ]
 
 
-def _whitening(entry: Entry) -> Claim:
+def _whitening(entry: ScoredFit) -> Claim:
     variances = np.mean(np.abs(entry.whitened) ** 2, axis=0)
     return Claim(
         "whitening",
@@ -156,7 +155,7 @@ def _whitening(entry: Entry) -> Claim:
     )
 
 
-def _welch(entry: Entry) -> Claim:
+def _welch(entry: ScoredFit) -> Claim:
     f = entry.dataset.data.f
     index = scores.band_index(f, scores.bands(f, 2**0.5, least=300))
     ours, theirs = (
@@ -175,7 +174,7 @@ def _welch(entry: Entry) -> Claim:
     )
 
 
-def _psds_closer(blocked: Entry, full: Entry) -> Claim:
+def _psds_closer(blocked: ScoredFit, full: ScoredFit) -> Claim:
     truth = blocked.dataset.true_spectrum
     assert truth is not None
     ours, theirs = (
@@ -191,7 +190,7 @@ def _psds_closer(blocked: Entry, full: Entry) -> Claim:
     )
 
 
-def _tails(entry: Entry) -> Claim:
+def _tails(entry: ScoredFit) -> Claim:
     dataset = entry.dataset
     assert dataset.nulls and dataset.true_spectrum is not None
     distance = np.abs(dataset.data.f / min(null.frequency for null in dataset.nulls) - 1)
@@ -207,7 +206,7 @@ def _tails(entry: Entry) -> Claim:
     )
 
 
-def _widths(blocked: Entry, full: Entry) -> Claim:
+def _widths(blocked: ScoredFit, full: ScoredFit) -> Claim:
     f = np.geomspace(blocked.fit.fmin, blocked.fit.fmax, 200)
     rows, columns = np.triu_indices(3, 1)
     widths = [entry.fit.draws(f, 200)[..., rows, columns].std(axis=0) for entry in (blocked, full)]

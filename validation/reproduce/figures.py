@@ -8,7 +8,7 @@ import numpy as np
 from lisa_noise.akima.model import akima_of, psd_parts
 from lisa_noise.bins import average, edges_around
 from lisa_noise.linalg.runtime import double_precision, jax
-from validation.checks.comparison import Entry
+from validation.checks.comparison import ScoredFit
 from validation.content import Curve, Figure, Panel
 from validation.estimators.welch import welch
 
@@ -24,7 +24,7 @@ FREQUENCY = "Frequency [mHz]"
 type Part = Callable[[np.ndarray], np.ndarray]  # from spectra (..., p, p) to what a panel shows
 
 
-def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
+def five(blocked: ScoredFit, full: ScoredFit) -> tuple[Figure, ...]:
     """From the fits of one segment under each likelihood."""
     data, nulls = blocked.dataset.data, blocked.dataset.nulls or ()
     centres, names = [null.frequency for null in nulls], data.channels
@@ -92,7 +92,7 @@ def five(blocked: Entry, full: Entry) -> tuple[Figure, ...]:
     )
 
 
-def _components(entry: Entry) -> Figure:
+def _components(entry: ScoredFit) -> Figure:
     fit = entry.fit
     spectral = akima_of(fit.model)
     theta = fit.theta[np.argmax(np.nan_to_num(fit.chains.log_likelihood, nan=0))]
@@ -135,7 +135,7 @@ def _components(entry: Entry) -> Figure:
     )
 
 
-def _histograms(blocked: Entry, full: Entry) -> Figure:
+def _histograms(blocked: ScoredFit, full: ScoredFit) -> Figure:
     edges = np.linspace(-5, 5, 51)
     x, panels = (edges[1:] + edges[:-1]) / 2, []
     normal = np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)

@@ -21,7 +21,7 @@ __all__ = [
     "Metropolis",
     "State",
     "StretchMove",
-    "Walk",
+    "SymmetricMove",
     "seeded",
 ]
 
@@ -90,7 +90,7 @@ class Metropolis(Move):
         return state, accepted
 
 
-class Walk(MHMove):
+class SymmetricMove(MHMove):
     """From `draw(coords, inds, random) -> coords`, symmetric, on all of Eryn's branches."""
 
     def __init__(self, draw: Callable[[dict, dict, Random], dict]) -> None:
