@@ -56,11 +56,6 @@ class Table:
         """The matrices (len(f), ..., 3, 3) at `f` [Hz]."""
         return self.spline(checked_frequencies(f, self.nyquist))
 
-    def mixed(self, weights: np.ndarray) -> "Table":
-        """The sum of a table's groups, each times its weight."""
-        coefficients = np.tensordot(weights, self.spline.c, (0, 1))
-        return Table(BSpline(self.spline.t, coefficients, self.spline.k), self.nyquist)
-
 
 @dataclass(frozen=True, eq=False)
 class Response:

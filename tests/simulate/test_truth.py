@@ -165,7 +165,9 @@ def test_unit_spectra_add_up_to_the_truth(scenario):
     truth, f = simulate.check(scenario(noise=Noise.unequal(2))).truth, np.geomspace(1e-4, 0.1, 30)
     links = truth.response.link_spectra
     np.testing.assert_allclose(
-        links.mixed(np.ravel(Noise.unequal(2).per_link) ** 2)(f), truth.spectrum(f), rtol=1e-8
+        np.tensordot(np.ravel(Noise.unequal(2).per_link) ** 2, links(f), (0, 1)),
+        truth.spectrum(f),
+        rtol=1e-8,
     )
     np.testing.assert_allclose(
         links(f).reshape(30, 2, 6, 3, 3).sum(axis=2), truth.response.unit_spectra(f), rtol=1e-8
