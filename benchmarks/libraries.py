@@ -44,7 +44,8 @@ def window_adaptation(posterior: Any, coordinates: Any, z: Any, seed: Any) -> An
     import blackjax
 
     def log_density(at: Any) -> Any:
-        return posterior.log_likelihood(coordinates.theta(at)) + coordinates.log_prior(at)
+        theta, log_prior = coordinates.at(at)
+        return posterior.log_likelihood(theta) + log_prior
 
     adaptation = blackjax.window_adaptation(blackjax.nuts, log_density)
     return adaptation.run(jax.random.key(seed), z, ADAPTATION_STEPS)[0].parameters["step_size"]

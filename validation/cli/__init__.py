@@ -31,6 +31,9 @@ from validation.cli import (
 
 COMMANDS = (simulate, fit, validate, suite, baseline, calibrate, reproduce, export, report)
 BAD_INPUT, CRASHED, INTERRUPTED = 2, 70, 130
+# Imports and tracing make a million objects that stay. By default, Python would spend a tenth of a
+# short command in looking through them again and again.
+COLLECTION_THRESHOLDS = 200_000, 10, 10
 STATUSES = "exit status: 0 done or passed, 1 a check failed, 2 bad input, 3 inconclusive"
 
 
@@ -67,6 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     if argv is None:  # the process ends with the command, and need not collect JAX's objects first
         atexit.register(gc.freeze)
+        gc.set_threshold(*COLLECTION_THRESHOLDS)
     typed = vars(parser().parse_args(argv))
     if typed.pop("version"):
         from importlib.metadata import version

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import hypothesis
 import numpy as np
 from hypothesis import configuration, strategies
+from platformdirs import user_cache_path
 
 import lisa_noise
 import simulate
@@ -122,10 +122,13 @@ def _quietly() -> Iterator[None]:
 
 @contextmanager
 def _no_trace() -> Iterator[None]:
-    """Hypothesis would leave a folder in the user's working directory."""
-    with TemporaryDirectory() as folder:
-        configuration.set_hypothesis_home_dir(folder)
-        try:
-            yield
-        finally:
-            configuration.set_hypothesis_home_dir(None)
+    """Hypothesis would leave a folder in the user's working directory.
+
+    It keeps the constants of an editable installation's source there, which take a second to
+    collect. So it gets a folder in our cache.
+    """
+    configuration.set_hypothesis_home_dir(user_cache_path("lisa-noise-harness") / "hypothesis")
+    try:
+        yield
+    finally:
+        configuration.set_hypothesis_home_dir(None)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from lisa_noise.inference.samplers.diagnostics import rhat_and_ess
+from lisa_noise.linalg.runtime import in_threads
 from lisa_noise.records import Diagnostics
 
 AT_ONCE = 16  # quantities whose R-hat and ESS are computed together, in the processor's cache
@@ -63,8 +64,8 @@ def diagnose(
     values: np.ndarray, max_rhat: float, min_ess: float, divergences: int = 0
 ) -> Diagnostics:
     """Judge `values` (chain, draw, quantity) by their worst R-hat and their smallest ESS."""
-    firsts = range(0, values.shape[-1], AT_ONCE)
-    rhats, sizes = np.hstack([rhat_and_ess(values[..., k : k + AT_ONCE]) for k in firsts])
+    parts = [values[..., k : k + AT_ONCE] for k in range(0, values.shape[-1], AT_ONCE)]
+    rhats, sizes = np.hstack(in_threads(rhat_and_ess, parts))
     rhat, ess = float(rhats.max()), float(sizes.min())
     converged = rhat <= max_rhat and ess >= min_ess
     message = (

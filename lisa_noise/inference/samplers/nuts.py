@@ -9,9 +9,10 @@ from lisa_noise.inference.likelihood import Binned, Likelihood
 from lisa_noise.inference.mode import Mode
 from lisa_noise.inference.posterior import Posterior
 from lisa_noise.inference.samplers.chains import Chains, Kept, run_until_converged
+from lisa_noise.inference.samplers.coordinates import Coordinates, matching_gaussian
 from lisa_noise.inference.samplers.gaussian import one_by_one, starting_points
-from lisa_noise.inference.samplers.trajectories import BLOCK, Coordinates, Draws, State, run_block
-from lisa_noise.linalg.runtime import device_put, in_threads, jax
+from lisa_noise.inference.samplers.trajectories import BLOCK, Draws, State, run_block
+from lisa_noise.linalg.runtime import in_threads, jax
 from lisa_noise.records import Diagnostics
 from lisa_noise.settings import FitSettings, NutsSettings
 
@@ -25,7 +26,6 @@ EASY_STEP = QUARTER_TURN / 5  # warm-up ends early at a step longer than this
 HARD_STEP = QUARTER_TURN / 40  # under this, shallow trees are given up
 MAX_WARM_UPS = 4
 WORTHWHILE = 1.2  # the factor by which a warm-up must lengthen the step to earn another
-SHRINKAGE = 0.3  # of the present metric in the next one: there are fewer draws than parameters
 # ESS for each draw: under the first the chains are tuned again, and under the second their draws
 # are dropped too. Deep trees take over if that has happened more often than `SHALLOW_RESTARTS`.
 SLOWLY_MIXED, BADLY_MIXED = 0.15, 0.03
@@ -51,6 +51,7 @@ class NutsRun:
     """The chains, their tuning and their draws. The chains share one tuning."""
 
     coordinates: Coordinates
+    compiled_coordinates: Coordinates
     state: State  # with the leading axis (chain,)
     latest: Draws  # the last that were kept
 
@@ -62,19 +63,21 @@ class NutsRun:
         rng: np.random.Generator,
         judged: Judged | None = None,
     ) -> None:
-        self.prior, self.rng, self.judged = mode.model.prior, rng, judged
+        self.mode, self.rng, self.judged = mode, rng, judged
         self.posterior = Posterior.of(mode.model, bins)
+        self.likelihood = Likelihood(mode.model.spectral, bins)
         self.step, self.depth = FIRST_STEP, SHALLOW
         self.draws_left, self.min_ess, self.restarts = settings.max_draws, settings.min_ess, 0
         self.parts: list[Kept] = []
-        likelihood = Likelihood(mode.model.spectral, bins)
-        theta = starting_points(mode, settings.chains, one_by_one(likelihood), rng)
-        scores = np.array([likelihood.expansion(point).score for point in theta])
-        coordinates = Coordinates.of(self.prior, mode.theta, mode.root())
-        self._place(coordinates, theta, one_by_one(likelihood)(theta), scores @ coordinates.root)
+        root = mode.root()
+        theta = starting_points(mode, settings.chains, one_by_one(self.likelihood), rng)
+        coordinates, turn = Coordinates.of(mode.model.prior, mode.theta, root)
+        z = scipy.linalg.solve_triangular(root, (theta - mode.theta).T).T @ turn
+        self._place(coordinates, z)
 
     def warm_up(self) -> None:
-        """Tune the step and the coordinates in turn, for as long as that lengthens the step."""
+        """Warp what is lopsided. Then tune step and coordinates in turn, while the step grows."""
+        self._warp(self._tune_step(1))
         before = 0.0
         for _ in range(MAX_WARM_UPS):
             self._fit_coordinates(self._tune_step(2))
@@ -89,8 +92,8 @@ class NutsRun:
         """Make at least `count` more draws in each chain."""
         self.latest = self._advance(-(-count // BLOCK))
         z, log_density, _ = self.latest.states
-        theta = self.coordinates.theta(z)
-        log_likelihood = log_density - self.coordinates.log_prior(z)
+        theta, log_prior = self.coordinates.at(z)
+        log_likelihood = log_density - log_prior
         judged = theta if self.judged is None else self.judged(theta, log_likelihood)
         self.parts.append(Kept(theta, log_likelihood, judged, int(self.latest.divergent.sum())))
         self.draws_left -= theta.shape[1]
@@ -125,12 +128,12 @@ class NutsRun:
         angle = QUARTER_TURN if self.depth == SHALLOW else self.step
         tuning = np.array(angle), np.array(angle / self.step)
         seeds = self.rng.integers(2**62, size=(len(self.state.z), blocks))
-        coordinates = device_put(self.coordinates)
+        fixed = self.depth, self.posterior, self.compiled_coordinates
 
         def run_chain(chain: int) -> Draws:
             state, parts = State(*(field[chain] for field in self.state)), []
             for seed in seeds[chain]:
-                draws = run_block(self.depth, self.posterior, coordinates, state, *tuning, seed)
+                draws = run_block(*fixed, state, *tuning, seed)
                 state = State(*(field[-1] for field in draws.states))
                 parts.append(draws)
             return _joined(parts, axis=0)
@@ -147,49 +150,42 @@ class NutsRun:
             parts.append(self._advance(1))
             rejection = 1 - parts[-1].acceptance.mean()
             factor = np.sqrt(REJECTION / max(rejection, REJECTION / 4))
-            self.step = min(self.step * (0.3 if rejection > 0.9 else factor), QUARTER_TURN / 2)
+            self.step = min(self.step * (0.3 if rejection > 0.9 else factor), QUARTER_TURN)
             if self.step < HARD_STEP / 2:
                 self.depth = DEEP
         return _joined(parts, axis=1)
 
+    def _warp(self, draws: Draws) -> None:
+        """Warp the parameters that `draws` show to be lopsided."""
+        lopsided = self.coordinates.lopsided(self.mode.precision, *_pooled(draws))
+        if len(lopsided):
+            self._place(*self.coordinates.warped(lopsided, self.likelihood, self.state.z))
+
     def _fit_coordinates(self, draws: Draws) -> None:
         """Move to the coordinates of the Gaussian that suits `draws` best."""
-        old, size = self.coordinates, len(self.coordinates.origin)
-        z, gradient = draws.states.z.reshape(-1, size), draws.states.gradient.reshape(-1, size)
-        centre, root = matching_gaussian(z, gradient)
-        new = Coordinates.of(self.prior, old.theta(centre), old.root @ root)
-        z, log_density, gradient = self.state
-        score = gradient - old.prior_slope + old.prior_precision * z
-        change = np.linalg.solve(old.root, new.root)
-        self._place(new, old.theta(z), log_density - old.log_prior(z), score @ change)
+        gaussian = matching_gaussian(*_pooled(draws))
+        coordinates, turn = self.coordinates.suiting(gaussian, self.mode.model.prior)
+        z = gaussian.times_root(self.state.z - gaussian.centre, power=-1) @ turn
+        self._place(coordinates, z, gaussian.times_root(self.state.gradient) @ turn)
 
     def _place(
-        self,
-        coordinates: Coordinates,
-        theta: np.ndarray,
-        log_likelihood: np.ndarray,
-        score: np.ndarray,
+        self, coordinates: Coordinates, z: np.ndarray, gradient: np.ndarray | None = None
     ) -> None:
-        """Put the chains at `theta` (chain, parameter). `score` is the gradient of ln L by z."""
-        z = np.linalg.solve(coordinates.root, (theta - coordinates.origin).T).T
-        gradient = score + coordinates.prior_slope - coordinates.prior_precision * z
-        self.coordinates = coordinates
-        self.state = State(z, log_likelihood + coordinates.log_prior(z), gradient)
+        """Put the chains at `z` (chain, parameter), where the log posterior has this `gradient`.
+
+        By default the unit Gaussian's stands in for it until a chain's first move, which spares
+        a compilation. Those draws belong to the warm-up.
+        """
+        theta, log_prior = coordinates.at(z)
+        log_density = one_by_one(self.likelihood)(theta) + log_prior
+        self.coordinates, self.compiled_coordinates = coordinates, coordinates.for_compiled_code()
+        self.state = State(z, log_density, -z if gradient is None else gradient)
 
 
-def matching_gaussian(z: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and covariance root of the Gaussian whose force best matches `gradient` at `z`.
-
-    Both are (draw, parameter). The covariance is the geometric mean of the draws' and the inverse
-    of the gradients'. Their sampling noise cancels as far as the posterior is Gaussian, so that few
-    draws are of use.
-    """
-    identity = np.eye(z.shape[1])
-    spread, force = (np.cov(x.T).reshape(identity.shape) for x in (z, gradient))
-    lower = np.linalg.cholesky(force + SHRINKAGE * identity)
-    values, vectors = np.linalg.eigh(lower.T @ (spread + SHRINKAGE * identity) @ lower)
-    root = scipy.linalg.solve_triangular(lower.T, vectors * values**0.25)
-    return z.mean(axis=0) + root @ (gradient.mean(axis=0) @ root), root
+def _pooled(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+    """z and the gradient there, each (draw, parameter), of all chains."""
+    z, _, gradient = draws.states
+    return z.reshape(-1, z.shape[-1]), gradient.reshape(-1, z.shape[-1])
 
 
 def _joined[T](parts: Sequence[T], axis: int) -> T:

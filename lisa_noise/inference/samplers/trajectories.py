@@ -8,42 +8,15 @@ the rest of the force (split HMC: Shahbaba, Lan, Johnson and Neal 2014).
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lisa_noise.inference.posterior import Posterior
+from lisa_noise.inference.samplers.coordinates import Coordinates
 from lisa_noise.linalg.algebra import Array
 from lisa_noise.linalg.runtime import jax, jit, jnp
-from lisa_noise.models.prior import Prior
 
 BLOCK = 25  # draws per compiled call; the step size is tuned between calls
 # This share of the draws takes this many times the usual substeps, which frees a chain that has
 # wandered into a stiff place.
 CAREFUL_SHARE, CAREFUL_FACTOR = 0.1, 3.0
-
-
-class Coordinates(NamedTuple):
-    """theta = origin + root z, turned so that the prior is independent in z."""
-
-    origin: Array  # (parameter,)
-    root: Array  # (parameter, parameter)
-    prior_precision: Array  # (parameter,), in z
-    prior_slope: Array  # (parameter,): of ln prior at z = 0
-
-    @classmethod
-    def of(cls, prior: Prior, origin: np.ndarray, root: np.ndarray) -> "Coordinates":
-        """Those that make the Gaussian of mean `origin` and covariance root root^T a unit one."""
-        precision = prior.precision()
-        diagonal, turn = np.linalg.eigh(root.T @ precision @ root)
-        root = root @ turn
-        return cls(origin, root, diagonal, (prior.mean - origin) @ precision @ root)
-
-    def theta(self, z: Array) -> Array:
-        """The parameters at `z` (..., parameter)."""
-        return self.origin + z @ self.root.T
-
-    def log_prior(self, z: Array) -> Array:
-        """ln prior at `z` (..., parameter), up to a constant."""
-        return ((self.prior_slope - self.prior_precision * z / 2) * z).sum(axis=-1)
 
 
 class State(NamedTuple):
@@ -90,8 +63,9 @@ def run_block(
     import blackjax  # slow, and not needed once this function's code is on disk
 
     def log_density(z: Array) -> Array:
-        theta = coordinates.origin + coordinates.root @ z
-        return posterior.log_likelihood(theta) + coordinates.log_prior(z)
+        with jax.default_matmul_precision("highest"):  # a GPU would round 32 bits further
+            theta, log_prior = coordinates.at(z)
+        return posterior.log_likelihood(theta) + log_prior
 
     def draw(state: State, key: Array) -> tuple[State, Draws]:
         own_key, tree_key = jax.random.split(key)
