@@ -17,7 +17,8 @@ FINE_BINS = 4096
 LINEAR_SHARE = 10.0  # of the bins lie evenly in f, for each e-fold's worth that lie evenly in ln f
 NULL_SHARE = 0.7  # the same for each e-fold of distance from a null
 NULL_CORE = 0.003  # of a null's frequency: LISA's channels have their nulls about this far apart
-GUARD_WEIGHT = 0.1  # Fourier bins: too little to move a fit that is definite anyway
+GUARDS = 16  # Fourier bins: above them, a day's bins are under a fifth of their frequency wide
+GUARD_WEIGHT = 0.02  # Fourier bins: too little to move a fit that is definite anyway
 SATURATION_ROUNDS = 4  # in which density is moved from cells that have more than one bin already
 
 
@@ -44,11 +45,16 @@ class Bins(NamedTuple):
         floor = None if self.floor is None else function(self.floor)
         return self._replace(power=function(self.power), floor=floor)
 
-    def guarded(self, f: float) -> "Bins":
-        """Put a light copy of the first bin at `f` [Hz], so that S must be definite there too."""
-        index = np.append(0, np.arange(len(self.f)))
+    def guarded(self, fine: "Bins") -> "Bins":
+        """Add light copies of the lowest bins at the lowest `fine` frequencies.
+
+        S must then be definite there too, and not only at the centres of these wide bins.
+        """
+        f = fine.f[:GUARDS]
+        index = np.append(np.abs(f[:, None] - self.f).argmin(axis=1), np.arange(len(self.f)))
+        weight = np.append(GUARD_WEIGHT * np.sign(self.weight[index[: len(f)]]), self.weight)
         copied = self.transformed(lambda matrix: matrix.at(..., index))
-        return copied._replace(f=np.append(f, self.f), weight=np.append(GUARD_WEIGHT, self.weight))
+        return copied._replace(f=np.append(f, self.f), weight=weight)
 
     def of_channels(self, channels: Sequence[int]) -> "Bins":
         """Return the bins as if only `channels` had been recorded."""

@@ -58,7 +58,7 @@ class AkimaBuilder(ModelBuilder):
         """Fit each PSD alone. Under the full likelihood, go on to the coherencies."""
         log.info("Akima model: each PSD alone, with %d nulls", len(self.dips))
         model = self.first_guess(fine.bins)
-        bins = rebin(self.cores.reweighted(fine.bins), self.edges).guarded(fine.bins.f[0])
+        bins = rebin(self.cores.reweighted(fine.bins), self.edges).guarded(fine.bins)
         psds = np.hstack([mode.theta for mode in in_threads(psd_mode, psd_blocks(model, bins))])
         theta = np.append(psds, model.start[len(psds) :])
         if self.likelihood == "full" and len(theta) > len(psds):

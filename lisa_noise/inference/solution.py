@@ -173,7 +173,7 @@ def coarse_slice(model: Model, fine: TimeSlice) -> TimeSlice:
     guess = partial(spectral.whitening_spectrum, theta, stretch=fine.stretch)
     bins = rebin_whitened(independent, edges, guess)
     if not spectral.definite:
-        bins = bins.guarded(fine.bins.f[0])
+        bins = bins.guarded(fine.bins)
     return TimeSlice(fine.stretch, edges, bins)
 
 
