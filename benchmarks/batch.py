@@ -43,7 +43,7 @@ def main(sizes: list[int]) -> None:
         solution, _ = solve_record(_always(data), [(0, 0)], _always(builder), True)
         run = nuts.NutsRun(solution.mode, solution.slices, lisa_noise.FitSettings().nuts, rng)
         run.warm_up()
-        jobs.append((run.posterior, run.coordinates, run.state))
+        jobs.append((run.posterior, run.compiled_coordinates, run.state))
     chains = jax.vmap(partial(run_block, nuts.SHALLOW), (None, None, 0, None, None, 0))
     block, rows = jax.jit(jax.vmap(chains, (0, 0, 0, None, None, 0))), []
     for size in sizes:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike
 
 from lisa_noise.linalg.algebra import RealImag, lower_factor, whitened
@@ -73,16 +74,19 @@ def merge(bins: Bins, index: np.ndarray, size: int) -> Bins:
     """Average `bins` into `size` wider ones; `index` (bin,) says which each goes to."""
     weight = np.bincount(index, bins.weight, size)
     share = bins.weight / np.where(weight > 0, weight, 1)[index]
+    columns = np.arange(len(index) + 1)  # each has one entry
+    averaging = scipy.sparse.csc_array((share, index, columns), (size, len(index)))
 
     def averaged(matrix: RealImag) -> RealImag:
-        mean = np.zeros((2, *matrix.re.shape[:2], size))
-        for i, j in zip(*np.tril_indices(len(matrix.re)), strict=True):
-            re, im = (np.bincount(index, part[i, j] * share, size) for part in matrix)
-            mean[:, j, i] = re, -im
-            mean[:, i, j] = re, im
-        return RealImag(*mean)
+        re, im = np.zeros((2, *matrix.re.shape[:2], size))
+        for i, j in zip(*np.tril_indices(len(re)), strict=True):
+            re[i, j] = re[j, i] = averaging @ matrix.re[i, j]
+            if j < i:
+                im[i, j] = averaging @ matrix.im[i, j]
+                im[j, i] = -im[i, j]
+        return RealImag(re, im)
 
-    f = np.bincount(index, bins.f * share, size)
+    f = averaging @ bins.f
     filled = np.flatnonzero(weight > 0)
     f = np.interp(np.arange(size), filled, f[filled])
     return bins.transformed(averaged)._replace(f=f, weight=weight)
@@ -95,9 +99,13 @@ def rebin(bins: Bins, edges: np.ndarray) -> Bins:
 
 def unbinned(data: Periodogram) -> Bins:
     """Return one bin for each Fourier bin of `data`."""
-    d = RealImag(data.d.real.copy(), data.d.imag.copy())
-    column, row = d.at(slice(None), None), d.at(None)
-    return Bins(data.f, np.full(len(data.f), 1 / data.inflation), column.times(row.conj()))
+    re, im = np.empty((2, len(data.d), *data.d.shape))
+    for i, j in zip(*np.tril_indices(len(re)), strict=True):
+        product = data.d[i] * data.d[j].conj()
+        re[i, j] = re[j, i] = product.real
+        im[i, j] = product.imag if j < i else 0.0
+        np.negative(im[i, j], out=im[j, i])
+    return Bins(data.f, np.full(len(data.f), 1 / data.inflation), RealImag(re, im))
 
 
 def average(data: Periodogram, edges: np.ndarray) -> Bins:

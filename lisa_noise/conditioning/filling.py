@@ -20,6 +20,7 @@ from lisa_noise.conditioning.trend import remove_trend
 
 FEWEST_NODES = 64  # in the band, to which many gaps may coarsen the running mean
 MAX_ROUNDS = 12  # of filling in turn with a running mean; each lowers the leakage tenfold or more
+REFILLS = 2  # the same under a known spectrum; each lowers the miss in chi-squared a millionfold
 SETTLED = 1.0  # per channel: the most that ln det S falls anywhere in the last of those rounds
 ROUGH, EXACT = 0.2, 0.5  # chi-squared by which a fill may miss: per gap at first, and then in all
 BELOW_BAND = 100.0  # times its amplitude: more would leave a long gap without any constraint
@@ -102,14 +103,12 @@ class Tapered:
         """
         change = guess.copy()
         self.values[:, self.holes] += change
-        for _ in range(MAX_ROUNDS):
+        for _ in range(REFILLS):
             remove_trend(self.values, self.window, degree)
             d = self.transform()
             step = precision.solve(d, EXACT).T
             change += step
             self.values[:, self.holes] += step
-            if not step.any():
-                break
         return d, change
 
     def remainder(self, d: np.ndarray, root: np.ndarray) -> Remainder:

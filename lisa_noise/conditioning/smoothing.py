@@ -4,6 +4,7 @@ Spectra here are those of the orthonormal Fourier transform, for which white noi
 has the spectrum 1. Frequencies are counted in Fourier bins.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,7 @@ def running_mean(d: np.ndarray, band: slice, width: int = WIDTH) -> RoughSpectru
     return _floored(starts + (widths - 1) / 2, smooth, band)
 
 
+@lru_cache(maxsize=8)
 def _node_starts(count: int, band: slice, width: int, narrowest: int) -> np.ndarray:
     """The first of the `count` Fourier bins that each node averages."""
     starts = [0]

@@ -1,10 +1,12 @@
 """Removing an offset, a trend, or whatever else below the band would leak into it."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
 PIECE = 8192  # samples whose polynomials are held at once, in the processor's cache
+KEPT_PIECES = 40  # whose polynomials are kept for the next call: a week of LISA data, in 24 MB
 USUAL_DEGREE = 8  # follows an orbit's drifts over a week to rounding
 HIGHEST_DEGREE = 256  # costs a second for a week
 DEGREES_PER_CYCLE = 1 / 3, 0.8  # of fmin, usually and at most: both take under 1% of the first bin
@@ -63,33 +65,40 @@ def remove_trend(
     Fitting under the taper matters: an unweighted fit picks up the loud high frequencies at the
     record's ends, and subtracting it would put them into the quiet low ones.
     """
-    with_first, with_last = np.zeros((2, degree + 1))
-    moments = np.zeros((degree + 1, len(tapered)))
+    products = np.zeros((degree + 1, len(tapered) + 2))
     for part, basis in _bases(window, degree):
-        if known is not None:
-            basis *= known[part]
-        with_first += basis @ basis[0]
-        with_last += basis @ basis[-1]
-        moments += basis @ tapered[:, part].T
+        weight = window[part] if known is None else window[part] * known[part]
+        rows = np.vstack([weight, weight * basis[-1], tapered[:, part]])
+        rows *= weight
+        products += basis @ rows.T
+    with_first, with_last, moments = products[:, 0], products[:, 1], products[:, 2:]
     # 2 T_i T_j = T_(i+j) + T_|i-j| gives the normal equations from two of their rows.
     sums = np.concatenate([with_first[:-1], 2 * with_last - with_first[::-1]])
     i, j = np.indices((degree + 1, degree + 1))
     coefficients = np.linalg.lstsq((sums[i + j] + sums[abs(i - j)]) / 2, moments)[0].T
     for part, basis in _bases(window, degree):
-        tapered[:, part] -= coefficients @ basis
+        tapered[:, part] -= coefficients @ basis * window[part]
 
 
 def _bases(window: np.ndarray, degree: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Pieces of the window's support, each with window x Chebyshev polynomials (order, sample)."""
-    first, last = int(np.argmax(window != 0)), len(window) - int(np.argmax(window[::-1] != 0))
-    buffer = np.empty((degree + 1, PIECE))
+    """Pieces of the window's support, each with its Chebyshev polynomials (order, sample)."""
+    support = window != 0
+    first, last = int(np.argmax(support)), len(window) - int(np.argmax(support[::-1]))
+    is_small = degree <= USUAL_DEGREE and last - first <= KEPT_PIECES * PIECE
     for start in range(first, last, PIECE):
-        part = slice(start, min(start + PIECE, last))
-        elapsed = np.arange(part.start - first, part.stop - first, dtype=float)
-        twice_x = elapsed * (4 / (last - first)) - 2
-        basis = buffer[:, : len(twice_x)]
-        basis[0], basis[1] = window[part], window[part] * twice_x / 2
-        for k in range(1, degree):
-            np.multiply(basis[k], twice_x, out=basis[k + 1])
-            basis[k + 1] -= basis[k - 1]
-        yield part, basis
+        basis = (_kept_chebyshev if is_small else _chebyshev)(start - first, last - first, degree)
+        yield slice(start, start + basis.shape[1]), basis
+
+
+def _chebyshev(start: int, size: int, degree: int) -> np.ndarray:
+    """The polynomials over `size` samples, in the piece from `start`: (order, sample)."""
+    twice_x = np.arange(start, min(start + PIECE, size), dtype=float) * (4 / size) - 2
+    basis = np.empty((degree + 1, len(twice_x)))
+    basis[0], basis[1] = 1.0, twice_x / 2
+    for k in range(1, degree):
+        np.multiply(basis[k], twice_x, out=basis[k + 1])
+        basis[k + 1] -= basis[k - 1]
+    return basis
+
+
+_kept_chebyshev = lru_cache(maxsize=KEPT_PIECES)(_chebyshev)

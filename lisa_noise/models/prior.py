@@ -1,6 +1,7 @@
 """Priors. All are Gaussian; a model maps its parameters to bounded quantities where it must."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse
@@ -23,8 +24,15 @@ class Penalty:
 
     def precision(self) -> np.ndarray:
         """Return its part of the prior's precision, (parameter, parameter)."""
-        row_weights = scipy.sparse.diags_array(self.shares @ self.weights)
-        return (self.rows.T @ row_weights @ self.rows).toarray()
+        return self._sparse_precision.toarray()
+
+    @cached_property
+    def _sparse_precision(self) -> scipy.sparse.sparray:
+        rows = self.rows
+        by_entry = np.repeat(self.shares @ self.weights, np.diff(rows.indptr))
+        weighted = scipy.sparse.csr_array(rows, dtype=float, copy=True)
+        weighted.data *= by_entry
+        return rows.T @ weighted
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,7 @@ def test_whole_matrices_give_the_spectrum_and_the_gradient_that_entries_give():
         [],
         None,
         None,
+        None,
     )
     bins = Bins(np.arange(5.0), rng.uniform(1, 9, 5), RealImag.of(matrices(p)))
     theta, direction = rng.normal(size=(2, grid.layout.size)) / 3

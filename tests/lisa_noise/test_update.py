@@ -1,5 +1,6 @@
 """`update` in a Gibbs loop, written as users write it."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -77,3 +78,45 @@ def test_bad_fourier_data_are_refused(fit, change, message):
     data = lisa_noise.conditioning.prepare(NOISE, 0.01, 0.45)
     with pytest.raises(lisa_noise.InputError, match=message):
         fit.update(replace(data, **change(data)))
+
+
+def changed(glitch=0.0, gaps=(3000,), gain=1.0):
+    values = gain * NOISE.values.copy()
+    values[0, 5000] += glitch
+    for start in gaps:
+        values[0, start : start + 20] = np.nan
+    return replace(NOISE, values=values)
+
+
+@pytest.fixture(scope="module")
+def scarred():
+    return lisa_noise.fit(changed(glitch=40), **OPTIONS)
+
+
+def precedent(fit):
+    return fit.fitted_slices[0].precedent
+
+
+def test_like_residuals_are_fitted_by_the_precedent_as_they_would_be_afresh(scarred):
+    residuals = changed(glitch=45, gain=1.005)
+    residuals = replace(residuals, values=residuals.values + 1e3)
+    quick, forgetful = scarred.update(residuals), pickle.loads(pickle.dumps(scarred))
+    assert precedent(quick) is precedent(scarred) and precedent(forgetful) is None
+    afresh = forgetful.update(residuals)
+    assert quick.gaps == afresh.gaps
+    assert quick.transients[0].snr == pytest.approx(afresh.transients[0].snr, rel=0.05)
+    error = afresh.draws(F, 1000).real.std()
+    assert abs(quick.spectrum(F) - afresh.spectrum(F)).item() < error / 10
+
+
+def test_a_glitch_or_a_gap_that_comes_or_goes_is_noticed(fit, scarred):
+    assert len(scarred.transients) == 1 and not scarred.update(changed()).transients
+    assert len(scarred.update(changed(glitch=40, gaps=(3000, 6000))).gaps) == 2
+    (transient,) = fit.update(changed(glitch=12, gaps=())).transients
+    assert transient.start <= 5000 < transient.stop
+
+
+def test_a_spectrum_that_has_moved_renews_the_precedent(scarred):
+    louder = scarred.update(changed(glitch=80, gain=2.0))
+    assert precedent(louder) not in (None, precedent(scarred))
+    assert (louder.spectrum(F) / scarred.spectrum(F)).real.item() == pytest.approx(4, rel=0.02)

@@ -14,6 +14,7 @@ from lisa_noise.settings import FitSettings
 
 DRAWS = 1000
 PROBES = 32  # draws at which the Gaussian is put to the test
+LATER_PROBES = 8  # the same for one whose narrowing a like posterior has accepted
 CURVATURES = 3  # the worst of those, whose Fisher matrices are averaged
 # The Gaussian is narrowed again while the probes' mean shortfall is over this many nats for each
 # parameter, which is a tenth of a typical draw's distance below the mode.
@@ -28,12 +29,12 @@ def sample(
 ) -> Chains:
     """Draw from the narrowed Gaussian. The fit has converged if the optimiser has.
 
-    The `narrowing` of a like posterior is used again if it passes the same test.
+    The `narrowing` of a like posterior is used again if it passes a shorter test.
     """
     likelihood = Likelihood(mode.model.spectral, bins)
     rng = np.random.default_rng([settings.seed, STREAM])
     root = None if narrowing is None else _root(mode, narrowing)
-    if root is None or not _passes(mode, _probed(mode, root, likelihood, rng)[1]):
+    if root is None or not _passes(mode, _probed(mode, root, likelihood, rng, LATER_PROBES)[1]):
         narrowing = _narrowing(mode, likelihood, rng)
         root = _root(mode, narrowing)
     return replace(gaussian_draws(mode, root, settings.seed), narrowing=narrowing)
@@ -58,7 +59,7 @@ def _narrowing(mode: Mode, likelihood: Likelihood, rng: np.random.Generator) -> 
     prior_precision, narrowing = mode.model.prior.precision(), np.zeros((len(mode.theta), 0))
     for _ in range(MAX_ROUNDS):
         root = _root(mode, narrowing)
-        offsets, below = _probed(mode, root, likelihood, rng)
+        offsets, below = _probed(mode, root, likelihood, rng, PROBES)
         worst = mode.theta + offsets[np.argsort(below)[-CURVATURES:]]
         if not np.isfinite(below).all():  # an indefinite spectrum has no Fisher matrix
             worst = pulled_in(mode, worst - mode.theta, one_by_one(likelihood), allowance=np.inf)
@@ -79,10 +80,10 @@ def _root(mode: Mode, narrowing: np.ndarray) -> np.ndarray:
 
 
 def _probed(
-    mode: Mode, root: np.ndarray, likelihood: Likelihood, rng: np.random.Generator
+    mode: Mode, root: np.ndarray, likelihood: Likelihood, rng: np.random.Generator, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Offsets `root` z from the mode (probe, parameter), and their `shortfall` [nats]."""
-    offsets = rng.standard_normal((PROBES, len(root))) @ root.T
+    offsets = rng.standard_normal((count, len(root))) @ root.T
     return offsets, shortfall(mode, offsets, one_by_one(likelihood))
 
 
