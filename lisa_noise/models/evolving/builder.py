@@ -9,10 +9,11 @@ import numpy as np
 from lisa_noise.bins import Bins, TimeSlice, rebin
 from lisa_noise.linalg.algebra import RealImag, lower_factor, whitened
 from lisa_noise.models.builder import Refinement
-from lisa_noise.models.evolving.drifts import find_drifts, step_terms
+from lisa_noise.models.evolving.drifts import find_drifts, slice_scores, step_terms
 from lisa_noise.models.evolving.model import EvolvingModel
 from lisa_noise.models.evolving.motion import first_recipe, with_fitted_tracks
 from lisa_noise.models.evolving.terms import Recipe
+from lisa_noise.models.evolving.wandering import wandering_terms
 from lisa_noise.models.interface import Model
 from lisa_noise.models.nulls import Dip, find_nulls
 from lisa_noise.models.spline import knot_search
@@ -23,7 +24,7 @@ from lisa_noise.models.spline.prior import prior_of
 from lisa_noise.periodogram import Periodogram
 
 SAME_NULL = 0.05  # a dip this near to a null, relative to its frequency, is that null
-MAX_GROWTH = 5  # rounds of it: each costs a few passes over all slices, and the last gain little
+MAX_GROWTH = 6  # rounds of it: each costs a few passes over all slices, and the last gain little
 
 log = logging.getLogger(__name__)
 
@@ -57,27 +58,34 @@ class EvolvingBuilder(SplineBuilder):
     def refinements(
         self, model: Model, fine: Sequence[TimeSlice], coarse: Sequence[TimeSlice]
     ) -> Iterator[Refinement]:
-        """Add the drifts and the knots that the whole record asks for, and renew the tracks."""
+        """Add the drifts and the knots that the whole record asks for, and renew the tracks.
+
+        In the last round, whatever has been seen to change is allowed to wander.
+        """
         if not isinstance(model.spectral, EvolvingModel):
             yield from super().refinements(model, fine, coarse)
             return
         if not self.rounds_left:
             return
+        self.rounds_left -= 1
         recipe = self.recipe.at(model)
-        present = recipe.terms[self.first_terms :]
-        drifts = find_drifts(model.spectral, model.start, coarse, present)
-        grown = replace(recipe, terms=(*recipe.terms, *drifts))
-        if self.settings.adapt:
-            grown = _with_knots(grown, _pooled(model, recipe.mean, fine))
-        new_knots = len(spline_of(grown.mean).centres) - len(spline_of(recipe.mean).centres)
-        first_round, self.rounds_left = self.rounds_left == MAX_GROWTH, self.rounds_left - 1
-        if drifts or new_knots:
-            log.info("Adding %d drifts or steps, and %d knots", len(drifts), new_knots)
-        else:
+        changes = recipe.terms[self.first_terms :]
+        slices = slice_scores(model.spectral, model.start, coarse)
+        grown = recipe
+        if self.rounds_left:
+            drifts = find_drifts(model.spectral, model.start, slices, changes)
+            grown = replace(recipe, terms=(*recipe.terms, *drifts))
+            if self.settings.adapt:
+                grown = _with_knots(grown, _pooled(model, recipe.mean, fine))
+        if grown.size == recipe.size:
             self.rounds_left = 0
-        if drifts or new_knots or first_round:  # the first tracks came from the slices' own fits
-            self.recipe = with_fitted_tracks(grown)
-            yield Refinement(self.recipe.assembled())
+        if changes and not self.rounds_left:
+            fisher = slices.fishers.mean(axis=0)
+            wandering = wandering_terms(model.spectral, model.start, slices.centres, fisher)
+            grown = replace(recipe, terms=(*recipe.terms, *wandering))
+        log.info("The model grows from %d to %d parameters", recipe.size, grown.size)
+        self.recipe = with_fitted_tracks(grown)
+        yield Refinement(self.recipe.assembled())
 
 
 def _move_to(dip: Dip, spline: SplineModel, theta: np.ndarray) -> None:

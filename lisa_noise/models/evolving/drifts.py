@@ -37,6 +37,14 @@ DETAIL = 0.02  # the variance of an added knot's change, over that of the others
 SIGMA = 3.0  # of a parameter, before its penalty: more than any change of ln S that is fitted
 
 
+class SliceScores(NamedTuple):
+    """Each slice's ln L to second order, in the spline parameters' means during that slice."""
+
+    centres: np.ndarray  # (slice,) [s]
+    scores: np.ndarray  # (slice, parameter)
+    fishers: np.ndarray  # (slice, parameter, parameter)
+
+
 class _Shape(NamedTuple):
     """A shape's patterns, and their Fisher matrix with each function of time, diagonalised."""
 
@@ -71,13 +79,12 @@ def step_terms(mean: Model, basis: TimeBasis) -> list[Term]:
 
 
 def find_drifts(
-    model: EvolvingModel, theta: np.ndarray, slices: Sequence[TimeSlice], present: Sequence[Term]
+    model: EvolvingModel, theta: np.ndarray, slices: SliceScores, present: Sequence[Term]
 ) -> list[Term]:
-    """Return the terms that the coarse `slices` ask for, beyond those `present` in the `model`."""
+    """Return the terms that the `slices` ask for, beyond those `present` in the `model`."""
     indices = model.basis.change_indices
     room = MAX_PARAMETERS - sum(len(term.start) for term in present)
-    scores, fishers = _scores_and_fishers(model, theta, slices)
-    centres = np.concatenate([one.stretch.time_rule(1)[0] for one in slices])
+    centres, scores, fishers = slices
     functions = model.basis.at(centres)[indices]
     functions -= functions.mean(axis=1, keepdims=True)  # the means are in the model already
     shapes = []
@@ -106,10 +113,10 @@ def find_drifts(
     return found
 
 
-def _scores_and_fishers(
+def slice_scores(
     model: EvolvingModel, theta: np.ndarray, slices: Sequence[TimeSlice]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each slice's score and Fisher matrix for the spline parameters' means in it."""
+) -> SliceScores:
+    """Return what each of the coarse `slices` says of the `model` at `theta`."""
     size = model.spline.size
 
     def of_slice(one: TimeSlice) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +127,8 @@ def _scores_and_fishers(
         return score[:size], fisher[:size, :size].copy()
 
     scores, fishers = zip(*in_threads(of_slice, slices), strict=True)
-    return np.array(scores), np.array(fishers)
+    centres = np.concatenate([one.stretch.time_rule(1)[0] for one in slices])
+    return SliceScores(centres, np.array(scores), np.array(fishers))
 
 
 def _patterns(spline: SplineModel, theta: np.ndarray) -> Iterator[np.ndarray]:

@@ -37,6 +37,11 @@ class Recipe:
     terms: tuple[Term, ...]  # the nulls' shifts come first
     track_directions: np.ndarray  # (track, null): the basis's tracks, as sums of those shifts
 
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return len(self.mean.start) + sum(len(term.start) for term in self.terms)
+
     def assembled(self) -> Model:
         """Return the whole model."""
         spline, prior, terms = spline_of(self.mean), self.mean.prior, self.terms
