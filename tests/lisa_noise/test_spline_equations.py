@@ -1,6 +1,7 @@
 """The default model against a slow transcription of the equations in docs/method.md."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -98,32 +99,27 @@ def test_the_fast_formula_is_the_documented_one(channels, observed, has_floor):
     assert np.abs(ratio - np.eye(observed)).max() < 1e-6
 
 
-def displacements(null, f, kurtosis):
-    """A rule for xi with the documented moments up to the fourth: (weight, xi) pairs."""
-    golden = (1 + np.sqrt(5)) / 2
-    corners = [np.roll([0, a, b * golden], k) for a in (1, -1) for b in (1, -1) for k in range(3)]
-    icosahedron = np.sqrt(3 / (1 + golden**2)) * np.array(corners)  # even in every direction
-    root = np.linalg.cholesky(covariance(null.log_width, null.drift_correlation))
-    leakage = np.sqrt(kurtosis) * KERNEL_WIDTH / f * np.array([-1, 0, 1])
-    weights = np.array([0.5, kurtosis - 1, 0.5]) / kurtosis / len(corners)
-    return [(w, root @ z + nu) for z in icosahedron for w, nu in zip(weights, leakage, strict=True)]
-
-
 def with_triangle_null(root, null, f, kurtosis):
-    phase, path_phase = np.pi * f / FIRST_NULL, np.pi * f / (2 * FIRST_NULL)
-    delta = SHIFT_UNIT * null.shift
-    slope = np.cos(phase * (1 - delta)) * phase * (1 - np.exp(-((3 * f / FIRST_NULL) ** 2)))
-    distance = min(abs(f / (2 * FIRST_NULL) - 1), 1)
-    g = path_phase * np.cos(path_phase) * np.cos(np.pi / 2 * distance) ** 2
+    """The mean of x x^H, by Gauss rules over a sphere of drifts and over the kernel."""
+    heights, height_weights = np.polynomial.legendre.leggauss(4)
+    drift_root = np.linalg.cholesky(covariance(null.log_width, null.drift_correlation))
+    kernel = {-1: 0.5 / kurtosis, 0: 1 - 1 / kurtosis, 1: 0.5 / kurtosis}
     spectrum = np.zeros((3, 3), complex)
-    for weight, xi in displacements(null, f, kurtosis):
-        at, sines = delta + xi, np.sin(phase * (1 - delta)) - xi * slope
+    for k_height, turn, side in product(range(4), np.arange(8) * np.pi / 4, kernel):
+        height = heights[k_height]
+        ring = np.sqrt(1 - height**2) * np.array([np.cos(turn), np.sin(turn)])
+        shift = SHIFT_UNIT * null.shift + np.sqrt(3) * drift_root @ np.append(ring, height)
+        at = f + side * np.sqrt(kurtosis) * KERNEL_WIDTH
+        phase, path_phase = np.pi * at / FIRST_NULL, np.pi * at / (2 * FIRST_NULL)
+        distance = min(abs(at / (2 * FIRST_NULL) - 1), 1)
+        g = path_phase * np.cos(path_phase) * np.cos(np.pi / 2 * distance) ** 2
         x = [
-            (np.sin(path_phase) - g * at[i]) * root[i] - g * (at[k] - at[j]) * (root[j] - root[k])
+            (np.sin(path_phase) - g * shift[i]) * root[i]
+            - g * (shift[k] - shift[j]) * (root[j] - root[k])
             for i, j, k in [(0, 1, 2), (1, 2, 0), (2, 0, 1)]
         ]
-        x = sines[:, None] * x
-        spectrum += weight * x @ x.conj().T
+        x = (np.sin(phase) - np.cos(phase) * np.tan(shift * phase))[:, None] * x
+        spectrum += height_weights[k_height] / 16 * kernel[side] * x @ x.conj().T
     return spectrum
 
 
@@ -148,8 +144,8 @@ def test_the_triangle_null_is_the_documented_mean_over_displacements(separation)
     roots = [smooth_root(parameters, frame, one) for one in f]
     slow = [with_triangle_null(g, null, one, kurtosis) for g, one in zip(roots, f, strict=True)]
 
-    # The fast formula takes the kernel's fourth moment at the paths' zero, and not at f.
-    assert np.abs(np.linalg.solve(slow, fast) - np.eye(3)).max() < 0.03
+    # The fast formula expands the tangent of a shift of up to 0.05 rad.
+    assert np.abs(np.linalg.solve(slow, fast) - np.eye(3)).max() < 1e-4
 
 
 def test_each_parameter_is_named_for_what_it_does():

@@ -33,7 +33,7 @@ from lisa_noise.models.spline.parameters import (
     Layout,
     Parameters,
 )
-from lisa_noise.models.spline.triangle import TriangleGrid, with_triangle_null
+from lisa_noise.models.spline.triangle import with_triangle_null
 
 
 class ChannelGrid(NamedTuple):
@@ -62,7 +62,7 @@ class Grid(NamedTuple):
     frame: Array  # (p, p)
     coupled_factors: list[CoupledGrid]
     channel_factors: list[ChannelGrid]
-    triangle: TriangleGrid | None
+    triangle: Array | None  # (coefficient, frequency): it stands for both kinds of factor
     floor_scale: Array | None  # (p,): the unit of the floor's amplitudes, if there is a floor
     projection: Array | None  # (observed channel, p)
 
@@ -71,7 +71,8 @@ class Grid(NamedTuple):
         """The shapes of the parameters that go with this grid."""
         zeros = [len(factor.slope) for factor in self.coupled_factors]
         floors = int(self.floor_scale is not None)
-        return Layout(len(self.frame), len(self.basis), zeros, len(self.channel_factors), floors)
+        channel_factors = len(self.channel_factors) if self.triangle is None else 1
+        return Layout(len(self.frame), len(self.basis), zeros, channel_factors, floors)
 
 
 def formula(theta: Array, grid: Grid) -> RealImag:
@@ -84,11 +85,10 @@ def formula(theta: Array, grid: Grid) -> RealImag:
     if grid.triangle is None:
         spectrum = with_separate_nulls(root, parameters, grid)
     else:
-        (null,), (factor,) = parameters.channel_nulls, grid.channel_factors
-        sines, slopes = channel_sines(null, factor, [ZERO] * len(root))
+        (null,) = parameters.channel_nulls
         drift_root = covariance_root(null.log_width, null.drift_correlation)
         smooth, shift = materialise(gram(root, root)), SHIFT_UNIT * null.shift
-        spectrum = with_triangle_null(smooth, shift, drift_root, sines, slopes, grid.triangle)
+        spectrum = with_triangle_null(smooth, shift, drift_root, grid.triangle)
     spectrum = with_delays(spectrum, parameters.delay, grid.ramp)
     for floor in parameters.floors:
         spectrum = with_floor(spectrum, floor, grid)
@@ -174,20 +174,6 @@ def with_coupled_null(
     return materialise((result, blur))
 
 
-def channel_sines(
-    null: ChannelNull, factor: ChannelGrid, offsets: list[Array]
-) -> tuple[list[Array], list[Array]]:
-    """Return each channel's sine s_i, and its derivative by ln f."""
-    sines, slopes = [], []
-    for shift, offset in zip(jnp.unstack(null.shift), offsets, strict=True):
-        # The lag is a few hundredths of a radian, so short series do for its sine and cosine.
-        lag = SHIFT_UNIT * (shift + offset) * factor.dphase_dlnf
-        sin_lag, cos_lag = lag - lag**3 / 6, 1 - lag**2 / 2
-        sines.append(factor.sine * cos_lag - factor.cosine * sin_lag)
-        slopes.append((factor.cosine * cos_lag + factor.sine * sin_lag) * factor.drift_gain)
-    return materialise((sines, slopes))
-
-
 def with_channel_null(
     spectrum: Entries, null: ChannelNull, factor: ChannelGrid, offsets: list[Array]
 ) -> Entries:
@@ -195,8 +181,15 @@ def with_channel_null(
 
     A cross-spectrum therefore changes sign between the zeros of its two channels.
     """
-    sines, slopes = channel_sines(null, factor, offsets)
-    drift = materialise(unstacked(covariance(null.log_width, null.drift_correlation)))
+    sines, slopes = [], []
+    for shift, offset in zip(jnp.unstack(null.shift), offsets, strict=True):
+        # The lag is a few hundredths of a radian, so short series do for its sine and cosine.
+        lag = SHIFT_UNIT * (shift + offset) * factor.dphase_dlnf
+        sin_lag, cos_lag = lag - lag**3 / 6, 1 - lag**2 / 2
+        sines.append(factor.sine * cos_lag - factor.cosine * sin_lag)
+        slopes.append((factor.cosine * cos_lag + factor.sine * sin_lag) * factor.drift_gain)
+    drift = unstacked(covariance(null.log_width, null.drift_correlation))
+    sines, slopes, drift = materialise((sines, slopes, drift))
 
     def entry(i: int, j: int) -> RealImag:
         mean_product = sines[i] * sines[j] + drift[i][j] * slopes[i] * slopes[j] + factor.leakage

@@ -23,7 +23,7 @@ from lisa_noise.models.spline.formula import (
     smooth_root,
 )
 from lisa_noise.models.spline.parameters import SHIFT_UNIT, CoupledNull, Layout, Parameters
-from lisa_noise.models.spline.triangle import PATHS, TriangleGrid
+from lisa_noise.models.spline.triangle import PATHS, triangle_grid
 from lisa_noise.stretch import Stretch
 
 # These two are part of the formula, so stored fits depend on them. Both are fractions of a
@@ -141,18 +141,25 @@ class SplineModel(SpectralModel):
         """Return the splines and the null factors at `f` [Hz]. An instant has no window."""
         windowed = stretch is None or stretch.duration > 0
         kernel_width = self.kernel_width if windowed else 0.0
-        coupled = [_coupled_grid(one, self.zeros(one), f) for one in self.coupled_factors]
-        channel = [_channel_grid(one, f, kernel_width) for one in self.channel_factors]
-        triangle = self._triangle_grid(f, kernel_width) if self.triangle else None
+        if self.triangle:
+            coupled, channel, triangle = [], [], self._triangle_grid(f, kernel_width)
+        else:
+            coupled = [_coupled_grid(one, self.zeros(one), f) for one in self.coupled_factors]
+            channel = [_channel_grid(one, f, kernel_width) for one in self.channel_factors]
+            triangle = None
         floor_scale = self.channel_scale if self.has_floor else None
         nulls = coupled, channel, triangle
         return Grid(self.basis(f), f / self.fmax, self.frame, *nulls, floor_scale, self.projection)
 
-    def _triangle_grid(self, f: np.ndarray, kernel_width: float) -> TriangleGrid:
-        zeros = self.zeros(self.triangle_factor)
-        sine, (slope,), _ = _coupled_grid(self.triangle_factor, zeros, f)
-        at_zero, kurtosis = kernel_width / zeros[0], np.float64(self.kernel_kurtosis)
-        return TriangleGrid(sine, slope, kernel_width / f, at_zero, kurtosis)
+    def _triangle_grid(self, f: np.ndarray, kernel_width: float) -> np.ndarray:
+        """Fold with the kernel by the three nodes that have its moments up to the fifth."""
+        (channel,), coupled = self.channel_factors, self.triangle_factor
+        offsets = np.sqrt(self.kernel_kurtosis) * kernel_width * np.array([-1, 0, 1])
+        weights = np.array([0.5, self.kernel_kurtosis - 1, 0.5]) / self.kernel_kurtosis
+        nodes = (f + offsets[:, None]).ravel()
+        sine, (slope,), _ = _coupled_grid(coupled, self.zeros(coupled), nodes)
+        at_nodes = triangle_grid(*channel.phase(nodes), sine, slope)
+        return weights @ at_nodes.reshape(-1, len(offsets), len(f))
 
     def sparsity(self, f: np.ndarray) -> Sparsity:
         """Return one direction for each curve, and one for each of the other parameters.

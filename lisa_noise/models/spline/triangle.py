@@ -3,123 +3,113 @@
 Each channel compares two paths, and each path serves two channels, like the arms of a triangle.
 A path's zero then follows from the channels' own zeros, and so does its drift. So this kind of
 null needs no parameters beyond those of the channel nulls.
+
+Both of its factors are polynomials in the zeros' shifts, with coefficients that depend on frequency
+alone. So the mean over the drift is taken of the powers of the shifts, and the window is folded
+into the coefficients, once for all parameters.
 """
 
-from typing import NamedTuple
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from lisa_noise.linalg.algebra import Array, Entries, RealImag, hermitian, materialise, unstacked
+from lisa_noise.linalg.algebra import Array, Entries, RealImag, hermitian, materialise
 from lisa_noise.linalg.runtime import jnp
-from lisa_noise.models.cores import EVEN_DRIFT_KURTOSIS
 
 # Row i of each acts on the three channels' shifts. With j and k the channels after i:
 OWN = np.eye(3)  # delta_i
 OTHERS = np.roll(OWN, 2, axis=1) - np.roll(OWN, 1, axis=1)  # delta_k - delta_j
 PATHS = 1 - 2 * OWN  # delta_j + delta_k - delta_i: the path that channel i does not use
-FORMS = np.vstack([OWN, OTHERS])
+
+# The corners of an icosahedron, scaled to unit variance. Up to the fifth, their moments along any
+# direction are those of an even drift.
+_GOLDEN = (1 + np.sqrt(5)) / 2
+_CORNERS = [np.roll([0, a, b * _GOLDEN], k) for a, b, k in product((1, -1), (1, -1), range(3))]
+DRIFT_NODES = np.sqrt(3 / (1 + _GOLDEN**2)) * np.array(_CORNERS)
+
+# The sources are the three y_i, and then the three y_j - y_k. Entry (i, j) of S needs four pairs.
+_PAIRS = [(i + a, j + b) for i in range(3) for j in range(i + 1) for a in (0, 3) for b in (0, 3)]
+CHANNEL_TERMS, PATH_TERMS = 3, 2  # of the two polynomials
 
 
-class TriangleGrid(NamedTuple):
-    """The paths' common factor at each frequency, and the window's kernel."""
+def triangle_grid(
+    channel_phase: np.ndarray,
+    dphase_dlnf: np.ndarray,
+    path_sine: np.ndarray,
+    path_slope: np.ndarray,
+) -> np.ndarray:
+    """Return the coefficients of a product of two amplitudes, (coefficient, frequency).
 
-    sine: Array  # (frequency,)
-    slope: Array  # (frequency,): the sine's derivative by ln f, faded out away from its zero
-    kernel_width: Array  # (frequency,): its rms width, relative to the frequency
-    width_at_zero: Array  # (): the same at the zero
-    kernel_kurtosis: Array  # ()
+    The arguments are each (frequency,). They are the phase of the channel factor and its derivative
+    by ln f, and the coupled factor's sine and its slope g.
+    """
+    sine, slope = np.sin(channel_phase), np.cos(channel_phase) * dphase_dlnf
+    channel = [sine, -slope, -slope * dphase_dlnf**2 / 3]  # sin - cos tan(shift dphase_dlnf)
+    path = [path_sine, -path_slope]
+    channels, paths = (
+        np.array([a * b for a, b in combinations_with_replacement(terms, 2)])
+        for terms in (channel, path)
+    )
+    return (channels[:, None] * paths).reshape(-1, len(sine))
 
 
-class _Amplitude(NamedTuple):
-    """A product of two factors that are linear in the zeros' random displacements."""
-
-    mean: Array  # (frequency,)
-    linear: list[Array]  # its change with each of four independent displacements of unit variance
-    curvature: Array  # (frequency,): the product of the two factors' slopes
-
-
-def with_triangle_null(
-    smooth: Entries,
-    shift: Array,
-    drift_root: Array,
-    sines: list[Array],
-    slopes: list[Array],
-    grid: TriangleGrid,
-) -> Entries:
-    """Return the mean of x x^H over the drift and the leakage, where x_i = a_i g_i + b_i h_i.
-
-    Here g has the covariance `smooth`, and h_i = g_j - g_k is the difference of the other two.
+def with_triangle_null(smooth: Entries, shift: Array, drift_root: Array, grid: Array) -> Entries:
+    """Return the mean of x x^H over the drift, where x_i = a_i y_i + b_i (y_j - y_k).
 
     Parameters
     ----------
     smooth : Entries
-        The smooth part C.
+        The covariance of y, which is the smooth part C.
     shift : Array, shape (3,)
         The relative shifts of the channels' zeros.
     drift_root : Array, shape (3, 3)
         R, where R R^T is the covariance of the zeros' relative drifts.
-    sines, slopes : list of Array, shape (frequency,)
-        Each channel's own sine, and its derivative by ln f.
-    grid : TriangleGrid
-        The paths' factor and the window's kernel.
+    grid : Array, shape (coefficient, frequency)
+        From `triangle_grid`, folded with the window's kernel.
     """
-    form_shifts = jnp.unstack(FORMS @ shift)
-    form_drifts = unstacked(FORMS @ drift_root)
-    pairs = unstacked(FORMS @ drift_root @ drift_root.T)  # (form, channel): drifts' covariances
-    amplitudes = []
-    for form in range(len(FORMS)):
-        i, is_own = form % 3, form < 3  # leakage moves all zeros together, so no difference has any
-        path = is_own * grid.sine - grid.slope * form_shifts[form]
-        by_channel, by_path = path * slopes[i], sines[i] * grid.slope
-        drifts = zip(form_drifts[i], form_drifts[form], strict=True)
-        linear = [by_channel * own + by_path * other for own, other in drifts]
-        linear.append((by_channel + is_own * by_path) * grid.kernel_width)
-        curvature = slopes[i] * grid.slope
-        mean = sines[i] * path + curvature * (pairs[form][i] + is_own * grid.kernel_width**2)
-        amplitudes.append(_Amplitude(mean, linear, curvature))
-    amplitudes, quartic = materialise((amplitudes, unstacked(_quartic(drift_root, grid))))
-
-    def mean_product(m: int, n: int) -> Array:
-        first, second = amplitudes[m], amplitudes[n]
-        linear = sum(x * y for x, y in zip(first.linear, second.linear, strict=True))
-        quadratic = first.curvature * second.curvature * quartic[m][n]
-        return first.mean * second.mean + linear + quadratic
-
+    mean_products = materialise(_mean_powers(shift, drift_root)) @ grid
+    amplitudes = dict(zip(_PAIRS, jnp.unstack(mean_products), strict=True))
     sources = _of_channels_and_differences(smooth)
 
     def entry(i: int, j: int) -> RealImag:
-        terms = [sources[m][n].scaled(mean_product(m, n)) for m in (i, 3 + i) for n in (j, 3 + j)]
+        terms = [sources[m][n].scaled(amplitudes[m, n]) for m in (i, 3 + i) for n in (j, 3 + j)]
         return materialise(terms[0].plus(terms[1]).plus(terms[2]).plus(terms[3]))
 
     return hermitian(3, entry)
 
 
+def _mean_powers(shift: Array, drift_root: Array) -> Array:
+    """Return what multiplies each coefficient of `triangle_grid`, (pair, coefficient)."""
+    shifts = shift + DRIFT_NODES @ drift_root.T  # (node, channel)
+    own, in_path = shifts @ np.vstack([OWN, OWN]).T, shifts @ np.vstack([OWN, OTHERS]).T
+    has_sine = np.broadcast_to(np.repeat([1.0, 0.0], 3), own.shape)
+    channel, path = jnp.stack([own**0, own, own**3], -1), jnp.stack([has_sine, in_path], -1)
+    powers = (channel[..., None] * path[..., None, :]).reshape(len(shifts), -1)
+    products = powers.T @ powers / len(shifts)  # of any two amplitudes' terms
+    size = CHANNEL_TERMS * PATH_TERMS
+    by_pair = products.reshape(6, size, 6, size).swapaxes(1, 2).reshape(36, size * size)
+    return np.eye(36)[[6 * m + n for m, n in _PAIRS]] @ by_pair @ _like_terms()
+
+
+def _like_terms() -> np.ndarray:
+    """Return the coefficient of each product of two amplitudes' terms, (product, coefficient)."""
+    channels, paths = (
+        list(combinations_with_replacement(range(count), 2))
+        for count in (CHANNEL_TERMS, PATH_TERMS)
+    )
+    coefficients = list(product(channels, paths))
+    places = [
+        coefficients.index(((min(a, c), max(a, c)), (min(b, d), max(b, d))))
+        for a, b, c, d in np.ndindex(CHANNEL_TERMS, PATH_TERMS, CHANNEL_TERMS, PATH_TERMS)
+    ]
+    return np.eye(len(coefficients))[places]
+
+
 def _of_channels_and_differences(smooth: Entries) -> Entries:
-    """Return the covariance, (6, 6), of the three g_i and the three h_i = g_j - g_k."""
+    """Return the covariance, (6, 6), of the three y_i and the three y_j - y_k."""
 
     def extended(row: list[RealImag]) -> list[RealImag]:
         return [*row, *(row[(i + 1) % 3].minus(row[(i + 2) % 3]) for i in range(3))]
 
     columns = [extended(list(column)) for column in zip(*smooth, strict=True)]
     return [extended(list(row)) for row in zip(*columns, strict=True)]
-
-
-def _quartic(drift_root: Array, grid: TriangleGrid) -> Array:
-    """Return the covariance, (6, 6), of the products of each amplitude's two displacements.
-
-    That of Gaussian displacements (Isserlis 1918) is corrected for the drift, which is even, and
-    for the kernel, which has long tails. It matters only at the paths' zero.
-    """
-    channel = np.vstack([OWN, OWN])
-
-    def pairings(covariance: Array) -> tuple[Array, Array]:
-        mixed = channel @ covariance @ FORMS.T
-        across = (channel @ covariance @ channel.T) * (FORMS @ covariance @ FORMS.T)
-        return across + mixed * mixed.T, jnp.outer(jnp.diagonal(mixed), jnp.diagonal(mixed))
-
-    drift = drift_root @ drift_root.T
-    gaussian, _ = pairings(drift + grid.width_at_zero**2)
-    evenness = (EVEN_DRIFT_KURTOSIS / 3 - 1) * sum(pairings(drift))
-    moves_together = FORMS.sum(axis=1)
-    tails = (grid.kernel_kurtosis - 3) * grid.width_at_zero**4
-    return gaussian + evenness + tails * np.outer(moves_together, moves_together)
