@@ -22,6 +22,7 @@ import simulate
 from lisa_noise.bins import Bins, TimeSlice
 from lisa_noise.constants import LINKS
 from lisa_noise.inference.likelihood import Likelihood
+from lisa_noise.linalg.matrices import definite
 from lisa_noise.models.instrument import terms
 from lisa_noise.settings import InstrumentSettings
 from simulate import Bend, Bump, CommonNoise, Injections, Noise, Scenario
@@ -93,6 +94,8 @@ def weeks(case: str, seeds: range) -> Iterator[dict[str, float]]:
         row |= {f"|pull| of {name}": abs(found[name]) for name in ("testmass", "oms")}
         if case not in CLEAN and row["has an excess"]:
             row |= excess_coverage(fit, run.truth)
+            draws = fit.draws(np.geomspace(fit.fmin, fit.fmax, 400), 20)
+            row["draws are definite"] = definite(draws).all()
         yield row
 
 

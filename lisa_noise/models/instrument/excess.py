@@ -96,14 +96,17 @@ class Excess(Term):
 
     def responses(self, nodes: Nodes, transfer: np.ndarray) -> np.ndarray:
         """Return the template with each of a basis of covariances."""
+        if self.enters == "channels":
+            return self.patterns[..., None] * self.profile(nodes).sum(axis=(0, 1))
+        return correlated_responses(transfer, _inputs(), self.profile(nodes), self.patterns)
+
+    def profile(self, nodes: Nodes) -> np.ndarray:
+        """Return its template times the weights of the `nodes`, (time, offset, frequency)."""
         f = np.abs(nodes.f)
         template = np.exp(self.log_envelope(f))
         if self.template != "flat":
             template = template * TEXTBOOK_PSD[self.template](f)
-        weights = nodes.weights * template
-        if self.enters == "channels":
-            return self.patterns[..., None] * weights.sum(axis=(0, 1))
-        return correlated_responses(transfer, _inputs(), weights, self.patterns)
+        return nodes.weights * template
 
     def shapes(self, f: np.ndarray, band: tuple[float, float]) -> np.ndarray:
         """Return a tilt, a change of width, and B-splines."""

@@ -143,7 +143,7 @@ class InstrumentModel(SpectralModel):
         local = theta @ self.local_map(stretch).T
         weights = []
         for term, start in zip(self.terms, self._local_starts, strict=False):
-            gain, mix, offset, _ = np.hsplit(local[:, start:], np.cumsum([1, term.size, 1]))
+            gain, mix, offset, _ = np.split(local[..., start:], np.cumsum([1, term.size, 1]), -1)
             factor = term.scale * np.exp(gain) * self.formula.curve(term.kind, offset)
             weights.append(factor * weights_of(term.kind, mix, self.kinds))
         return weights
@@ -252,7 +252,14 @@ class InstrumentModel(SpectralModel):
             return RealImag(*np.concatenate(spectra, axis=-1))
         grid, parts = self._tabulated(theta, local, stretch)
         # Curves are applied afterwards: however steep they are, each term then stays positive.
-        return self.formula.total(_interpolated(parts, grid, f))
+        parts = _interpolated(parts, grid, f)
+        for k, term in enumerate(self.terms):
+            # This needs no table. It may tower over a null, and so would a table's ripples.
+            if isinstance(term, Excess) and term.enters == "channels":
+                covariance = np.tensordot(self.weights(theta, stretch)[k], term.patterns, 1)
+                profile = term.profile(self.arms.nodes(f, stretch)).sum(axis=(0, 1))
+                parts[k] = parts[k]._replace(matrix=covariance[..., None] * profile)
+        return self.formula.total(parts)
 
     def cores(self, theta: np.ndarray, stretch: Stretch) -> Cores:
         """Return where the arms put the nulls during the `stretch`."""
