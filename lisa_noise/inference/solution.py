@@ -92,9 +92,10 @@ def _refined(
     model = solution.mode.model
     for refinement in builder.refinements(model, fine, solution.slices):
         if isinstance(refinement, Contest):
-            winner = _winner(refinement, model, fine)
-            if winner is not None:
-                return winner
+            with _may_fail():  # the shared bins are a rival's
+                winner = _winner(refinement, model, fine)
+                if winner is not None:
+                    return winner
             continue
         trial = optimise(refinement.model, fine, FROM_A_GUESS if len(fine) == 1 else ROUGH)
         if refinement.min_gain is None:

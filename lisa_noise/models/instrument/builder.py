@@ -90,10 +90,9 @@ class InstrumentBuilder(ModelBuilder):
             self.candidates = [Arms(t, table, one, channels) for one in generations]
         else:
             log.info("The data have no light travel times, so the arms are fitted")
-            self.dips = find_nulls(data.periodogram)
-            self.candidates = start.possible_arms(
-                data.periodogram, self.dips, channels, generations
-            )
+            periodogram = data.periodogram
+            self.dips = find_nulls(periodogram)
+            self.candidates = start.possible_arms(periodogram, self.dips, channels, generations)
         self.centred = False  # whether the scales and the table of arms are those of the last fit
         self.reshapings = 0
 

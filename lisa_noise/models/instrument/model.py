@@ -8,9 +8,8 @@ from typing import ClassVar, Literal
 import numpy as np
 import scipy.linalg
 import scipy.sparse
-from scipy.interpolate import make_interp_spline
 
-from lisa_noise.bins import TimeSlice, edges_of_density
+from lisa_noise.bins import TimeSlice
 from lisa_noise.constants import LINKS
 from lisa_noise.instrument import foreground, tdi
 from lisa_noise.linalg.algebra import RealImag
@@ -18,7 +17,7 @@ from lisa_noise.linalg.packing import unpacked
 from lisa_noise.linalg.runtime import jax
 from lisa_noise.models.cores import Cores
 from lisa_noise.models.evolving.time_basis import TimeBasis
-from lisa_noise.models.instrument.arms import DEGREE, WEEK, Arms
+from lisa_noise.models.instrument.arms import WEEK, Arms
 from lisa_noise.models.instrument.effects import Effect, time_functions
 from lisa_noise.models.instrument.excess import Excess
 from lisa_noise.models.instrument.formula import (
@@ -29,6 +28,7 @@ from lisa_noise.models.instrument.formula import (
     TermTable,
     with_arm_slopes,
 )
+from lisa_noise.models.instrument.resolution import Resolution, interpolated
 from lisa_noise.models.instrument.terms import (
     CURVE_KNOTS,
     NOISES,
@@ -45,12 +45,6 @@ ARMS = ("12", "23", "31")
 # Priors of fitted arms about their first guess. LISA's differ by up to 1%, and change by up to
 # 12 m/s. Without a null in the band, the guess of their common length is only the nominal one.
 LENGTH_SIGMA, DIFFERENCE_SIGMA, RATE_SIGMA = 0.5, 0.1, 0.02  # [s], [s], [s/week]
-
-BINS_PER_DECADE = 24  # three for each of the finest knots
-BINS_PER_CORE, BINS_PER_EXCESS = 8, 32
-POINTS_PER_BIN = 2  # in the table that a stretch's spectrum is interpolated from
-BIN_MULTIPLE = 32  # the count of bins is rounded up to this, so that like fits share compiled code
-DENSITY_CELLS = 8192  # on which the table's points are placed
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,7 +246,7 @@ class InstrumentModel(SpectralModel):
             return RealImag(*np.concatenate(spectra, axis=-1))
         grid, parts = self._tabulated(theta, local, stretch)
         # Curves are applied afterwards: however steep they are, each term then stays positive.
-        parts = _interpolated(parts, grid, f)
+        parts = interpolated(parts, grid, f)
         for k, term in enumerate(self.terms):
             # This needs no table. It may tower over a null, and so would a table's ripples.
             if isinstance(term, Excess) and term.enters == "channels":
@@ -282,14 +276,7 @@ class InstrumentModel(SpectralModel):
 
     def bin_edges(self, theta: np.ndarray, fine: TimeSlice) -> np.ndarray:
         """Return edges that resolve the curves, the cores and the bumps."""
-        f, width = (fine.edges[1:] + fine.edges[:-1]) / 2, np.diff(fine.edges)
-        density = self._density(f, self.cores(theta, fine.stretch))
-        return edges_of_density(f, width, self._bin_count, density * width)
-
-    def _density(self, f: np.ndarray, cores: Cores) -> np.ndarray:
-        """Return bins per hertz at `f` [Hz]."""
-        bumps = sum(term.resolving(f) for term in self._bumps)
-        return BINS_PER_DECADE / np.log(10) / f + cores.bins_per_hertz(f) + 2 * bumps
+        return self._resolution.edges(fine, self.cores(theta, fine.stretch))
 
     def _directly(self, local: np.ndarray, f: np.ndarray, stretch: Stretch) -> RealImag:
         """Return S, or the one component, for the formula's parameters `local`."""
@@ -320,7 +307,7 @@ class InstrumentModel(SpectralModel):
         key = stretch, self.arm_changes(centre).tobytes() if self.arm_fit == "free" else None
         found = self._last_tables.get(key)
         if found is None:
-            grid = self._grid(centre, stretch)
+            grid = self._resolution.grid(self.cores(centre, stretch))
             found = grid, self.precompute(grid, stretch)
             self._last_tables.clear()
             self._last_tables[key] = found
@@ -330,28 +317,10 @@ class InstrumentModel(SpectralModel):
     def _last_tables(self) -> dict[tuple[Stretch, bytes | None], tuple[np.ndarray, Tables]]:
         return {}
 
-    def _grid(self, theta: np.ndarray, stretch: Stretch) -> np.ndarray:
-        """Return frequencies [Hz] between which quintic splines follow every eigenvalue of S."""
-        cores = self.cores(theta, stretch)
-        near = np.sinh(np.linspace(-8, 8, 64)) * cores.width[:, None] + cores.frequency[:, None]
-        f = np.union1d(np.geomspace(*self.band, DENSITY_CELLS), np.clip(near, *self.band))
-        below = np.cumulative_sum(self._density(f[1:], cores) * np.diff(f), include_initial=True)
-        return np.interp(np.linspace(0, below[-1], POINTS_PER_BIN * self._bin_count), below, f)
-
-    @property
-    def _bumps(self) -> list[Excess]:
-        return [one for one in self.terms if isinstance(one, Excess) and np.isfinite(one.width)]
-
     @cached_property
-    def _bin_count(self) -> int:
-        cores = sum(3 if k % 2 else 6 for k in self.arms.null_numbers(*self.band))
-        decades = np.log10(self.band[1] / self.band[0])
-        count = (
-            BINS_PER_DECADE * decades
-            + BINS_PER_CORE * cores
-            + BINS_PER_EXCESS * self.kinds.count("excess")
-        )
-        return BIN_MULTIPLE * (1 + int(count / BIN_MULTIPLE))
+    def _resolution(self) -> Resolution:
+        excess = [term for term in self.terms if isinstance(term, Excess)]
+        return Resolution(self.band, self.arms.null_numbers(*self.band), excess)
 
     def _basis(self, term: Term, f: np.ndarray) -> np.ndarray:
         return np.vstack([np.ones(len(f)), term.basis(f, self.band)])
@@ -417,13 +386,3 @@ def _first_order(part: Part, counted: bool) -> Part:
     """Return `part` with the change of its arms added, or zero if it is not `counted`."""
     matrix = part.matrix if part.change is None else part.matrix + part.change
     return Part(counted * matrix, counted * part.spline, None)
-
-
-def _interpolated(parts: list[Part], grid: np.ndarray, f: np.ndarray) -> list[Part]:
-    """Return `parts`, which are given on the `grid`, at the frequencies `f` [Hz]."""
-    arrays, tree = jax.tree.flatten(parts)
-    rows = [array.reshape(-1, len(grid)) for array in arrays]
-    values = make_interp_spline(grid, np.vstack(rows).T, DEGREE, check_finite=False)(f).T.copy()
-    pieces = np.split(values, np.cumsum([len(row) for row in rows[:-1]]))
-    pairs = zip(pieces, arrays, strict=True)
-    return tree.unflatten([piece.reshape(*array.shape[:-1], -1) for piece, array in pairs])

@@ -126,7 +126,8 @@ def peak_of_excess(model: Model, without: Model, fine: TimeSlice) -> Misfit | No
         one.spectral.evaluate(one.start, _inside(low, high), fine.stretch)
         for one in (model, without)
     )
-    size = np.linalg.norm(whitened(rest, whole.minus(rest)).joined(), axis=(1, 2))
+    with np.errstate(invalid="ignore"):  # if the rest is indefinite, the bumps will fail to start
+        size = np.linalg.norm(whitened(rest, whole.minus(rest)).joined(), axis=(1, 2))
     return Misfit(low, high, float(width), float(np.median(size)))
 
 
