@@ -42,11 +42,24 @@ def sample(
 
 def gaussian_draws(mode: Mode, root: np.ndarray, seed: int, count: int = DRAWS) -> Chains:
     """The mode plus `root` z, in mirrored pairs so that their mean is the mode. ln L is NaN."""
-    offsets = np.random.default_rng(seed).standard_normal((count // 2, root.shape[1])) @ root.T
+    offsets = _standardised(np.random.default_rng(seed), count // 2, root.shape[1]) @ root.T
     theta = mode.theta + np.stack([offsets, -offsets], axis=1).reshape(1, count, -1)
     stopped = f"The optimiser stopped short of the mode after {mode.iterations} steps."
     diagnostics = Diagnostics(np.nan, np.nan, mode.converged, 0, "" if mode.converged else stopped)
     return Chains(theta, np.full((1, count), np.nan), diagnostics)
+
+
+def _standardised(rng: np.random.Generator, count: int, size: int) -> np.ndarray:
+    """Return normal draws (count, size), with exactly unit covariance if there are enough of them.
+
+    Fits with one seed share their draws. The scatter of a few hundred would make some parameter's
+    error up to 10% too small in every one of them.
+    """
+    z = rng.standard_normal((count, size))
+    if count < 2 * size or not size:
+        return z
+    lower = np.linalg.cholesky(z.T @ z / count)
+    return scipy.linalg.solve_triangular(lower, z.T, lower=True).T
 
 
 def _narrowing(mode: Mode, likelihood: Likelihood, rng: np.random.Generator) -> np.ndarray:
