@@ -47,7 +47,9 @@ def condition_like(
         series, missing = decimated(series, missing, band[1])
     if not (series.dt == recipe.dt and np.array_equal(missing, recipe.gaps)):
         return None
-    if not np.array_equal(series.window, recipe.window if recipe.is_own_window else None):
+    if recipe.is_own_window != (series.window is not None):
+        return None
+    if series.window is not None and not np.array_equal(series.window, recipe.window):
         return None
     cleaned = _clean_like(series, band, recipe, precision)
     if trend.leaks(cleaned.d, cleaned.tapered.band) and not recipe.leaks:

@@ -90,7 +90,8 @@ class Precedent:
         """Return `series` under the same taper and with the same holes, if that suits it."""
         if not isinstance(series, Conditioned):
             precision = None if self.gapless is None else self.gapless.precision
-            return self.recipe and condition_like(series, band, self.recipe, precision)
+            recipe = self.recipe
+            return None if recipe is None else condition_like(series, band, recipe, precision)
         has_holes = self.gapless is not None or len(series.holes) > 0
         same_bins = np.array_equal(series.periodogram.f, self.f)
         same_taper = np.array_equal(series.periodogram.window, self.stretch.window.samples)

@@ -66,7 +66,8 @@ class Coordinates(NamedTuple):
         diagonal, turn = np.linalg.eigh(root.T @ (precision @ root))
         root, scale = root @ turn, np.sqrt(np.vecdot(root, root))
         slope = precision @ (prior.mean - origin) @ root
-        unwarped = Warps.none(WARPS), np.zeros(WARPS), *np.zeros((2, WARPS, len(origin)))
+        nowhere = np.zeros((WARPS, len(origin)))
+        unwarped = Warps.none(WARPS), np.zeros(WARPS), nowhere, nowhere
         return cls(origin, scale, root / scale[:, None], diagonal, slope, *unwarped), turn
 
     def for_compiled_code(self) -> "Coordinates":

@@ -150,7 +150,7 @@ class NutsRun:
             parts.append(self._advance(1))
             rejection = 1 - parts[-1].acceptance.mean()
             factor = np.sqrt(REJECTION / max(rejection, REJECTION / 4))
-            self.step = min(self.step * (0.3 if rejection > 0.9 else factor), QUARTER_TURN)
+            self.step = min(self.step * (0.3 if rejection > 0.9 else factor), QUARTER_TURN / 2)
             if self.step < HARD_STEP / 2:
                 self.depth = DEEP
         return _joined(parts, axis=1)

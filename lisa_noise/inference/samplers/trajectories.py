@@ -86,6 +86,8 @@ def run_block(
 
 def _split_integrator(log_density: Callable[[Array], Array], substeps: Array) -> Callable:
     """BlackJAX's kind of integrator: `substeps` times a half kick, a rotation and a half kick."""
+    # BlackJAX's loops trace a step three times, but the gradient is then traced only once.
+    with_gradient = jax.jit(jax.value_and_grad(log_density), inline=True)
 
     def step(state: Any, angle: Array) -> Any:
         size = angle / substeps
@@ -95,7 +97,7 @@ def _split_integrator(log_density: Callable[[Array], Array], substeps: Array) ->
             z, momentum, _, gradient = state
             momentum = momentum + size / 2 * (gradient + z)  # the Gaussian's own force is -z
             z, momentum = cos * z + sin * momentum, cos * momentum - sin * z
-            value, gradient = jax.value_and_grad(log_density)(z)
+            value, gradient = with_gradient(z)
             return type(state)(z, momentum + size / 2 * (gradient + z), value, gradient)
 
         return jax.lax.fori_loop(0, substeps, substep, state)
