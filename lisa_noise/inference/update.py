@@ -18,7 +18,7 @@ from lisa_noise.models.interface import Model
 
 MAX_PASSES = 4  # over the data, while lines or gaps rest on an outdated spectrum
 # Entries of spectral matrices that the precedents of a fit may hold. That is a quarter of a year of
-# LISA data, for which they take 0.3 GB, or up to 1.5 GB if every week has gaps.
+# LISA data, for which they take 0.3 GB, or up to 1.8 GB if every week has gaps.
 MAX_REMEMBERED = 7.5e6
 
 
