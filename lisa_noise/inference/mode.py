@@ -9,7 +9,7 @@ import scipy.linalg
 
 from lisa_noise.errors import InputError
 from lisa_noise.inference import quasi_newton
-from lisa_noise.inference.evidence import update_weights
+from lisa_noise.inference.evidence import WeightTuner
 from lisa_noise.inference.likelihood import Binned, Expansion, Likelihood
 from lisa_noise.models.interface import Model
 from lisa_noise.models.prior import Prior
@@ -25,7 +25,8 @@ RIDGE_STEPS = 3
 MAX_ITERATIONS = 200
 MAX_LOG_CHANGE = 4.0  # of S in one step: scoring overshoots wildly where S is far too low
 # Penalty weights are tuned once ln L is nearly quadratic, which is within this many nats for each
-# parameter of the mode. They are held after some steps, since a few would grow for ever.
+# parameter of the mode. They are held once they gain less evidence than the tolerance, or after
+# some steps, since a few would grow for ever.
 QUADRATIC_RANGE = 100.0
 TUNING_STEPS = 30
 # The usual rule (Nocedal and Wright, Numerical Optimization, algorithm 4.1): more damping after a
@@ -143,11 +144,14 @@ def find_mode(
     tolerance = max(tolerance, TOLERANCE_PER_PARAMETER * size)
     newton_decrement, gains = np.inf, list[float]()
     expansions = _Expansions(likelihood)
+    tuner = None if prior.penalty is None else WeightTuner(prior.penalty)
     for iteration in range(1, iterations + 1):
         expansion = expansions.at(position)
         tuning = newton_decrement < QUADRATIC_RANGE * size and iteration <= TUNING_STEPS
-        if tuning and prior.penalty is not None:
-            prior = update_weights(prior, position.theta, expansion.score, expansion.fisher)
+        if tuning and tuner is not None:
+            prior, gain = tuner.improved(prior, position.theta, expansion.score, expansion.fisher)
+            if gain < tolerance and newton_decrement < RIDGE_ALLOWANCE * tolerance:
+                tuner = None
         quadratic = _Quadratic.of(position.theta, expansion, prior)
         newton_decrement = quadratic.predicted_gain(quadratic.newton_step)
         near = newton_decrement < RIDGE_ALLOWANCE * tolerance

@@ -6,7 +6,7 @@ import scipy.sparse
 
 import lisa_noise
 from lisa_noise.bins import Bins
-from lisa_noise.inference.evidence import update_weights
+from lisa_noise.inference.evidence import WeightTuner
 from lisa_noise.inference.mode import find_mode
 from lisa_noise.inference.samplers import laplace
 from lisa_noise.linalg.algebra import RealImag
@@ -30,7 +30,8 @@ def test_a_penalty_weight_settles_where_the_closed_form_says(signal, spare, weig
     prior = Prior(np.zeros(10), np.full(10, 1e6), penalty)
     tuned = prior
     for _ in range(30):
-        tuned = update_weights(tuned, np.zeros(10), np.full(10, float(signal)), np.eye(10))
+        score = np.full(10, float(signal))
+        tuned, _ = WeightTuner(tuned.penalty).improved(tuned, np.zeros(10), score, np.eye(10))
     assert tuned.penalty.weights[0] == pytest.approx(weight, rel=1e-3)
 
 
