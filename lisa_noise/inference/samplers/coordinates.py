@@ -13,7 +13,7 @@ import scipy.linalg
 import scipy.sparse
 
 from lisa_noise.inference.samplers.warps import Warps, gaussianising
-from lisa_noise.linalg.algebra import Array
+from lisa_noise.linalg.algebra import Array, materialise
 from lisa_noise.linalg.runtime import device_put
 from lisa_noise.models.prior import Prior
 
@@ -78,11 +78,11 @@ class Coordinates(NamedTuple):
     def at(self, z: Array) -> tuple[Array, Array]:
         """The parameters at `z` (..., parameter), and ln of the prior's density in z there."""
         u = self.offsets + z @ self.rows.T
-        x, slopes = self.warps.at(u)
-        y = z + (x - u) @ self.moves
+        x, slopes = materialise(self.warps.at(u))
+        y = materialise(z + (x - u) @ self.moves)
         log_prior = ((self.prior_slope - self.prior_precision * y / 2) * y).sum(axis=-1)
         log_jacobian = z.__array_namespace__().log(slopes).sum(axis=-1)
-        return self._theta(y), log_prior + log_jacobian
+        return materialise(self._theta(y)), log_prior + log_jacobian
 
     def lopsided(self, precision: np.ndarray, z: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """The parameters whose force is least that of the Gaussian at the mode, worst first.
