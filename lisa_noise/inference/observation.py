@@ -9,6 +9,7 @@ import numpy as np
 from lisa_noise.bins import Bins, TimeSlice, fine_edges, rebin, unbinned
 from lisa_noise.conditioning import Conditioned
 from lisa_noise.inference.gaps import Gapless, without_gaps
+from lisa_noise.inference.likelihood import whittle
 from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.models.interface import Model
 from lisa_noise.models.lines import search as line_search
@@ -77,10 +78,18 @@ class Observation:
             self.lines_moved = gain_moved(before, self.lines)
         gaps_moved = has_holes and self._integrate_gaps_out(self.lines.added_to(smooth, f))
         if len(self.lines) or gaps_moved or not self.is_raw:
-            bins = line_search.without(self.lines, smooth, self.raw)
-            self.fine = self._binned(bins._replace(floor=self.raw.floor))
-            self.is_raw = not len(self.lines)
+            self.take_out(self.lines, smooth)
         return gaps_moved or self.lines_moved
+
+    def take_out(self, lines: Lines, continuum: RealImag) -> None:
+        """Make the fine bins again without `lines`, which stand on the `continuum`."""
+        bins = line_search.without(lines, continuum, self.raw)
+        self.lines, self.is_raw = lines, not len(lines)
+        self.fine = self._binned(bins._replace(floor=self.raw.floor))
+
+    def log_likelihood(self, model: Model) -> float:
+        """Return ln L of the Fourier bins, for the spectrum of `model` and the lines together."""
+        return whittle(self.lines.added_to(self.continuum(model), self.periodogram.f), self.raw)
 
     def expected(self, spectrum: RealImag) -> RealImag:
         """Return what `periodogram` should be under `spectrum`: more, where gaps hide that."""

@@ -6,6 +6,7 @@ This loop serves every model. A `ModelBuilder` supplies the steps that differ be
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,8 +17,10 @@ from lisa_noise.errors import InputError
 from lisa_noise.inference.likelihood import whittle
 from lisa_noise.inference.mode import MAX_ITERATIONS, TOLERANCE, Mode, find_mode
 from lisa_noise.inference.observation import Observation
+from lisa_noise.linalg.algebra import RealImag
 from lisa_noise.models.builder import Contest, ModelBuilder
 from lisa_noise.models.interface import Model
+from lisa_noise.models.lines import bumps
 
 MAX_ROUNDS = 14  # a band that holds the null at one over an arm takes about ten
 MAX_REVISIONS = 7  # of those rounds may go to lines and gaps
@@ -30,6 +33,8 @@ FINAL = (TOLERANCE,)
 # Rivals are first fitted to this tolerance, and those within the margin of the best go on [nats].
 HEAT_TOLERANCE, HEAT_MARGIN = 10.0, 20.0
 RIVAL_STEPS = 20  # one that suits the data needs up to 15, and one that does not may need hundreds
+BUMP_TURNS = 3  # in which a bump and the continuum are each fitted once
+BUMP_GAIN = 15.0  # of log evidence [nats]: noise reached 13.5 at most, in 120 clean weeks
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +60,8 @@ def solve(observation: Observation, model: Model, builder: ModelBuilder | None =
         Without one, the model keeps its structure.
     """
     solution = optimise(model, [observation.fine], FROM_A_GUESS)
+    is_flexible = builder is not None and not builder.rigid and model.prior.penalty is not None
+    may_hide_a_bump = is_flexible and observation.find_lines
     for turn in range(MAX_ROUNDS):
         model, line_count = solution.mode.model, len(observation.lines)
         if observation.revise(model) and turn < MAX_REVISIONS:
@@ -67,11 +74,45 @@ def solve(observation: Observation, model: Model, builder: ModelBuilder | None =
             tolerances = ROUGH if start is model else FROM_A_GUESS
             solution = optimise(start, [observation.fine], tolerances)
             continue
-        richer = None if builder is None else _refined(solution, [observation.fine], builder)
+        if builder is None:
+            break
+        richer = _with_bump(observation, solution) if may_hide_a_bump else None
+        may_hide_a_bump = False
+        richer = richer or _refined(solution, [observation.fine], builder)
         if richer is None:
             break
         solution = richer
     return solution.mode.model
+
+
+def _with_bump(observation: Observation, solution: Solution) -> Solution | None:
+    """Try a wide line, with the continuum fitted again. If it wins, `observation` keeps it."""
+    data, others = observation.periodogram, observation.lines
+
+    def background(model: Model) -> RealImag:
+        return observation.expected(others.added_to(observation.continuum(model), data.f))
+
+    line = bumps.suspect(data, background(solution.mode.model))
+    if line is None:
+        return None
+    solution = optimise(solution.mode.model, [observation.fine], FINAL)
+    to_beat = _log_evidence(solution.mode, observation.log_likelihood(solution.mode.model))
+    trial = copy(observation)
+    for _ in range(BUMP_TURNS):
+        model = solution.mode.model
+        line = bumps.fitted(line, data, background(model), others)
+        if line is None:
+            return None
+        trial.take_out(bumps.joined(others, line), observation.continuum(model))
+        solution = optimise(model, [trial.fine], ROUGH)
+    # The bins under the line have no weight there, which the evidence must not count as simplicity.
+    mode = find_mode(solution.mode.model, [coarse_slice(model, observation.fine)], np.inf)
+    gain = _log_evidence(mode, trial.log_likelihood(solution.mode.model)) - to_beat
+    log.debug("A bump at %.4g Hz gains %.1f nats of evidence", line.frequency, gain)
+    if gain < BUMP_GAIN:
+        return None
+    observation.take_out(trial.lines, trial.continuum(solution.mode.model))
+    return solution
 
 
 def solve_jointly(fine: Sequence[TimeSlice], model: Model, builder: ModelBuilder) -> Model:

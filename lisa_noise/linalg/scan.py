@@ -15,6 +15,7 @@ from lisa_noise.linalg.algebra import RealImag, entries, factorised
 # Independent bins per channel in a window. From here on, Bartlett's factor keeps the chi-squared
 # law within a factor of two down to p-values of 1e-9.
 MIN_BINS_PER_CHANNEL = 4
+SUSPECT = 0.1  # only windows with a lower p-value are worth the eigenvalues of a second test
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,16 @@ class Scan:
     def p_values(self) -> np.ndarray:
         """(window,): local, with no allowance for the number of windows."""
         return special.chdtrc(len(self.power.re) ** 2, self.deviance)
+
+    @property
+    def one_source_p_values(self) -> np.ndarray:
+        """(window,): against one more source of noise, which has 2p - 1 parameters and not p^2."""
+        p_values = np.ones(len(self.count))
+        suspect = self.p_values < SUSPECT
+        largest = np.linalg.eigvalsh(self.power.at(..., suspect).joined())[:, -1].clip(1)
+        deviance = 2 * self.count[suspect] * (largest - 1 - np.log(largest))
+        p_values[suspect] = special.chdtrc(2 * len(self.power.re) - 1, deviance)
+        return p_values
 
 
 def windows(size: int, narrowest: int = 1, growth: float = 2**0.5, steps: int = 8) -> np.ndarray:

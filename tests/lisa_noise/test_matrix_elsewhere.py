@@ -48,11 +48,11 @@ def test_a_vector_autoregression():
 
 
 def test_a_weak_narrow_noise_that_two_channels_share_is_kept():
-    """It has twice the power at which a fit finds it in 60% of realisations."""
+    """The splines take up half of it, and the rest is too faint for the search for knots."""
 
     def transfer(f):
         floor = np.sqrt(1 + (14 / np.maximum(f, 3)) ** 6)[:, None, None]
-        bump = np.sqrt(3 * np.exp(-0.5 * ((f - 9) / 0.5) ** 2))[:, None, None]
+        bump = np.sqrt(1.5 * np.exp(-0.5 * ((f - 9) / 0.5) ** 2))[:, None, None]
         return floor * (np.eye(3, 4) + bump * np.outer([0, 1, 1], [0, 0, 0, 1]))
 
     def coherence(spectra):
@@ -61,10 +61,10 @@ def test_a_weak_narrow_noise_that_two_channels_share_is_kept():
 
     f = np.linspace(8.5, 9.5, 33)
     fits = [
-        score(transfer, coloured(transfer, 8192, 1 / 256, seed), 5, 120)[0] for seed in range(5)
+        score(transfer, coloured(transfer, 8192, 1 / 256, seed), 5, 120)[0] for seed in range(9)
     ]
     found = np.median([coherence(fit.spectrum(f)) for fit in fits])
-    # One estimate from 31 bins scatters by 0.09, and the median of five by 0.05.
+    # One estimate from 31 bins scatters by 0.09, and the median of nine by 0.04.
     assert found == pytest.approx(coherence(transfer(f) @ transfer(f).mT), abs=0.15)
 
 

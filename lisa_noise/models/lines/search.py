@@ -109,6 +109,13 @@ def may_hold_lines(data: Periodogram, power: np.ndarray) -> bool:
     return bool(_excesses(data, power) or _sharp_peaks(data, power))
 
 
+def is_narrow(line: FittedLine, data: Periodogram) -> bool:
+    """Whether `line` is narrow enough to count as one, and reaches into the band of `data`."""
+    widest = np.clip(MAX_RELATIVE_WIDTH * line.frequency, 3 * data.df, MAX_WIDTH * data.df)
+    in_band = data.f[0] - widest < line.frequency < data.f[-1] + widest
+    return bool(line.width.sum() < widest and in_band)
+
+
 class _Entry(NamedTuple):
     line: FittedLine
     first: int  # the Fourier bins that it reaches
@@ -163,12 +170,10 @@ class _Catalogue:
 
     def fit(self, start: FittedLine) -> bool:
         """Add the best line near `start` if it is narrow and earns its place, and say so."""
-        f, df = self.data.f, self.data.df
+        f = self.data.f
         bins = self._within(start.frequency, 2 * self.empty.reach(start.width))  # room to widen
         line = fit_line(start, f[bins], self.data.d[:, bins], self.spectrum(bins), self.empty)
-        widest = np.clip(MAX_RELATIVE_WIDTH * line.frequency, 3 * df, MAX_WIDTH * df)
-        in_band = f[0] - widest < line.frequency < f[-1] + widest
-        kept = line.gain > MIN_GAIN and line.width.sum() < widest and in_band
+        kept = line.gain > MIN_GAIN and is_narrow(line, self.data)
         if kept:
             self.add(line)
         return bool(kept)

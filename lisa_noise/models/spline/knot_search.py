@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
 
 from lisa_noise.bins import Bins
 from lisa_noise.linalg.algebra import whitened
-from lisa_noise.linalg.scan import MIN_BINS_PER_CHANNEL, Scan, disjoint, scan, window_sums
+from lisa_noise.linalg.scan import MIN_BINS_PER_CHANNEL, disjoint, scan, window_sums
 from lisa_noise.models.spline.model import SplineModel
 from lisa_noise.models.spline.parameters import embedded
 
@@ -16,7 +15,6 @@ from lisa_noise.models.spline.parameters import embedded
 # widest kinds of window, so that a weak, wide feature need not outdo the noise in the narrow ones.
 FALSE_ALARM = 0.05
 SHARES = np.array([1 / 4, 1 / 4, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64, 1 / 128, 1 / 256])
-SUSPECT = 0.01  # only windows with a lower p-value are worth the eigenvalues of the second test
 MAX_PARAMETERS = 1500  # the optimiser's time goes with the cube of their number
 # A bad misfit bends the splines around it. One that gains under this share of the worst may be
 # only that, and waits for the next round.
@@ -44,21 +42,11 @@ def misfits(spline: SplineModel, theta: np.ndarray, fine: Bins) -> list[Misfit]:
 
     white = whitened(fine.on_floor(spline.evaluate(theta, fine.f)), fine.on_floor(fine.power))
     found = scan(white, fine.weight, spans)
-    best_of_two = 2 * np.minimum(found.p_values, _shared_noise_p_values(found))
+    best_of_two = 2 * np.minimum(found.p_values, found.one_source_p_values)
     gain = np.where(best_of_two < threshold, found.deviance / 2, 0.0)
     frequency = fine.f[spans.sum(axis=1) // 2]
     worst_first = disjoint(spans, gain, threshold=0.0)
     return [Misfit(gain[k], centre[k], spacing[k], frequency[k]) for k in worst_first]
-
-
-def _shared_noise_p_values(found: Scan) -> np.ndarray:
-    """Test each window for one more source of noise, which has 2p - 1 parameters and not p^2."""
-    p_values = np.ones(len(found.count))
-    suspect = found.p_values < SUSPECT
-    largest = np.linalg.eigvalsh(found.power.at(..., suspect).joined())[:, -1].clip(1)
-    deviance = 2 * found.count[suspect] * (largest - 1 - np.log(largest))
-    p_values[suspect] = scipy.special.chdtrc(2 * len(found.power.re) - 1, deviance)
-    return p_values
 
 
 def _windows(knot_spacing: float) -> np.ndarray:
