@@ -14,7 +14,7 @@ import scipy.sparse
 
 from lisa_noise.inference.samplers.warps import Warps, gaussianising
 from lisa_noise.linalg.algebra import Array, materialise
-from lisa_noise.linalg.runtime import device_put
+from lisa_noise.linalg.runtime import device_put, jax
 from lisa_noise.models.prior import Prior
 
 WARPS = 8  # directions that can be warped: the nulls of LISA have three widths, or a few more
@@ -72,8 +72,9 @@ class Coordinates(NamedTuple):
 
     def for_compiled_code(self) -> "Coordinates":
         """The same where `run_block` reads them fastest."""
-        is_large = len(self.origin) >= MANY_PARAMETERS
-        return device_put(self._replace(root=self.root.astype(np.float32)) if is_large else self)
+        if len(self.origin) < MANY_PARAMETERS or jax.default_backend() != "cpu":
+            return device_put(self)  # an accelerator would round 32 bits further
+        return device_put(self._replace(root=self.root.astype(np.float32)))
 
     def at(self, z: Array) -> tuple[Array, Array]:
         """The parameters at `z` (..., parameter), and ln of the prior's density in z there."""
@@ -126,7 +127,9 @@ class Coordinates(NamedTuple):
         ), turn
 
     def _theta(self, y: Array) -> Array:
-        return self.origin + self.scale * (y.astype(self.root.dtype) @ self.root.T)
+        y = y.astype(self.root.dtype)
+        product = self.root @ y if y.ndim == 1 else y @ self.root.T  # XLA is faster on the first
+        return self.origin + self.scale * product
 
 
 def matching_gaussian(z: np.ndarray, gradient: np.ndarray) -> Gaussian:

@@ -63,7 +63,7 @@ def run_block(
     import blackjax  # slow, and not needed once this function's code is on disk
 
     def log_density(z: Array) -> Array:
-        with jax.default_matmul_precision("highest"):  # a GPU would round 32 bits further
+        with jax.default_matmul_precision(None):  # whatever the caller has set
             theta, log_prior = coordinates.at(z)
         return posterior.log_likelihood(theta) + log_prior
 
