@@ -1,6 +1,7 @@
 """Adding knots where the whitened data are far from white."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ MAX_PARAMETERS = 1500  # the optimiser's time goes with the cube of their number
 # only that, and waits for the next round.
 MIN_SHARE_OF_WORST = 0.1
 PATCH = range(-2, 3)  # the B-splines that a misfit gets, in knot spacings from its centre
+KNOT_MULTIPLE = 10  # knots are added in lots of this many, so that like models share compiled code
 MAX_DEEPENING = 4  # halvings tried, where the patch is there already
 
 
@@ -72,6 +74,8 @@ def with_knots(
     for misfit in found:
         if misfit.gain >= MIN_SHARE_OF_WORST * found[0].gain:
             knots += _patch(misfit, set(knots))
+    if found:
+        knots += _margin(found[0], set(knots), -(len(knots) - spline.knots) % KNOT_MULTIPLE)
     places, spacings = np.transpose(knots[:room])
     grown = replace(spline, centres=places * spacings, spacings=spacings)
     return grown, embedded(theta, spline.layout, grown.layout)
@@ -89,3 +93,12 @@ def _patch(misfit: Misfit, present: set[tuple[int, float]]) -> list[tuple[int, f
         if len(new) > 1:
             break
     return added
+
+
+def _margin(misfit: Misfit, present: set[tuple[int, float]], count: int) -> list[tuple[int, float]]:
+    """Return the `count` B-splines of the `misfit`'s spacing that are next in line around it."""
+    spacing = float(misfit.spacing)
+    places = np.arange(-1, round(1 / spacing) + 2)
+    nearest_first = places[np.argsort(np.abs(places * spacing - misfit.centre), kind="stable")]
+    knots = ((place, spacing) for place in nearest_first.tolist())
+    return list(islice((knot for knot in knots if knot not in present), count))

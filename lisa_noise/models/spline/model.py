@@ -191,8 +191,8 @@ class SplineModel(SpectralModel):
         if self.triangle:
             (null,) = parameters.channel_nulls
             drifts = PATHS @ covariance_root(null.log_width, null.drift_correlation)
-            relative = [1 + SHIFT_UNIT * PATHS @ null.shift, np.linalg.norm(drifts, axis=1)]
-            found.append(self.zeros(self.triangle_factor) * relative)
+            paths = np.array([1 + SHIFT_UNIT * PATHS @ null.shift, np.linalg.norm(drifts, axis=1)])
+            found.append(self.zeros(self.triangle_factor) * paths)
         frequency, drift = np.hstack(found)
         return Cores(frequency, drift, stretch.kernel_width)
 
