@@ -238,7 +238,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="+", choices=CASES, metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--runs", type=int, default=30)
-    parser.add_argument("--first", type=int, default=8000, help="the first seed")
+    parser.add_argument("--first", type=int, default=9000, help="the first seed")
     parser.add_argument("--each", action="store_true", help="print every run too")
     given = parser.parse_args()
     for case in given.cases:

@@ -123,6 +123,13 @@ def test_backlink_noise_widens_the_errors_of_the_levels_that_hide_it(clean):
     assert np.abs(pulls).max() < SIGMAS
 
 
+def test_two_terms_that_hide_in_the_bends_are_found_together():
+    run = simulated(days=4, tdi="1.5", foreground=1.0, backlink=3e-12)
+    fit = fitted(run.series)
+    assert sorted(fit.model.spectral.kinds[2:]) == ["excess", "foreground"]
+    assert worst_pull(fit, run.truth) < SIGMAS
+
+
 @pytest.mark.parametrize("omega", [0.0, 2e-11])
 def test_a_background_is_measured_but_bent_curves_make_none(omega):
     run = simulated(background=omega, random_bend=0.3)

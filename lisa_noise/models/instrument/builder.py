@@ -36,7 +36,6 @@ from lisa_noise.models.instrument.effects import prior_of
 from lisa_noise.models.instrument.excess import Excess
 from lisa_noise.models.instrument.model import InstrumentModel
 from lisa_noise.models.instrument.search import (
-    LOW_FREQUENCIES,
     bumps,
     peak_of_excess,
     proposals,
@@ -195,10 +194,11 @@ class InstrumentBuilder(ModelBuilder):
         if any(isinstance(one, Excess) and one.rigid for one in spectral.terms):
             yield with_free_excess(base), MIN_EVIDENCE
         overlaps = self.band[0] < FOREGROUND_BAND[1] and self.band[1] > FOREGROUND_BAND[0]
-        may_be_foreground = overlaps and misfit.low < LOW_FREQUENCIES
-        if settings.foreground and may_be_foreground and "foreground" not in spectral.kinds:
+        with_foreground = None
+        if settings.foreground and overlaps and "foreground" not in spectral.kinds:
             term = Foreground("foreground", _unit(spectral), self._pivot("foreground"))
-            yield with_term(base, term), FOREGROUND_EVIDENCE
+            with_foreground = with_term(base, term)
+            yield with_foreground, FOREGROUND_EVIDENCE
 
         if not settings.excess or excess_terms == MAX_EXCESS_TERMS:
             return
@@ -209,7 +209,11 @@ class InstrumentBuilder(ModelBuilder):
             if start.mismatch(guess, middle) < start.mismatch(model, middle):
                 base, misfit = guess, worst_misfit(guess, fine) or left_over
         for excess in proposals(misfit, len(spectral.arms.channels), left_over is None):
-            yield with_term(base, sized_for(excess, misfit, base, middle)), MIN_EVIDENCE
+            sized = sized_for(excess, misfit, base, middle)
+            # Bends that hide two terms are still needed beside either one, so try them together.
+            if left_over is None and with_foreground is not None and excess.template == "oms":
+                yield with_term(with_foreground, sized), FOREGROUND_EVIDENCE + MIN_EVIDENCE
+            yield with_term(base, sized), MIN_EVIDENCE
 
     def _guess(self, arms: Arms, fine: TimeSlice) -> Model:
         powers, _ = start.levels(arms, fine)

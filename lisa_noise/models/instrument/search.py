@@ -18,7 +18,7 @@ FALSE_ALARM = 1e-7  # per window. Clean data then cost a search in about one fit
 FINE_BINS_PER_CELL = 4  # the search's cells are this much wider than the fine bins
 LOUDEST_CELL = 20.0  # whitened power is clipped here, so that the quietest place does not decide
 NULL_REACH = 0.03  # relative: nearer to a null, the noise is under a hundredth of that beside it
-LOW_FREQUENCIES = 1e-2  # the foreground and test-mass noise show most below this [Hz]
+TESTMASS_TOP = 1e-2  # a noise like the test masses' shows most below this [Hz]
 WINDOW_OVER_SIGMA = 2.8  # the flat window that best matches a Gaussian
 WIDEST_BUMP = 1.0  # its standard deviation in ln f
 SIZING_FREQUENCIES = 8  # across a misfit, at which a new excess is compared with the model
@@ -71,8 +71,8 @@ def _worst_window(power: RealImag, weight: np.ndarray, edges: np.ndarray) -> Mis
 
 def _white(model: Model, fine: TimeSlice) -> Bins:
     bins = model.spectral.cores(model.start, fine.stretch).reweighted(fine.bins)
-    spectrum = model.spectral.evaluate(model.start, bins.f, fine.stretch)
     with np.errstate(invalid="ignore"):
+        spectrum = model.spectral.evaluate(model.start, bins.f, fine.stretch)
         return Bins(bins.f, bins.weight, whitened(spectrum, bins.power))
 
 
@@ -83,7 +83,7 @@ def proposals(misfit: Misfit, channels: int, only_alike: bool) -> Iterator[Exces
     """
     pivot = float(np.sqrt(misfit.low * misfit.high))
     excess = partial(Excess, "excess", 1.0, pivot, channels=channels)
-    templates = ("oms", "testmass") if misfit.low < LOW_FREQUENCIES else ("oms",)
+    templates = ("oms", "testmass") if only_alike or misfit.low < TESTMASS_TOP else ("oms",)
     yield from (excess("all links alike", template, np.inf, rigid=True) for template in templates)
     if only_alike:
         return
@@ -122,15 +122,15 @@ def peak_of_excess(model: Model, without: Model, fine: TimeSlice) -> Misfit | No
     width, shift = np.log(high / low) / HALF_WIDTHS, np.log(np.sqrt(low * high) / excess.pivot)
     if width > WIDEST_BUMP or max(abs(shift), abs(width - excess.width)) < SAME_SHAPE * width:
         return None
-    whole, rest = (
-        one.spectral.evaluate(one.start, _inside(low, high), fine.stretch)
-        for one in (model, without)
-    )
+    inside = _inside(low, high)
     with np.errstate(invalid="ignore"):  # if the rest is indefinite, the bumps will fail to start
+        whole = spectral.evaluate(model.start, inside, fine.stretch)
+        rest = without.spectral.evaluate(without.start, inside, fine.stretch)
         size = np.linalg.norm(whitened(rest, whole.minus(rest)).joined(), axis=(1, 2))
     return Misfit(low, high, float(width), float(np.median(size)))
 
 
+@np.errstate(invalid="ignore")  # beside an indefinite model it gets no scale, and fails to start
 def sized_for(excess: Excess, misfit: Misfit, model: Model, fine: TimeSlice) -> Excess:
     """Return `excess` at the scale where one typical response is as large as the `misfit`."""
     spectral = instrument_of(model)
