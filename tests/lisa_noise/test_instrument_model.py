@@ -128,6 +128,11 @@ def test_two_terms_that_hide_in_the_bends_are_found_together():
     fit = fitted(run.series)
     assert sorted(fit.model.spectral.kinds[2:]) == ["excess", "foreground"]
     assert worst_pull(fit, run.truth) < SIGMAS
+    assert "dominates" not in describe(fit)
+
+
+def test_a_budget_that_is_mostly_excess_says_so():
+    assert "dominates" in describe(fitted(simulated(days=2, backlink=5e-11).series, fmax=0.028))
 
 
 @pytest.mark.parametrize("omega", [0.0, 2e-11])

@@ -27,6 +27,8 @@ CREDIBILITY = 0.95  # of an upper limit
 # An arm's two links are told apart if the data leave their difference less than this share of its
 # prior width. Their powers are then known to better than about 10%.
 RESOLVED = 0.3
+DOMINANT = 0.5  # of the PSDs: an excess above this is louder than the known noises
+SHARE_POINTS = 64
 
 type Row = tuple[str, str, str, str]
 
@@ -113,8 +115,23 @@ def _notes(fit: lisa_noise.Fit) -> Iterator[str]:
     spectral = instrument_of(fit)
     if "background" in spectral.kinds:
         yield spectral.background_prior
+    if "excess" in spectral.kinds and _typical_share_of_excess(fit) > DOMINANT:
+        yield (
+            "The excess dominates most of the band. The levels may hold a part of it that is far "
+            "larger than their errors."
+        )
     if spectral.drifting or len(spectral.times.steps):
         yield "Levels change with time. These are their averages over the record."
+
+
+def _typical_share_of_excess(fit: lisa_noise.Fit) -> float:
+    """The median over the band of the excess's share of the PSDs, in the first time slice."""
+    spectral, f = instrument_of(fit), np.geomspace(fit.fmin, fit.fmax, SHARE_POINTS)
+    excess, total = (
+        np.trace(one.evaluate(fit.theta.mean(axis=0), f, fit.fitted_slices[0].stretch).re)
+        for one in (spectral.components()["excess"], spectral)
+    )
+    return float(np.median(excess / total))
 
 
 def _excess_in_words(term: Term, channels: tuple[str, ...]) -> str:
