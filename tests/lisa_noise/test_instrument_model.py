@@ -124,7 +124,7 @@ def test_backlink_noise_widens_the_errors_of_the_levels_that_hide_it(clean):
 
 
 def test_two_terms_that_hide_in_the_bends_are_found_together():
-    run = simulated(days=4, tdi="1.5", foreground=1.0, backlink=3e-12)
+    run = simulated(tdi="1.5", foreground=1.0, backlink=3e-12)
     fit = fitted(run.series)
     assert sorted(fit.model.spectral.kinds[2:]) == ["excess", "foreground"]
     assert worst_pull(fit, run.truth) < SIGMAS
@@ -132,7 +132,10 @@ def test_two_terms_that_hide_in_the_bends_are_found_together():
 
 
 def test_a_budget_that_is_mostly_excess_says_so():
-    assert "dominates" in describe(fitted(simulated(days=2, backlink=5e-11).series, fmax=0.028))
+    series = simulated(days=1).series
+    white = 1e-19 * np.random.default_rng(0).standard_normal(series.values.shape)
+    fit = fitted(replace(series, values=series.values + white), fmin=1e-3, fmax=0.028)
+    assert "dominates" in describe(fit)
 
 
 @pytest.mark.parametrize("omega", [0.0, 2e-11])
