@@ -61,4 +61,5 @@ def interpolated(parts: list[Part], grid: np.ndarray, f: np.ndarray) -> list[Par
     values = make_interp_spline(grid, np.vstack(rows).T, DEGREE, check_finite=False)(f).T.copy()
     pieces = np.split(values, np.cumsum([len(row) for row in rows[:-1]]))
     pairs = zip(pieces, arrays, strict=True)
-    return tree.unflatten([piece.reshape(*array.shape[:-1], -1) for piece, array in pairs])
+    shaped = [piece.reshape(*array.shape[:-1], -1) for piece, array in pairs]
+    return jax.tree.unflatten(tree, shaped)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,9 @@ def proposals(misfit: Misfit, channels: int, only_alike: bool) -> Iterator[Exces
     """
     pivot = float(np.sqrt(misfit.low * misfit.high))
     excess = partial(Excess, "excess", 1.0, pivot, channels=channels)
-    templates = ("oms", "testmass") if only_alike or misfit.low < TESTMASS_TOP else ("oms",)
+    templates: list[Literal["oms", "testmass"]] = ["oms"]
+    if only_alike or misfit.low < TESTMASS_TOP:
+        templates.append("testmass")
     yield from (excess("all links alike", template, np.inf, rigid=True) for template in templates)
     if only_alike:
         return
