@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.signal
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import lisa_noise
@@ -86,6 +86,7 @@ def test_the_holes_get_their_conditional_mean_and_covariance(channels, missing):
 
 @QUICK
 @given(st.integers(1, 3), gaps(SIZE, most=3))
+@example(2, np.arange(SIZE) % 12 < 2)  # so many gaps that they hide the null
 def test_the_bins_have_the_gradient_of_the_exact_likelihood(channels, missing):
     spectrum, seen = with_a_null(channels), ~np.repeat(missing, channels)
     x = draw(spectrum)

@@ -10,6 +10,7 @@ import simulate
 from lisa_noise.constants import DAY
 from lisa_noise.inference.steps import CELLS, Levels, find_steps, with_cuts
 from lisa_noise.linalg.runtime import jnp
+from lisa_noise.models.evolving.wandering import wandering_terms
 from lisa_noise.stretch import Stretch, Window
 from validation.checks.scores import kl
 
@@ -78,6 +79,19 @@ def test_instants_have_the_truths_shape_and_no_window(run, fit):
     assert (
         fit.spectrum(null, t[:1])[0, 0, 0, 0] < 0.1 * fit.between(2.5, 3.5).spectrum(null)[0, 0, 0]
     )
+
+
+def test_the_pattern_of_a_step_may_wander_if_it_is_significant(fit):
+    model = fit.model.spectral
+    centres = np.mean(fit.slices, axis=1)
+    levels = np.zeros(model.spline.size)
+    for channel in range(3):
+        model.spline.unpack(levels).coefficients[channel, channel] = 1.0
+    fisher = 1e4 * np.eye(len(levels))  # every coefficient is known to 1% in a slice
+    main, *_ = wandering_terms(model, fit.model.start, centres, fisher)
+    pattern = main.patterns[:, 0]
+    assert abs(pattern @ levels) > 0.9 * np.linalg.norm(pattern) * np.linalg.norm(levels)
+    assert wandering_terms(model, fit.model.start, centres, 1e-4 * fisher) == []
 
 
 def test_a_stored_long_fit_answers_and_updates_alike(run, fit, tmp_path):
