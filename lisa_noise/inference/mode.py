@@ -24,9 +24,9 @@ RIDGE_ALLOWANCE = 100.0
 RIDGE_STEPS = 3
 MAX_ITERATIONS = 200
 MAX_LOG_CHANGE = 4.0  # of S in one step: scoring overshoots wildly where S is far too low
-# Penalty weights are tuned once ln L is nearly quadratic, which is within this many nats for each
-# parameter of the mode. They are held once they gain less evidence than the tolerance, or after
-# some steps, since a few would grow for ever.
+# Penalty weights are tuned once ln L is nearly quadratic: within this many nats for each parameter
+# of the mode, and after a step that needed no cap. Any earlier, a misfit would pass for roughness.
+# They are held once they gain less evidence than the tolerance, or after some steps.
 QUADRATIC_RANGE = 100.0
 TUNING_STEPS = 30
 # The usual rule (Nocedal and Wright, Numerical Optimization, algorithm 4.1): more damping after a
@@ -147,8 +147,9 @@ def find_mode(
     tuner = None if prior.penalty is None else WeightTuner(prior.penalty)
     for iteration in range(1, iterations + 1):
         expansion = expansions.at(position)
-        tuning = newton_decrement < QUADRATIC_RANGE * size and iteration <= TUNING_STEPS
-        if tuning and tuner is not None:
+        was_capped = position.change >= MAX_LOG_CHANGE
+        is_quadratic = newton_decrement < QUADRATIC_RANGE * size and not was_capped
+        if is_quadratic and tuner is not None and iteration <= TUNING_STEPS:
             prior, gain = tuner.improved(prior, position.theta, expansion.score, expansion.fisher)
             if gain < tolerance and newton_decrement < RIDGE_ALLOWANCE * tolerance:
                 tuner = None
