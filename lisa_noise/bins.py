@@ -49,12 +49,17 @@ class Bins(NamedTuple):
     def guarded(self, fine: "Bins") -> "Bins":
         """Add light copies of the lowest bins at the lowest `fine` frequencies.
 
-        S must then be definite there too, and not only at the centres of these wide bins.
+        S must then be definite there too, and not only at the centres of these wide bins. The
+        copies get no floor, under which it could still turn indefinite.
         """
         f = fine.f[:GUARDS]
         index = np.append(np.abs(f[:, None] - self.f).argmin(axis=1), np.arange(len(self.f)))
         weight = np.append(GUARD_WEIGHT * np.sign(self.weight[index[: len(f)]]), self.weight)
         copied = self.transformed(lambda matrix: matrix.at(..., index))
+        if copied.floor is not None:
+            is_copy = np.arange(len(index)) < len(f)
+            power = copied.power.plus(copied.floor.scaled(is_copy))
+            copied = copied._replace(power=power, floor=copied.floor.scaled(~is_copy))
         return copied._replace(f=np.append(f, self.f), weight=weight)
 
     def of_channels(self, channels: Sequence[int]) -> "Bins":

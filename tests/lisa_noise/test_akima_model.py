@@ -13,7 +13,7 @@ from lisa_noise.akima.blocks import Block, coherency_blocks, psd_blocks
 from lisa_noise.akima.builder import AkimaBuilder, locate_nulls, place_knots
 from lisa_noise.akima.model import AkimaModel
 from lisa_noise.akima.modes import psd_mode
-from lisa_noise.bins import TimeSlice, average, unbinned
+from lisa_noise.bins import Bins, TimeSlice, average, unbinned
 from lisa_noise.errors import InputError
 from lisa_noise.inference.blocked import block_terms, blocked_terms
 from lisa_noise.inference.likelihood import Likelihood, whittle, whittle_terms
@@ -22,6 +22,7 @@ from lisa_noise.inference.posterior import Posterior
 from lisa_noise.inference.quasi_newton import log_posterior
 from lisa_noise.inference.solution import coarse_slice
 from lisa_noise.linalg.algebra import RealImag
+from lisa_noise.linalg.matrices import split
 from lisa_noise.periodogram import periodogram
 from lisa_noise.settings import FitSettings
 from lisa_noise.settings.paper import AkimaSettings, ErynSettings
@@ -270,3 +271,12 @@ def test_settings_that_do_not_suit_the_data_are_refused(data):
 def test_a_shape_without_nulls_has_none():
     shape = AkimaModel(1, KNOTS, np.zeros(0, int), np.zeros(14), np.ones(14))
     assert shape.nulls(np.zeros((5, 14))) == []
+
+
+def test_the_floor_of_gaps_does_not_hide_a_negative_spectrum_from_the_guards():
+    f, ones = np.arange(1.0, 21), split(np.ones((20, 1, 1), complex))
+    bins = Bins(f, np.ones(20), ones, floor=ones)
+    guarded = bins.guarded(bins)
+    assert np.isfinite(whittle(ones.scaled(-0.5), bins))
+    with np.errstate(invalid="ignore"):
+        assert whittle(split(np.full((len(guarded.f), 1, 1), -0.5 + 0j)), guarded) == -np.inf

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 import lisa_noise
 from lisa_noise.conditioning import Conditioned
 from lisa_noise.constants import DAY
@@ -26,7 +28,8 @@ def physical_fit(data: Conditioned, response: Response | None) -> lisa_noise.Fit
     """Fit the instrument model to one stretch. Without any arms, it fits those too."""
     if response is not None:
         data = replace(data, light_travel_times=response.light_travel_times)
-    return quick_fit(data, model="instrument")
+    with np.errstate(invalid="ignore"):  # the checks report a fit that has turned indefinite
+        return quick_fit(data, model="instrument")
 
 
 def quick_fit(data: Conditioned, **options: Any) -> lisa_noise.Fit:

@@ -19,7 +19,7 @@ class Family(NamedTuple):
 
     name: str
     worst: Check
-    passed: str  # as "7 of 8 pass"
+    passed: str  # as "7 of 8"
 
     @property
     def question(self) -> str:
@@ -49,7 +49,7 @@ def families(results: Results) -> list[Family]:
         if checks:
             like = [c for c in checks if c.required == checks[0].required]
             statuses = [c.status for c in like if c.status != "not_applicable"]
-            passed = f"{statuses.count('pass')} of {len(statuses)} pass" if statuses else ""
+            passed = f"{statuses.count('pass')} of {len(statuses)}" if statuses else ""
             shown = [c for c in like if c.troubled or (c.id in HEADLINES and c.status == "pass")]
             rows.append(Family(name, (shown or checks)[0], passed))
     return sorted(rows, key=lambda row: not (row.worst.required and row.worst.troubled))
