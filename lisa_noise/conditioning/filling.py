@@ -37,7 +37,7 @@ class Remainder(NamedTuple):
     residual: np.ndarray  # (p, bin): r
     white: np.ndarray  # (p, bin): K^(-1/2) r, which has unit covariance if S is right
     kept: np.ndarray  # (p, bin): the diagonal of K
-    gain: np.ndarray  # (p, p, bin): J^(-1/2)
+    gain: np.ndarray  # (p, p, bin): J^(-1/2), or K^(-1/2) if K is only rough
     floor: np.ndarray  # (p, p, bin): L (J^(-1/2) - I) L^H
     excess: np.ndarray  # (p, p, bin): L (K J^-1 - I) L^H, by which L J^(-1/2) r is louder than S
     precision: Precision  # of the holes
@@ -165,7 +165,10 @@ def _remainder(
 
     white[:, lossy] = times(matrix(directions, raised**-0.5), residual[:, lossy])
     kept[:, lossy] = np.einsum("iif->if", matrix(directions, shares)).real
-    gain[..., lossy] = matrix(directions, information**-0.5)
+    # Gaps that are too many to be solved for together leave errors of 0.1 or more in K, which J would
+    # magnify. Dividing by K damps them, along with the pull of the bins that are mostly lost.
+    divisor = information if len(precision.clusters) <= 1 else raised
+    gain[..., lossy] = matrix(directions, divisor**-0.5)
     floor[..., lossy] = matrix(coloured, information**-0.5 - 1)
-    excess[..., lossy] = matrix(coloured, np.maximum(shares / information - 1, 0))
+    excess[..., lossy] = matrix(coloured, np.maximum(shares / divisor - 1, 0))
     return Remainder(residual, white, kept, gain, floor, excess, precision)

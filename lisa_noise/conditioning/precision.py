@@ -25,7 +25,7 @@ COUPLED = 0.03
 SKETCH = 96  # the most coupled directions that a gap can have: one of LISA has about 25
 # A week with a gap of 100 s every hour fits into one cluster of gaps that are solved for together.
 CLUSTER_UNKNOWNS = 30_000  # the time grows as the square
-CLUSTER_DIRECTIONS = 6000  # that are coupled: the time grows as the cube
+CLUSTER_DIRECTIONS = 7500  # that are coupled: the time grows as the cube
 MAX_STEPS = 100  # of conjugate gradients
 
 
