@@ -1,4 +1,4 @@
-"""Print the tables of docs/performance.md. Run it on an idle machine: `make benchmark`."""
+"""Print the tables of docs/results.md. Run it on an idle machine: `make benchmark`."""
 
 import argparse
 import os

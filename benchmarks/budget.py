@@ -3,7 +3,7 @@
     python -m benchmarks.budget CASE [--runs N] [--first SEED] [--each]
 
 Each run has its own seed, epoch on ESA's trailing orbits, and twelve unequal levels. Fits use
-Laplace's approximation, and times are CPU seconds. docs/budget.md quotes the results.
+Laplace's approximation, and times are CPU seconds. docs/results.md quotes the results.
 """
 
 import argparse

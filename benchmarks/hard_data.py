@@ -1,4 +1,4 @@
-"""Print the tables of docs/conditioning.md: fits of weeks with glitches, bad samples and gaps.
+"""Print the tables of docs/results.md: fits of weeks with glitches, bad samples and gaps.
 
 `python -m benchmarks.hard_data` takes about 20 CPU-minutes. `--only` picks some of its rows.
 """

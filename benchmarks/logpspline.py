@@ -24,7 +24,7 @@ REFERENCE = {
     "n_samples": 500,
 }
 VARIATIONAL = REFERENCE | {"method": "vi", "vi_steps": 6000, "vi_posterior_draws": 100}
-# The winner among the settings that docs/performance.md lists.
+# The winner among the settings that docs/results.md lists.
 BEST = VARIATIONAL | {"n_knots": 384, "knot_kwargs": {"method": "uniform"}, "diffMatrixOrder": 1}
 
 

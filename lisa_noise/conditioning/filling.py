@@ -165,8 +165,8 @@ def _remainder(
 
     white[:, lossy] = times(matrix(directions, raised**-0.5), residual[:, lossy])
     kept[:, lossy] = np.einsum("iif->if", matrix(directions, shares)).real
-    # Gaps that are too many to be solved for together leave errors of 0.1 or more in K, which J would
-    # magnify. Dividing by K damps them, along with the pull of the bins that are mostly lost.
+    # Gaps that are too many to be solved for together leave errors of 0.1 or more in K, which J
+    # would magnify. Dividing by K damps them, along with the pull of bins that are mostly lost.
     divisor = information if len(precision.clusters) <= 1 else raised
     gain[..., lossy] = matrix(directions, divisor**-0.5)
     floor[..., lossy] = matrix(coloured, information**-0.5 - 1)
