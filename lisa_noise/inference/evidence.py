@@ -54,7 +54,7 @@ class WeightTuner:
         weights, gain = penalty.weights, 0.0
         for _ in range(ROUNDS):
             precision, prior_variance = self._under(prior.sigma, penalty.shares @ weights)
-            root = _covariance_root(precision + fisher)
+            root = covariance_root(precision + fisher)
             row_roots = penalty.rows @ root
             freedom = (prior_variance - np.vecdot(row_roots, row_roots)) @ penalty.shares
             roughness = (row_roots @ (pull @ root)) ** 2 @ penalty.shares
@@ -72,7 +72,7 @@ class WeightTuner:
         for parameters, rows, matrix in self.blocks:
             block = parameters[:, None], parameters
             precision[block] += (matrix.T * row_weights[rows]) @ matrix
-            row_roots = matrix @ _covariance_root(precision[block])
+            row_roots = matrix @ covariance_root(precision[block])
             variances[rows] = np.vecdot(row_roots, row_roots)
         return precision, variances
 
@@ -88,7 +88,7 @@ def _independent_blocks(rows: scipy.sparse.csr_array) -> list[_Block]:
     return blocks
 
 
-def _covariance_root(precision: np.ndarray) -> np.ndarray:
+def covariance_root(precision: np.ndarray) -> np.ndarray:
     """Return U, with U U^T the inverse of `precision`."""
     lower = scipy.linalg.cholesky(precision, lower=True, check_finite=False)
     return scipy.linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0].T

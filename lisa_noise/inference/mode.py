@@ -9,7 +9,7 @@ import scipy.linalg
 
 from lisa_noise.errors import InputError
 from lisa_noise.inference import quasi_newton
-from lisa_noise.inference.evidence import WeightTuner
+from lisa_noise.inference.evidence import WeightTuner, covariance_root
 from lisa_noise.inference.likelihood import Binned, Expansion, Likelihood
 from lisa_noise.models.interface import Model
 from lisa_noise.models.prior import Prior
@@ -55,8 +55,7 @@ class Mode:
 
     def root(self) -> np.ndarray:
         """Return U with U U^T the covariance: theta = mode + U z for unit normal z."""
-        lower = scipy.linalg.cholesky(self.precision, lower=True)
-        return scipy.linalg.lapack.dtrtri(lower, lower=True)[0].T
+        return covariance_root(np.asarray_chkfinite(self.precision))
 
 
 class _Quadratic(NamedTuple):

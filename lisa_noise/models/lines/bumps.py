@@ -8,7 +8,7 @@ import numpy as np
 
 from lisa_noise.linalg.algebra import RealImag, whitened
 from lisa_noise.linalg.scan import outer, scan, windows
-from lisa_noise.models.lines.one_line import FittedLine, fit_line
+from lisa_noise.models.lines.one_line import FittedLine, each_of, fit_line, gathered
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.models.lines.search import FIRST_WIDTHS, MAX_WIDTH, is_narrow
 from lisa_noise.periodogram import Periodogram
@@ -48,5 +48,4 @@ def fitted(
 
 def joined(lines: Lines, line: FittedLine) -> Lines:
     """Return `lines` and one more."""
-    earlier = zip(lines.frequency, lines.width, lines.amplitude, lines.gain, strict=True)
-    return Lines(lines.df, lines.window, *map(np.array, zip(*earlier, line, strict=True)))
+    return gathered([*each_of(lines), line], lines)

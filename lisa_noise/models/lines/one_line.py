@@ -35,6 +35,18 @@ class FittedLine(NamedTuple):
     gain: float = 0.0
 
 
+def each_of(lines: Lines) -> list[FittedLine]:
+    """Return `lines` one by one."""
+    fields = zip(lines.frequency, lines.width, lines.amplitude, lines.gain, strict=True)
+    return [FittedLine(*line) for line in fields]
+
+
+def gathered(found: list[FittedLine], like: Lines) -> Lines:
+    """Return one or more lines that were `found` together, under the window of `like`."""
+    fields = zip(*found, strict=True)
+    return Lines(like.df, like.window, *map(np.array, fields))
+
+
 class _Profile(NamedTuple):
     frequency: float  # [Hz]
     width: np.ndarray  # (2,) [Hz]

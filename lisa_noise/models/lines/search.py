@@ -11,7 +11,7 @@ from lisa_noise.errors import InputError
 from lisa_noise.linalg import algebra
 from lisa_noise.linalg.algebra import RealImag, inverse_factor, whitened
 from lisa_noise.linalg.matrices import PIECE
-from lisa_noise.models.lines.one_line import FittedLine, fit_line
+from lisa_noise.models.lines.one_line import FittedLine, each_of, fit_line, gathered
 from lisa_noise.models.lines.profiles import Lines
 from lisa_noise.periodogram import Periodogram
 
@@ -83,8 +83,8 @@ def search(data: Periodogram, continuum: RealImag, lines: Lines, searchable: np.
         Where new lines are looked for.
     """
     catalogue = _Catalogue(data, continuum)
-    for earlier in zip(lines.frequency, lines.width, lines.amplitude, lines.gain, strict=True):
-        catalogue.add(FittedLine(*earlier))
+    for earlier in each_of(lines):
+        catalogue.add(earlier)
     catalogue.fit_again(len(lines))
     power = catalogue.whitened_power() * searchable
     # All sharp peaks enter before any is fitted, or the first would widen to cover its neighbours.
@@ -197,8 +197,7 @@ class _Catalogue:
         """The catalogue as a value."""
         if not self.entries:
             return self.empty
-        fields = zip(*(entry.line for entry in self.entries), strict=True)
-        return Lines(self.data.df, self.data.window, *map(np.array, fields))
+        return gathered([entry.line for entry in self.entries], self.empty)
 
     def _within(self, frequency: float, reach: float) -> slice:
         return slice(*np.searchsorted(self.data.f, [frequency - reach, frequency + reach]).tolist())

@@ -28,8 +28,10 @@ _CORNERS = [np.roll([0, a, b * _GOLDEN], k) for a, b, k in product((1, -1), (1, 
 DRIFT_NODES = np.sqrt(3 / (1 + _GOLDEN**2)) * np.array(_CORNERS)
 
 # The sources are the three y_i, and then the three y_j - y_k. Entry (i, j) of S needs four pairs.
+SOURCES = 6
 _PAIRS = [(i + a, j + b) for i in range(3) for j in range(i + 1) for a in (0, 3) for b in (0, 3)]
-CHANNEL_TERMS, PATH_TERMS = 3, 2  # of the two polynomials
+# The channel's sine has the powers 0, 1 and 3 of a shift, and the path's factor the powers 0 and 1.
+CHANNEL_TERMS, PATH_TERMS = 3, 2
 
 
 def triangle_grid(
@@ -81,14 +83,22 @@ def with_triangle_null(smooth: Entries, shift: Array, drift_root: Array, grid: A
 def _mean_powers(shift: Array, drift_root: Array) -> Array:
     """Return what multiplies each coefficient of `triangle_grid`, (pair, coefficient)."""
     shifts = shift + DRIFT_NODES @ drift_root.T  # (node, channel)
-    own, in_path = shifts @ np.vstack([OWN, OWN]).T, shifts @ np.vstack([OWN, OTHERS]).T
-    has_sine = np.broadcast_to(np.repeat([1.0, 0.0], 3), own.shape)
-    channel, path = jnp.stack([own**0, own, own**3], -1), jnp.stack([has_sine, in_path], -1)
-    powers = (channel[..., None] * path[..., None, :]).reshape(len(shifts), -1)
-    products = powers.T @ powers / len(shifts)  # of any two amplitudes' terms
+
+    # Each source's amplitude is a channel's polynomial times a path's. These are (node, source).
+    channel_shift = shifts @ np.vstack([OWN, OWN]).T
+    path_shift = shifts @ np.vstack([OWN, OTHERS]).T
+    # The paths' common sine multiplies y_i, but not the difference y_j - y_k.
+    has_sine = np.broadcast_to(np.repeat([1.0, 0.0], 3), path_shift.shape)
+    channel_terms = jnp.stack([channel_shift**0, channel_shift, channel_shift**3], -1)
+    path_terms = jnp.stack([has_sine, path_shift], -1)
+    terms = (channel_terms[..., None] * path_terms[..., None, :]).reshape(len(shifts), -1)
+
+    # The mean over the drift of the product of any two terms, sorted by their pair of sources.
+    products = terms.T @ terms / len(shifts)
     size = CHANNEL_TERMS * PATH_TERMS
-    by_pair = products.reshape(6, size, 6, size).swapaxes(1, 2).reshape(36, size * size)
-    return np.eye(36)[[6 * m + n for m, n in _PAIRS]] @ by_pair @ _like_terms()
+    by_pair = products.reshape(SOURCES, size, SOURCES, size).swapaxes(1, 2)
+    needed = np.eye(SOURCES**2)[[SOURCES * m + n for m, n in _PAIRS]]
+    return needed @ by_pair.reshape(SOURCES**2, size**2) @ _like_terms()
 
 
 def _like_terms() -> np.ndarray:
